@@ -1,0 +1,30 @@
+"""Turn a table or a trained model into a tiny, proved logic circuit."""
+
+from importlib import import_module
+from typing import Any
+
+from hdlgen.errors import CheckError, HdlgenError, InputError, ToolError, UndecidedError
+
+# Loaded on use, so that `hdlgen --help` never waits for scikit-learn or Amaranth.
+_HOMES = {
+    "Circuit": "hdlgen.circuit",
+    "CircuitClassifier": "hdlgen.estimators",
+    "Core": "hdlgen.gateware",
+    "TsetlinClassifier": "hdlgen.estimators",
+    "TsetlinRegressor": "hdlgen.estimators",
+    "convert": "hdlgen.flow.convert",
+    "export": "hdlgen.flow.export",
+    "load": "hdlgen.flow.folder",
+}
+
+__all__ = ["CheckError", "HdlgenError", "InputError", "ToolError", "UndecidedError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hdlgen' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,24 @@
+"""The kinds of block. Each has one NumPy evaluation here and one component in `gateware`."""
+
+from hdlgen.circuit.blocks.arithmetic import Neurons, Requantise, WeightedSums
+from hdlgen.circuit.blocks.choices import Argmax, MajorityVote, Override, WinnerTakesAll
+from hdlgen.circuit.blocks.logic import Clauses, LutLayer, PatchClauses
+from hdlgen.circuit.blocks.trees import TreeCascade
+from hdlgen.circuit.blocks.words import BitFields, Members, Thresholds
+
+AnyBlock = (
+    Argmax
+    | BitFields
+    | Clauses
+    | LutLayer
+    | MajorityVote
+    | Members
+    | Neurons
+    | Override
+    | PatchClauses
+    | Requantise
+    | Thresholds
+    | TreeCascade
+    | WeightedSums
+    | WinnerTakesAll
+)

@@ -1,0 +1,110 @@
+"""From a table's cells to the codes on a circuit's ports."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from hdlgen.circuit.columns import CategoryColumn, Codes, Column, NumberColumn, Port
+from hdlgen.circuit.names import is_identifier
+from hdlgen.errors import InputError, listed, unknown_name
+
+
+class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    """The columns in order. `image` is (height, width, channels) if they are its pixels."""
+
+    columns: tuple[Column, ...]
+    image: tuple[int, int, int] | None = None
+
+    def __post_init__(self) -> None:
+        ports = [port.name for port in self.ports]
+        if not ports:
+            raise InputError("a circuit needs at least one input column")
+        if unfit := [name for name in ports if not is_identifier(name)]:
+            raise InputError(f"these are not Verilog port names: {listed(unfit)}")
+        for names in (ports, [column.name for column in self.columns]):
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise InputError(f"these names are used twice: {listed(repeated)}")
+
+    @cached_property
+    def ports(self) -> list[Port]:
+        return [port for column in self.columns for port in column.ports]
+
+    @cached_property
+    def owners(self) -> list[Column]:
+        """The column behind each port."""
+        return [column for column in self.columns for _ in column.ports]
+
+    @cached_property
+    def wires(self) -> dict[str, int]:
+        """Each port's wire number, by the port's name."""
+        return {port.name: wire for wire, port in enumerate(self.ports)}
+
+    def column(self, name: str) -> Column:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        raise unknown_name("column", name, (column.name for column in self.columns))
+
+    def frame(self, rows: Any) -> pd.DataFrame:
+        """Our columns: by name from a table that has names, and by position from an array."""
+        names = [column.name for column in self.columns]
+        if isinstance(rows, pd.DataFrame) and any(isinstance(name, str) for name in rows.columns):
+            rows = rows.rename(columns=str)
+            if absent := [name for name in names if name not in rows.columns]:
+                raise InputError(f"the table lacks columns that the circuit has: {listed(absent)}")
+            return rows[names]
+        array = np.asarray(rows, dtype=object if isinstance(rows, list) else None)
+        if array.ndim < 2 or np.prod(array.shape[1:]) != len(names):
+            raise InputError(f"expected rows of {len(names)} columns, not the shape {array.shape}")
+        return pd.DataFrame(array.reshape(len(array), len(names)), columns=names, copy=False)
+
+    def encode(self, rows: Any) -> Codes:
+        """Port codes, with a row for each table row and a column for each port."""
+        frame = self.frame(rows)
+        codes = np.empty((len(frame), len(self.ports)), np.int64, order="F")
+        start = 0
+        for column in self.columns:
+            part = column.encode(frame[column.name])
+            codes[:, start : start + part.shape[1]] = part
+            start += part.shape[1]
+        return codes
+
+    def surprises(self, rows: Any) -> list[str]:
+        """Warnings about cells unlike any that the circuit was trained on."""
+        frame = self.frame(rows)
+        found = []
+        for column in self.columns:
+            if isinstance(column, NumberColumn):
+                found += _number_surprises(column, frame[column.name])
+            elif isinstance(column, CategoryColumn):
+                unseen = frame[column.name][column.indices(frame[column.name]) == -2]
+                if len(unseen):
+                    fate = "missing" if column.other is None else "none of the known ones"
+                    found.append(
+                        f"column {column.name!r}: {len(unseen)} cells hold a category not seen in "
+                        f"training ({listed(unseen.unique(), 5)}) and count as {fate}"
+                    )
+        return found
+
+
+def _number_surprises(column: NumberColumn, cells: pd.Series) -> list[str]:
+    values = column.numbers(cells)
+    steps = column.steps(values)
+    saturated = (steps < column.low) | (steps > column.high)
+    outside = ((values < column.seen[0]) | (values > column.seen[1])) & ~saturated
+    found = []
+    if saturated.any():
+        found.append(
+            f"column {column.name!r}: {saturated.sum()} values lie beyond its port "
+            f"({column.value(column.low):g} to {column.value(column.high):g}) and are saturated"
+        )
+    if outside.any():
+        found.append(
+            f"column {column.name!r}: {outside.sum()} values lie outside the trained range "
+            f"({column.seen[0]:g} to {column.seen[1]:g})"
+        )
+    return found

@@ -1,0 +1,130 @@
+"""The integer IR: the specification that every back end matches bit for bit."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from hdlgen.circuit.arrays import Values
+from hdlgen.circuit.blocks import AnyBlock
+from hdlgen.circuit.blocks.base import MAX_WIDTH
+from hdlgen.circuit.columns import Codes
+from hdlgen.circuit.encoding import Encoding
+from hdlgen.circuit.names import is_identifier
+from hdlgen.circuit.outputs import ClassOutput, Output
+from hdlgen.circuit.ranges import Range
+from hdlgen.errors import InputError
+
+# Rows are evaluated in chunks that hold about this many wire values.
+VALUES_AT_ONCE = 1 << 24
+
+
+def output_ranges(block: AnyBlock, wires: Sequence[Range]) -> list[Range]:
+    """Check a block that reads some of these wires, and give the ranges of the wires it adds."""
+    block.require(is_identifier(block.name), "its name must be a Verilog identifier")
+    block.require_indices(block.inputs, len(wires))
+    ranges = block.ranges([wires[wire] for wire in block.inputs])
+    block.require(all(span.width <= MAX_WIDTH for span in ranges), "an output is too wide")
+    return ranges
+
+
+class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    """An input encoding, blocks in the order that they compute, and the meaning of the result.
+
+    Wires are numbered: first the ports, then each block's outputs. `result` drives the output.
+    """
+
+    method: str
+    encoding: Encoding
+    blocks: tuple[AnyBlock, ...]
+    result: int
+    output: Output
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.result < len(self.ranges):
+            raise InputError(f"the result is wire {self.result}, which does not exist")
+        if len({block.name for block in self.blocks}) != len(self.blocks):
+            raise InputError("two blocks have the same name")
+        if self.output.port in self.encoding.wires:
+            raise InputError(f"an input port has the output's name, {self.output.port!r}")
+        if Range.union([self.ranges[self.result], self.output_range]) != self.output_range:
+            raise InputError("the result can take a value that names no class")
+
+    def __repr__(self) -> str:
+        columns, blocks = len(self.encoding.columns), len(self.blocks)
+        return f"<Circuit by {self.method}: {columns} columns, {blocks} blocks>"
+
+    @cached_property
+    def _layout(self) -> tuple[list[Range], list[range]]:
+        ranges, wires = [port.span for port in self.encoding.ports], []
+        for block in self.blocks:
+            start = len(ranges)
+            ranges += output_ranges(block, ranges)
+            wires.append(range(start, len(ranges)))
+        return ranges, wires
+
+    @property
+    def ranges(self) -> list[Range]:
+        """The range of every wire, for any code that the ports can carry."""
+        return self._layout[0]
+
+    @property
+    def block_wires(self) -> list[range]:
+        """The wires that each block drives."""
+        return self._layout[1]
+
+    @property
+    def output_range(self) -> Range:
+        if isinstance(self.output, ClassOutput):
+            return Range(0, len(self.output.classes) - 1)
+        return self.ranges[self.result]
+
+    def class_output(self, purpose: str) -> ClassOutput:
+        """The classes, for a purpose that a regression circuit can't serve."""
+        if not isinstance(self.output, ClassOutput):
+            raise InputError(f"{purpose} needs classes, but this circuit predicts a value")
+        return self.output
+
+    def input_ranges(self, block: AnyBlock) -> list[Range]:
+        return [self.ranges[wire] for wire in block.inputs]
+
+    def driver(self, wire: int) -> tuple[AnyBlock, int] | None:
+        """The block that drives a wire, and which of its outputs that is; None for a port."""
+        for block, wires in zip(self.blocks, self.block_wires, strict=True):
+            if wire in wires:
+                return block, wire - wires.start
+        return None
+
+    def estimate_ands(self) -> int:
+        return sum(block.estimate_ands(self.input_ranges(block)) for block in self.blocks)
+
+    def trace(self, codes: Codes) -> list[Values]:
+        """The values of every wire for these rows of port codes."""
+        return trace_blocks(self.blocks, codes)
+
+    def evaluate(self, codes: Codes) -> NDArray[Any]:
+        """The code on the output port for each row of port codes."""
+        parts = [self.trace(codes[rows])[self.result].copy() for rows in self._chunks(len(codes))]
+        result = np.concatenate([np.zeros(0, np.int64), *parts])
+        return result.astype(np.int64) if self.output_range.width < 64 else result
+
+    def predict(self, rows: Any) -> NDArray[Any]:
+        """The user's own labels, or values, for a DataFrame or array of raw cells."""
+        frame = self.encoding.frame(rows)
+        parts = [self.evaluate(self.encoding.encode(frame[at])) for at in self._chunks(len(frame))]
+        return self.output.decode(np.concatenate([np.zeros(0, np.int64), *parts]))
+
+    def _chunks(self, rows: int) -> Iterator[slice]:
+        size = max(1024, VALUES_AT_ONCE // len(self.ranges))
+        return (slice(start, start + size) for start in range(0, rows, size))
+
+
+def trace_blocks(blocks: Sequence[AnyBlock], codes: Codes) -> list[Values]:
+    wires = list(np.asarray(codes, np.int64).T)
+    for block in blocks:
+        inputs = [wires[wire] for wire in block.inputs]
+        wires += list(block.evaluate(np.array(inputs).reshape(len(inputs), len(codes))))
+    return wires

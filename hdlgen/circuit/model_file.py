@@ -1,0 +1,73 @@
+"""`model.json`: a circuit as plain, versioned data."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from hdlgen.circuit.graph import Circuit
+from hdlgen.errors import InputError
+
+FORMAT_VERSION = 1
+
+# Most JSON readers hold numbers as doubles, so larger integers are written as strings.
+LARGEST_EXACT = 2**53
+
+
+def to_json(circuit: Circuit) -> bytes:
+    """The file's bytes, with a line for each column and each block."""
+    data = msgspec.to_builtins(circuit, enc_hook=lambda value: value.tolist())
+    data["blocks"] = _lines(map(_quote_large, data["blocks"]))
+    data["encoding"]["columns"] = _lines(data["encoding"]["columns"])
+    document = {"generator": "hdlgen", "format_version": FORMAT_VERSION, **data}
+    fields = (b'"%b": %b' % (key.encode(), msgspec.json.encode(v)) for key, v in document.items())
+    return b"{\n" + b",\n".join(fields) + b"\n}\n"
+
+
+def from_json(text: bytes, source: str = "model.json") -> Circuit:
+    try:
+        data = json.loads(text)
+        version = data.get("format_version") if isinstance(data, dict) else None
+        if type(version) is not int or version < 1:
+            raise ValueError("it has no format_version, so hdlgen did not write it")
+        if version <= FORMAT_VERSION:
+            fields = {k: v for k, v in data.items() if k not in ("generator", "format_version")}
+            fields["blocks"] = _unquote_large(fields.get("blocks"))
+            return msgspec.convert(fields, Circuit)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise InputError(
+            f"{source} is damaged, or needs a newer hdlgen: {error}. "
+            "Restore the file or build again"
+        ) from None
+    raise InputError(
+        f"{source} has format {version}, which is newer than this hdlgen's {FORMAT_VERSION}; "
+        "upgrade hdlgen"
+    )
+
+
+def fingerprint(circuit: Circuit) -> str:
+    """A hash that ties the files made from a circuit to that circuit."""
+    return hashlib.sha256(to_json(circuit)).hexdigest()[:16]
+
+
+def _lines(items: Any) -> msgspec.Raw:
+    return msgspec.Raw(b"[\n  " + b",\n  ".join(map(msgspec.json.encode, items)) + b"\n]")
+
+
+def _quote_large(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _quote_large(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_quote_large(value) for value in data]
+    return str(data) if isinstance(data, int) and abs(data) > LARGEST_EXACT else data
+
+
+def _unquote_large(data: Any) -> Any:
+    """Within blocks the only other strings are names and kinds, which start with a letter."""
+    if isinstance(data, dict):
+        return {key: _unquote_large(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_unquote_large(value) for value in data]
+    return int(data) if isinstance(data, str) and re.fullmatch(r"-?[0-9]+", data) else data

@@ -1,0 +1,1 @@
+"""From a table to a circuit. Learners estimate gates; only `flow` measures them."""
