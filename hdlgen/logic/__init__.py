@@ -1,0 +1,1 @@
+"""And-inverter graphs: the structure, its file format and fast simulation."""

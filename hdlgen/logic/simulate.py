@@ -1,0 +1,106 @@
+"""Compiled, bit-parallel simulation of an AIG.
+
+Each 64-bit word carries 64 table rows. The gates run over a block of words at a time, and a
+node's storage is reused once its last reader has run, so the working set stays in the cache.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from hdlgen.logic.aig import Aig
+
+BLOCK_WORDS = 64
+
+Integers = NDArray[np.int64]
+Words = NDArray[np.uint64]
+
+
+class Simulator:
+    """Runs an AIG on rows of integers. `taps` gives the (column, bit) that feeds each input."""
+
+    def __init__(self, aig: Aig, taps: Sequence[tuple[int, int]]) -> None:
+        outputs = np.array(aig.outputs, np.int64)
+        self._program, slots = _allocate(np.ascontiguousarray(aig.gates), aig.first_gate, outputs)
+        self._outputs = 2 * slots[outputs >> 1] + (outputs & 1)
+        self._slot_count = int(slots.max()) + 1
+        fed = [(1 + position, *taps[position]) for position in aig.read_inputs]
+        self._feeds = np.array(fed, np.int64).reshape(-1, 3)
+
+    def run(self, codes: Integers) -> NDArray[np.uint8]:
+        """The output bits, with a row for each output and a column for each row of codes."""
+        columns = np.ascontiguousarray(np.asarray(codes, np.int64).T)
+        words = _run(columns, self._feeds, self._program, self._outputs, self._slot_count)
+        return np.unpackbits(words.view(np.uint8), axis=1, count=len(codes), bitorder="little")
+
+
+@njit(cache=True)
+def _allocate(gates: Integers, first_gate: int, outputs: Integers) -> tuple[Integers, Integers]:
+    """Give each node a slot. Returns (slot, left literal, right literal) steps, and the slots."""
+    nodes = first_gate + len(gates)
+    last_reader = np.zeros(nodes, np.int64)
+    for gate in range(len(gates)):
+        last_reader[gates[gate, 0] >> 1] = last_reader[gates[gate, 1] >> 1] = gate
+    for kept in outputs:
+        last_reader[kept >> 1] = -1
+    slots, free = np.arange(nodes), np.empty(nodes, np.int64)
+    program = np.empty((len(gates), 3), np.int64)
+    used, free_count = first_gate, 0
+    for gate in range(len(gates)):
+        if free_count:
+            free_count -= 1
+            slot = free[free_count]
+        else:
+            slot = used
+            used += 1
+        program[gate, 0] = slots[first_gate + gate] = slot
+        for side in range(2):
+            node = gates[gate, side] >> 1
+            program[gate, 1 + side] = 2 * slots[node] + (gates[gate, side] & 1)
+            if node >= first_gate and last_reader[node] == gate:
+                last_reader[node] = -1
+                free[free_count] = slots[node]
+                free_count += 1
+    return program, slots
+
+
+@njit(cache=True)
+def _pack(column: Integers, bit: int, words: Words) -> None:
+    whole = len(column) // 64
+    for word in range(whole):
+        rows, packed = column[64 * word : 64 * word + 64], 0
+        for row in range(64):
+            packed |= (rows[row] >> bit & 1) << row
+        words[word] = packed
+    if whole < len(words):
+        packed = 0
+        for row in range(len(column) - 64 * whole):
+            packed |= (column[64 * whole + row] >> bit & 1) << row
+        words[whole] = packed
+
+
+@njit(cache=True, nogil=True)
+def _run(
+    columns: Integers, feeds: Integers, program: Integers, outputs: Integers, slots: int
+) -> Words:
+    word_count = (columns.shape[1] + 63) // 64
+    results = np.empty((len(outputs), word_count), np.uint64)
+    values = np.zeros((slots, min(BLOCK_WORDS, word_count)), np.uint64)
+    for start in range(0, word_count, BLOCK_WORDS):
+        count = min(BLOCK_WORDS, word_count - start)
+        for slot, column, bit in feeds:
+            _pack(columns[column, 64 * start : 64 * (start + count)], bit, values[slot])
+        for step in range(len(program)):
+            slot, left, right = program[step, 0], program[step, 1], program[step, 2]
+            left_mask, right_mask = np.uint64(-(left & 1)), np.uint64(-(right & 1))
+            result, one, other = values[slot], values[left >> 1], values[right >> 1]
+            for word in range(count):
+                result[word] = (one[word] ^ left_mask) & (other[word] ^ right_mask)
+        for index, literal in enumerate(outputs):
+            for word in range(count):
+                results[index, start + word] = values[literal >> 1, word] ^ np.uint64(
+                    -(literal & 1)
+                )
+    return results
