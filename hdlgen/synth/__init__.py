@@ -1,0 +1,1 @@
+"""From a circuit to Verilog and an optimised, checked AIG."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.blocks.base import Block
+from hdlgen.circuit.conjunctions import share_literals
 from hdlgen.circuit.ranges import BIT, Range
 
 
@@ -35,7 +36,8 @@ class Clauses(Block, frozen=True, tag="clauses"):
         return np.unpackbits(np.array(true), axis=1, count=inputs.shape[1])
 
     def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        return sum(max(0, len(clause) - 1) for clause in set(self.clauses))
+        pairs, clauses = share_literals(self.clauses, len(inputs))
+        return len(pairs) + sum(max(0, len(clause) - 1) for clause in set(clauses))
 
 
 class PatchClause(msgspec.Struct, frozen=True, array_like=True):

@@ -1,0 +1,62 @@
+"""From an Amaranth design, through Yosys, to Verilog or to a plain AIG."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from amaranth.back import rtlil
+from amaranth.lib import wiring
+
+from hdlgen.circuit import Port
+from hdlgen.logic.aig import Aig
+from hdlgen.logic.aiger import from_aiger
+from hdlgen.synth.ports import symbols
+from hdlgen.tools.yosys import run_yosys
+
+# Mapping only the arithmetic is far faster than `techmap; aigmap`, and gives fewer ANDs.
+_TO_AIGER = """
+hierarchy -auto-top; proc; flatten; opt_expr; opt_clean; wreduce; opt_merge
+alumacc t:$add t:$sub t:$mul t:$neg; opt_clean; maccmap
+techmap t:$alu t:$neg t:$add t:$sub t:$pmux; opt_clean
+splitnets -ports; write_aiger2 -strash result
+"""
+# One flat module, whose wires are named after their blocks, reads better than Amaranth's hierarchy.
+_TO_VERILOG = """
+hierarchy -auto-top; proc -nomux -norom; flatten -noscopeinfo -separator _
+rename -hide w:*$* w:i[0-9]* w:o[0-9]* w:*_i[0-9] w:*_i[0-9][0-9] %% x:* %d
+opt_merge; opt_clean -purge; write_verilog -noattr result
+"""
+_PORT_NUMBER = re.compile(r"^( *wire width \d+ (?:input|output|inout) )(\d+)", re.MULTILINE)
+
+
+def to_rtlil(design: wiring.Component, name: str = "classifier") -> str:
+    # Source locations would put this computer's paths into the output.
+    text = rtlil.convert(design, name=name, emit_src=False)
+    # Amaranth numbers ports from 0, which Yosys takes for "no number" and moves to the end.
+    return _PORT_NUMBER.sub(lambda match: f"{match[1]}{int(match[2]) + 1}", text)
+
+
+def to_verilog(design_rtlil: str) -> str:
+    return _convert(design_rtlil, _TO_VERILOG).decode()
+
+
+def to_aig(design_rtlil: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
+    """The flattened design, with its bits in the order of these ports and named `port[bit]`."""
+    aig = from_aiger(_convert(design_rtlil, _TO_AIGER), "Yosys's output")
+    # Yosys drops the [0] from ports of one bit.
+    ins, outs = (
+        tuple(name if name.endswith("]") else f"{name}[0]" for name in names)
+        for names in (aig.input_names, aig.output_names)
+    )
+    aig = replace(aig, input_names=ins, output_names=outs, comment="")
+    return aig.reordered(symbols(inputs), symbols(outputs))
+
+
+def _convert(design_rtlil: str, script: str) -> bytes:
+    with TemporaryDirectory(prefix="hdlgen-") as name:
+        folder = Path(name)
+        (folder / "design.il").write_text(design_rtlil)
+        run_yosys(f"read_rtlil design.il\n{script}\n", folder)
+        return (folder / "result").read_bytes()

@@ -1,0 +1,102 @@
+"""A circuit on its way to gates, and the checks that nothing changed on the way."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hdlgen.circuit import Circuit, Codes
+from hdlgen.circuit.model_file import fingerprint
+from hdlgen.errors import CheckError, InputError
+from hdlgen.gateware import Core
+from hdlgen.logic.aig import Aig
+from hdlgen.logic.aiger import to_aiger
+from hdlgen.progress import log
+from hdlgen.synth.abc import equivalent, optimise
+from hdlgen.synth.lowering import to_aig, to_rtlil
+from hdlgen.synth.ports import AigRunner, output_port
+from hdlgen.synth.vectors import probe_codes
+from hdlgen.synth.verilog import check_module_name, circuit_verilog
+
+PROBE_ROWS = 4096
+# Beyond this, Amaranth and Yosys take hours and many gigabytes.
+MOST_ANDS = 1_500_000
+
+
+class TooLargeError(InputError):
+    """A circuit is too large to synthesise."""
+
+
+@dataclass(frozen=True)
+class Netlist:
+    """Each form of a circuit, made when it is first asked for."""
+
+    circuit: Circuit
+
+    @cached_property
+    def _rtlil(self) -> str:
+        if (estimate := self.circuit.estimate_ands()) > MOST_ANDS:
+            raise TooLargeError(
+                f"the circuit would have about {estimate:,} ANDs, and hdlgen synthesises up to "
+                f"{MOST_ANDS:,}; build with --max-gates, or with a smaller model (fewer clauses, "
+                "trees or neurons, or a lower --literal-budget)"
+            )
+        if estimate > 20_000:
+            log.info("synthesising about %s ANDs", f"{estimate:,}")
+        return to_rtlil(Core(self.circuit))
+
+    @cached_property
+    def plain(self) -> Aig:
+        """The AIG as Yosys flattens it."""
+        return to_aig(self._rtlil, self.circuit.encoding.ports, [output_port(self.circuit)])
+
+    @cached_property
+    def aig(self) -> Aig:
+        """The optimised AIG: what `circuit.aig` holds."""
+        aig = optimise(self.plain)
+        return replace(aig, comment=stamp(self.circuit, aig))
+
+    def verilog(self, name: str = "classifier") -> str:
+        if check_module_name(name) in (*self.circuit.encoding.wires, self.circuit.output.port):
+            raise InputError(f"{name!r} is the name of a port, so it can't name the module too")
+        design = self._rtlil if name == "classifier" else to_rtlil(Core(self.circuit), name)
+        return circuit_verilog(self.circuit, design)
+
+    def check(self, proof_seconds: float, rows: Any = None) -> dict[str, Any]:
+        """Check the AIG against the IR and against its unoptimised self; say which checks ran."""
+        circuit, runner = self.circuit, AigRunner(self.circuit, self.aig)
+        log.info("checking %s ANDs", f"{self.aig.ands:,}")
+        _require_match(circuit, runner, probe_codes(circuit.encoding, PROBE_ROWS))
+        for start in range(0, 0 if rows is None else len(rows), 50_000):
+            _require_match(circuit, runner, circuit.encoding.encode(rows[start : start + 50_000]))
+        proved = equivalent(self.plain, self.aig, proof_seconds)
+        if proved is False:
+            raise CheckError("ABC's optimisation changed the circuit; this is a fault in the tools")
+        if proved is None:
+            log.warning(
+                "the optimised circuit was not proved equal to its input in %g s. It passed "
+                "simulation and is recorded as unproved; --proof-seconds allows longer",
+                proof_seconds,
+            )
+        return {
+            "equivalence": "proved" if proved else "unproved",
+            "data_rows": 0 if rows is None else len(rows),
+            "random_and_extreme_rows": PROBE_ROWS,
+        }
+
+
+def stamp(circuit: Circuit, aig: Aig) -> str:
+    """The AIGER comment, which names the model and shows any later damage."""
+    digest = hashlib.sha256(to_aiger(replace(aig, comment=""))).hexdigest()[:16]
+    return f"hdlgen model {fingerprint(circuit)} gates {digest}"
+
+
+def _require_match(circuit: Circuit, runner: AigRunner, codes: Codes) -> None:
+    wrong = np.flatnonzero(runner.on_codes(codes) != circuit.evaluate(codes))
+    if len(wrong):
+        raise CheckError(
+            f"the AIG differs from the model on {len(wrong)} of {len(codes)} rows; "
+            "this is a fault in hdlgen or its tools, and nothing was written"
+        )
