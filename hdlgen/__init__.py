@@ -8,10 +8,10 @@ from hdlgen.errors import CheckError, HdlgenError, InputError, ToolError, Undeci
 # Loaded on use, so that `hdlgen --help` never waits for scikit-learn or Amaranth.
 _HOMES = {
     "Circuit": "hdlgen.circuit",
-    "CircuitClassifier": "hdlgen.estimators",
+    "CircuitClassifier": "hdlgen.estimators.classifier",
     "Core": "hdlgen.gateware",
-    "TsetlinClassifier": "hdlgen.estimators",
-    "TsetlinRegressor": "hdlgen.estimators",
+    "TsetlinClassifier": "hdlgen.estimators.tsetlin",
+    "TsetlinRegressor": "hdlgen.estimators.tsetlin",
     "convert": "hdlgen.flow.convert",
     "export": "hdlgen.flow.export",
     "load": "hdlgen.flow.folder",

@@ -1,0 +1,117 @@
+"""The flags that say what to build, for the commands that share them."""
+
+import argparse
+from typing import Any
+
+from hdlgen.cli import settings
+from hdlgen.cli.program import modules_of
+from hdlgen.flow.options import METHODS, METRICS, PROOF_SECONDS, TARGETS, BuildOptions
+
+
+def add_target_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("circuit files")
+    group.add_argument("--target", action="append", choices=TARGETS, help="default: both")
+    group.add_argument(
+        "--name", default="classifier", metavar="MODULE", help="the Verilog module's name"
+    )
+    group.add_argument(
+        "--proof-seconds",
+        type=float,
+        default=PROOF_SECONDS,
+        metavar="S",
+        help="time limit for proving the optimised AIG equal to its input (default: %(default)g)",
+    )
+
+
+def add_goal_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what to learn")
+    group.add_argument("--method", choices=METHODS, help="default: auto")
+    group.add_argument("--max-gates", type=int, metavar="N", help="most ANDs in circuit.aig")
+    group.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    group.add_argument(
+        "--metric",
+        type=lambda text: text.replace("-", "_"),
+        choices=METRICS,
+        default=METRICS[0],
+        help="what to maximise (default: %(default)s)",
+    )
+    group.add_argument(
+        "--min-recall",
+        type=_recall,
+        action="append",
+        default=[],
+        metavar="CLASS=FRACTION",
+        help="find at least this share of a class, as judged on validation rows",
+    )
+    group.add_argument(
+        "--range",
+        type=_range,
+        action="append",
+        default=[],
+        metavar="COLUMN=LOW:HIGH",
+        help="the codes that a column's converter can send; they reach its port unchanged",
+    )
+    group.add_argument(
+        "--rule",
+        action="append",
+        default=[],
+        metavar='"EXPR => CLASS"',
+        help="a rule that the circuit must obey, proved on the final AIG",
+    )
+    group.add_argument(
+        "--monotone",
+        action="append",
+        default=[],
+        metavar="COLUMN:up|down[:CLASS]",
+        help="a direction that the decision must follow, proved on the final AIG",
+    )
+
+
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+    """Add every method's own flags, and remember which they are."""
+    names = []
+    for name, module in modules_of(settings).items():
+        title = (module.__doc__ or name).splitlines()[0].rstrip(".")
+        group = parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
+        module.add_arguments(group)
+        names += [action.dest for action in group._group_actions]
+    parser.set_defaults(setting_names=names)
+
+
+def build_options(args: argparse.Namespace) -> BuildOptions:
+    given: dict[str, Any] = {
+        name: getattr(args, name) for name in args.setting_names if name in args
+    }
+    given |= {"ranges": dict(args.range)} if args.range else {}
+    given |= {"text": tuple(args.text)} if args.text else {}
+    return BuildOptions(
+        method=args.method or "auto",
+        seed=args.seed,
+        max_gates=args.max_gates,
+        metric=args.metric,
+        min_recall=dict(args.min_recall),
+        rules=tuple(args.rule),
+        monotone=tuple(args.monotone),
+        settings=given,
+        proof_seconds=args.proof_seconds,
+    )
+
+
+def _recall(text: str) -> tuple[str, float]:
+    try:
+        name, fraction = text.rsplit("=", 1)
+        return name, float(fraction)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not CLASS=FRACTION, as in ill=0.95"
+        ) from None
+
+
+def _range(text: str) -> tuple[str, tuple[int, int]]:
+    try:
+        name, ends = text.rsplit("=", 1)
+        low, high = map(int, ends.split(":"))
+    except ValueError:
+        message = f"{text!r} is not COLUMN=LOW:HIGH in whole numbers, as in adc0=0:4095"
+        raise argparse.ArgumentTypeError(message) from None
+    return name, (low, high)

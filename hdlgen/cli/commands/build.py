@@ -1,0 +1,86 @@
+"""Learn a circuit from a table, or convert a trained model, then check and measure it."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hdlgen.cli.build_flags import (
+    add_goal_flags,
+    add_setting_flags,
+    add_target_flags,
+    build_options,
+)
+from hdlgen.cli.outcome import Outcome
+from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
+from hdlgen.errors import InputError
+from hdlgen.flow.options import TARGETS
+from hdlgen.flow.saving import check_folder, replace_files, write_file
+
+if TYPE_CHECKING:
+    from hdlgen.data.dataset import Dataset
+
+HOLDOUT = 0.2
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        type=Path,
+        nargs="?",
+        help="a table, PLA or .npz file (default: scikit-learn's breast-cancer table)",
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", type=Path, default=Path("out"), help="default: out"
+    )
+    scoring = parser.add_mutually_exclusive_group()
+    scoring.add_argument("--test", metavar="FILE", type=Path, help="score on this table")
+    scoring.add_argument(
+        "--holdout",
+        metavar="FRACTION",
+        type=float,
+        help=f"share of the rows kept back for scoring (default: {HOLDOUT}; 0 trains on all)",
+    )
+    parser.add_argument(
+        "--save-holdout", metavar="FILE", type=Path, help="write the holdout's row numbers here"
+    )
+    add_goal_flags(parser)
+    add_target_flags(parser)
+    add_learning_flags(parser)
+    add_reading_flags(parser)
+    add_setting_flags(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.cli.summary_text import summary_text
+    from hdlgen.flow.build import UnbuiltError, build
+    from hdlgen.synth.verilog import check_module_name
+
+    options = build_options(args)
+    check_module_name(args.name)
+    check_folder(args.output)
+    training, holdout = _read(args)
+    try:
+        built = build(training, holdout, options, table_options(args))
+    except UnbuiltError as error:
+        replace_files(args.output, error.files)
+        raise InputError(f"{error}. The trained model is kept in {args.output}") from None
+    files = built.save(args.output, args.target or TARGETS, args.name)
+    if args.save_holdout:
+        rows = "".join(f"{row}\n" for row in built.holdout_rows)
+        write_file(args.save_holdout, f"row\n{rows}".encode())
+        files.append(args.save_holdout)
+    text = f"{summary_text(built.summary)}\nWrote {', '.join(map(str, files))}"
+    return Outcome(text, built.summary | {"files": files})
+
+
+def _read(args: argparse.Namespace) -> tuple["Dataset", "Dataset | None"]:
+    from hdlgen.data.reading import read_dataset, read_test
+    from hdlgen.flow.build import split_off
+
+    data, own_test = read_dataset(args.data, table_options(args))
+    if args.test:
+        return data, read_test(args.test, data, table_options(args))
+    if own_test is not None and args.holdout is None:
+        return data, own_test
+    return split_off(data, HOLDOUT if args.holdout is None else args.holdout, args.seed)

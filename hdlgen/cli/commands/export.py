@@ -1,0 +1,26 @@
+"""Write the circuit files again from model.json, with no training."""
+
+import argparse
+from pathlib import Path
+
+from hdlgen.cli.build_flags import add_target_flags
+from hdlgen.cli.outcome import Outcome
+from hdlgen.flow.options import TARGETS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path, help="a build folder")
+    add_target_flags(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.cli.summary_text import checks_line, size_line
+    from hdlgen.flow.export import export_netlist
+    from hdlgen.flow.folder import BuildFolder
+    from hdlgen.synth.netlist import Netlist
+
+    folder = BuildFolder(args.folder)
+    netlist, targets = Netlist(folder.circuit), args.target or TARGETS
+    result = export_netlist(netlist, folder.path, targets, args.name, args.proof_seconds)
+    lines = [size_line(result), checks_line(result), f"Wrote {', '.join(result['files'])}"]
+    return Outcome("\n".join(lines), result)

@@ -1,0 +1,110 @@
+"""Parse the command line, run a command, and turn its outcome or error into output and a status."""
+
+import argparse
+import json
+import logging
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.metadata import version
+from types import ModuleType
+
+from hdlgen.cli import commands
+from hdlgen.errors import HdlgenError, InputError
+from hdlgen.progress import log
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+def modules_of(package: ModuleType) -> dict[str, ModuleType]:
+    names = sorted(module.name for module in pkgutil.iter_modules(package.__path__))
+    return {name: import_module(f"{package.__name__}.{name}") for name in names}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="hdlgen",
+        description="Turn a table or a trained model into a tiny, proved logic circuit.",
+        epilog="Start with: hdlgen build TABLE.csv --max-gates 500",
+    )
+    parser.add_argument("--version", action="version", version=f"hdlgen {version('hdlgen')}")
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in modules_of(commands).items():
+        about = (module.__doc__ or "").strip()
+        # An abbreviated flag would stop working as soon as a later release added a similar one.
+        command = choices.add_parser(
+            name, help=about.splitlines()[0], description=about, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(run_command=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = make_parser().parse_args(arguments)
+    try:
+        with _messages_on_stderr(), _kill_as_interrupt():
+            outcome = args.run_command(args)
+        if args.json:
+            print(json.dumps(outcome.data, indent=1, default=_plain), flush=True)
+        elif outcome.text:
+            print(outcome.text.rstrip("\n"), flush=True)
+        return outcome.exit_code
+    except HdlgenError as error:
+        return _fail(str(error), error.exit_code, args.json)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python flushes once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _fail(str(error), InputError.exit_code, args.json)
+    except MemoryError:
+        message = "out of memory; use fewer rows or columns, or a smaller model"
+        return _fail(message, InputError.exit_code, args.json)
+    except KeyboardInterrupt:
+        return _fail("interrupted; earlier output is unchanged", INTERRUPTED, args.json)
+
+
+def _fail(message: str, exit_code: int, as_json: bool) -> int:
+    print(f"hdlgen: error: {message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": message, "exit_code": exit_code}))
+    return exit_code
+
+
+def _plain(value: object) -> object:
+    """NumPy values and paths, for JSON."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+@contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    handler, level = logging.StreamHandler(), log.level
+    handler.setFormatter(_Formatter())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+@contextmanager
+def _kill_as_interrupt() -> Iterator[None]:
+    """Let a polite kill unwind like Ctrl-C, so that scratch folders are cleared away."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,105 @@
+"""From rows to a checked circuit and its summary."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hdlgen.circuit import Circuit, ClassOutput
+from hdlgen.circuit.learned import Learned
+from hdlgen.circuit.model_file import to_json
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.options import TableOptions
+from hdlgen.data.reading import remember_reading
+from hdlgen.data.splits import hold_out
+from hdlgen.errors import InputError
+from hdlgen.flow.budget import fit_budget
+from hdlgen.flow.export import summary_bytes, target_files
+from hdlgen.flow.methods import learn
+from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.saving import MODEL, SUMMARY, replace_files
+from hdlgen.flow.summary import summarise
+from hdlgen.progress import log
+from hdlgen.synth.netlist import Netlist, TooLargeError
+
+
+@dataclass(frozen=True)
+class Built:
+    """A checked circuit, what was measured of it, and the learner's own files."""
+
+    netlist: Netlist
+    summary: dict[str, Any]
+    files: dict[str, bytes]
+    holdout_rows: list[int]
+
+    @property
+    def circuit(self) -> Circuit:
+        return self.netlist.circuit
+
+    def save(self, folder: Path, targets: Iterable[str], name: str = "classifier") -> list[Path]:
+        files = {
+            MODEL: to_json(self.circuit),
+            SUMMARY: summary_bytes(self.summary),
+            **target_files(self.netlist, targets, name),
+            **self.files,
+        }
+        replace_files(folder, files)
+        return [folder / name for name in files]
+
+
+class UnbuiltError(TooLargeError):
+    """A model was trained but is too large to synthesise. `files` keep the training's work."""
+
+    def __init__(self, cause: TooLargeError, files: dict[str, bytes]) -> None:
+        super().__init__(str(cause))
+        self.files = files
+
+
+def split_off(data: Dataset, holdout: float, seed: int) -> tuple[Dataset, Dataset | None]:
+    """The training rows and the holdout, which is None if it would be empty."""
+    if not 0 <= holdout < 1:
+        raise InputError(f"--holdout is {holdout:g}, but must be at least 0 and below 1")
+    kept, held = hold_out(data, holdout, seed)
+    if isinstance(data.output, ClassOutput) and set(data.targets[kept]) != set(data.targets):
+        raise InputError(f"--holdout {holdout:g} leaves a class with no training row; lower it")
+    return (data.take(kept), data.take(held)) if len(held) else (data, None)
+
+
+def build(
+    training: Dataset,
+    holdout: Dataset | None,
+    options: BuildOptions,
+    reading: TableOptions | None = None,
+) -> Built:
+    log.info("learning from %s rows by %s", f"{len(training):,}", options.method)
+    return finish(learn(training, options), training, holdout, options, reading)
+
+
+def finish(
+    learned: Learned,
+    training: Dataset,
+    holdout: Dataset | None,
+    options: BuildOptions,
+    reading: TableOptions | None = None,
+) -> Built:
+    """Meet the budget, synthesise, check and measure. The holdout is only ever measured."""
+
+    def adjust(circuit: Circuit) -> Circuit:
+        return remember_reading(circuit, reading) if reading else circuit
+
+    try:
+        netlist = fit_budget(learned, options.max_gates, adjust)
+        rows = pd.concat([part.features for part in (training, holdout) if part is not None])
+        checks = netlist.check(options.proof_seconds, rows)
+    except TooLargeError as error:
+        kept = {MODEL: to_json(adjust(learned.circuit)), **_own_files(learned, learned.circuit)}
+        raise UnbuiltError(error, kept) from None
+    summary = summarise(netlist, learned, training, holdout, options) | {"checks": checks}
+    holdout_rows = [] if holdout is None else list(holdout.features.index)
+    return Built(netlist, summary, _own_files(learned, netlist.circuit), holdout_rows)
+
+
+def _own_files(learned: Learned, circuit: Circuit) -> dict[str, bytes]:
+    return dict(learned.files(circuit)) if learned.files else {}

@@ -1,0 +1,81 @@
+"""Write a circuit's files, with no training."""
+
+import json
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from hdlgen.circuit import Circuit
+from hdlgen.circuit.model_file import fingerprint, to_json
+from hdlgen.errors import unknown_name
+from hdlgen.flow.options import PROOF_SECONDS, TARGETS
+from hdlgen.flow.saving import (
+    AIGER,
+    MODEL,
+    SUMMARY,
+    VERILOG,
+    add_files,
+    check_folder,
+    replace_files,
+)
+from hdlgen.logic.aiger import to_aiger
+from hdlgen.synth.netlist import Netlist
+
+
+def export(
+    circuit: Circuit,
+    folder: str | PathLike[str],
+    targets: Iterable[str] = TARGETS,
+    *,
+    name: str = "classifier",
+) -> dict[str, Any]:
+    """Write `model.json` and the targets, checked as in a build. Returns their size and checks.
+
+    `name` is the Verilog module's. Files made from any other model in the folder are removed.
+    """
+    return export_netlist(Netlist(circuit), Path(folder), targets, name)
+
+
+def export_netlist(
+    netlist: Netlist,
+    folder: Path,
+    targets: Iterable[str],
+    name: str,
+    proof_seconds: float = PROOF_SECONDS,
+) -> dict[str, Any]:
+    files = target_files(netlist, targets, name)
+    check_folder(folder, files)
+    summary = size_summary(netlist) | {"checks": netlist.check(proof_seconds)}
+    model = to_json(netlist.circuit)
+    if (folder / MODEL).is_file() and (folder / MODEL).read_bytes() == model:
+        add_files(folder, files)
+    else:
+        replace_files(folder, {MODEL: model, SUMMARY: summary_bytes(summary), **files})
+    return summary | {"files": [str(folder / file) for file in files]}
+
+
+def target_files(netlist: Netlist, targets: Iterable[str], name: str) -> dict[str, bytes]:
+    files = {}
+    for target in [targets] if isinstance(targets, str) else targets:
+        if target == "aiger":
+            files[AIGER] = to_aiger(netlist.aig)
+        elif target == "verilog":
+            files[VERILOG] = netlist.verilog(name).encode()
+        else:
+            raise unknown_name("target", target, TARGETS)
+    return files
+
+
+def size_summary(netlist: Netlist) -> dict[str, Any]:
+    return {
+        "generator": "hdlgen",
+        "model": fingerprint(netlist.circuit),
+        "method": netlist.circuit.method,
+        "ands": netlist.aig.ands,
+        "levels": netlist.aig.levels,
+    }
+
+
+def summary_bytes(summary: dict[str, Any]) -> bytes:
+    return json.dumps(summary, indent=1, default=lambda value: value.tolist()).encode() + b"\n"

@@ -1,0 +1,54 @@
+"""What a build measures. Every figure for the circuit comes from simulating its AIG."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hdlgen.circuit import ClassOutput
+from hdlgen.circuit.learned import Learned
+from hdlgen.data.dataset import Dataset
+from hdlgen.flow.export import size_summary
+from hdlgen.flow.options import BuildOptions
+from hdlgen.progress import log
+from hdlgen.report.performance import performance
+from hdlgen.synth.netlist import Netlist
+from hdlgen.synth.ports import AigRunner, unread_columns
+
+
+def summarise(
+    netlist: Netlist,
+    learned: Learned,
+    training: Dataset,
+    holdout: Dataset | None,
+    options: BuildOptions,
+) -> dict[str, Any]:
+    circuit, scored = netlist.circuit, training if holdout is None else holdout
+    runner = AigRunner(circuit, netlist.aig)
+    answers = runner.on_rows(scored.features)
+    _warn_if_constant(runner, answers, training)
+    if not isinstance(circuit.output, ClassOutput):
+        answers = circuit.output.decode(answers)
+    summary = size_summary(netlist) | {
+        "seed": options.seed,
+        "max_gates": options.max_gates,
+        "training_rows": len(training),
+        "scored_on": "training rows" if holdout is None else "holdout",
+        "circuit": performance(scored.targets, answers, scored.output),
+    }
+    if learned.reference:
+        expected = learned.reference.predict(scored.features)
+        floats = performance(scored.targets, expected, scored.output)
+        summary["float"] = {"model": learned.reference.name, **floats}
+        if isinstance(circuit.output, ClassOutput):
+            summary["agreement"] = float(np.mean(expected == answers))
+    summary["unread_columns"] = unread_columns(circuit, netlist.aig)
+    return summary | {"notes": list(learned.notes), **learned.details}
+
+
+def _warn_if_constant(runner: AigRunner, answers: NDArray[Any], training: Dataset) -> None:
+    if len({*answers}) == 1 and len({*answers, *runner.on_rows(training.features)}) == 1:
+        log.warning(
+            "the circuit has collapsed to a constant: it gives every row the same answer. "
+            "Try a larger budget, a finer --quant or another method"
+        )
