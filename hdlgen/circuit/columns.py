@@ -1,6 +1,7 @@
 """How one column of a table reaches its ports. No column's codes depend on another column."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -123,6 +124,23 @@ def category_text(cell: object) -> str:
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return str(cell)
+
+
+def sentinel_column(sentinel: str) -> str | None:
+    """The column of a sentinel written `COLUMN=VALUE`; None for a bare value, even `<=5`."""
+    match = re.fullmatch(r"(.*[^<>=])=.*", sentinel)
+    return match[1] if match else None
+
+
+def sentinels(missing: Iterable[str], column: str) -> list[str]:
+    """The values that stand for a missing cell in this column."""
+    ours = [sentinel for sentinel in missing if sentinel_column(sentinel) in (None, column)]
+    return [sentinel.removeprefix(f"{column}=") for sentinel in ours]
+
+
+def sentinel_numbers(values: Iterable[str]) -> list[float]:
+    numbers = (pd.to_numeric(value.replace(",", "."), errors="coerce") for value in values)
+    return [float(number) for number in numbers if not np.isnan(number)]
 
 
 class CategoryColumn(_Cell, frozen=True, kw_only=True, tag="category"):

@@ -8,16 +8,30 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from hdlgen.circuit.columns import CategoryColumn, Codes, Column, NumberColumn, Port
+from hdlgen.circuit.columns import (
+    CategoryColumn,
+    Codes,
+    Column,
+    NumberColumn,
+    Port,
+    sentinel_numbers,
+    sentinels,
+)
 from hdlgen.circuit.names import is_identifier
 from hdlgen.errors import InputError, listed, unknown_name
 
 
 class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
-    """The columns in order. `image` is (height, width, channels) if they are its pixels."""
+    """The columns in order. `image` is (height, width, channels) if they are its pixels.
+
+    `missing` holds the values that stand for a missing cell, each `VALUE` or `COLUMN=VALUE`, and
+    `censored` says how a file's cell such as `<0.1` is read.
+    """
 
     columns: tuple[Column, ...]
     image: tuple[int, int, int] | None = None
+    missing: tuple[str, ...] = ()
+    censored: str | None = None
 
     def __post_init__(self) -> None:
         ports = [port.name for port in self.ports]
@@ -68,7 +82,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         codes = np.empty((len(frame), len(self.ports)), np.int64, order="F")
         start = 0
         for column in self.columns:
-            part = column.encode(frame[column.name])
+            part = column.encode(self._cells(frame, column))
             codes[:, start : start + part.shape[1]] = part
             start += part.shape[1]
         return codes
@@ -79,9 +93,10 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         found = []
         for column in self.columns:
             if isinstance(column, NumberColumn):
-                found += _number_surprises(column, frame[column.name])
+                found += _number_surprises(column, self._cells(frame, column))
             elif isinstance(column, CategoryColumn):
-                unseen = frame[column.name][column.indices(frame[column.name]) == -2]
+                cells = self._cells(frame, column)
+                unseen = cells[column.indices(cells) == -2]
                 if len(unseen):
                     fate = "missing" if column.other is None else "none of the known ones"
                     found.append(
@@ -89,6 +104,10 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
                         f"training ({listed(unseen.unique(), 5)}) and count as {fate}"
                     )
         return found
+
+    def _cells(self, frame: pd.DataFrame, column: Column) -> pd.Series:
+        cells, values = frame[column.name], sentinels(self.missing, column.name)
+        return cells.mask(cells.isin([*values, *sentinel_numbers(values)])) if values else cells
 
 
 def _number_surprises(column: NumberColumn, cells: pd.Series) -> list[str]:

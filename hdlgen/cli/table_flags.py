@@ -1,0 +1,108 @@
+"""The flags that say how to read a table, shared by every command that takes one."""
+
+import argparse
+import csv
+import re
+from dataclasses import fields
+
+from hdlgen.data.options import CENSORED, NO_HEADER, TASKS, TableOptions
+
+MARKS = {"comma": ",", "point": ".", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+
+
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the table")
+    group.add_argument(
+        "--missing",
+        action="extend",
+        type=_missing,
+        metavar="[COLUMN=]VALUE",
+        help="a value that stands for a missing cell, such as -200; may be repeated",
+    )
+    group.add_argument(
+        "--censored",
+        choices=CENSORED,
+        help="read a cell such as <0.1 as the limit (0.1), half of it, or missing",
+    )
+    group.add_argument(
+        "--separator",
+        type=_separator,
+        metavar="CHAR",
+        help="between cells: a character, tab or space",
+    )
+    group.add_argument("--decimal", type=_decimal, metavar="point|comma", help="the decimal mark")
+    header = group.add_mutually_exclusive_group()
+    header.add_argument(
+        "--header", type=_line, metavar="LINE", help="the line with the column names, from 1"
+    )
+    header.add_argument(
+        "--no-header",
+        dest="header",
+        action="store_const",
+        const=NO_HEADER,
+        help="the first line is data; the columns are column_1, column_2, ...",
+    )
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+    group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
+
+
+def add_learning_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("choosing the columns")
+    group.add_argument(
+        "--label", metavar="COLUMN", help="what to predict (default: the last column)"
+    )
+    group.add_argument("--task", choices=TASKS, help="needed if the label looks continuous")
+    group.add_argument(
+        "--group",
+        metavar="COLUMN",
+        help="keep rows with the same value, such as one patient's, on one side of every split",
+    )
+    for flag, metavar, purpose in (
+        ("--classes", "A,B,C", "the classes in the order of their codes (default: sorted)"),
+        ("--drop", "COLUMNS", "leave these columns out (separate names with commas)"),
+        ("--features", "COLUMNS", "learn from these columns only"),
+        ("--categorical", "COLUMNS", "take these columns as categories, even if they hold numbers"),
+        ("--text", "COLUMNS", "take these columns as free text (for --method tsetlin)"),
+    ):
+        group.add_argument(flag, action="extend", type=_names, metavar=metavar, help=purpose)
+
+
+def table_options(args: argparse.Namespace) -> TableOptions:
+    given = {field.name: getattr(args, field.name, None) for field in fields(TableOptions)}
+    chosen = {name: value for name, value in given.items() if value is not None}
+    return TableOptions(**{k: tuple(v) if isinstance(v, list) else v for k, v in chosen.items()})  # type: ignore[arg-type]
+
+
+def _names(text: str) -> list[str]:
+    """Names between commas; one that holds a comma goes in double quotes, as in a CSV."""
+    names = [
+        name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row
+    ]
+    if not any(names):
+        raise argparse.ArgumentTypeError("needs at least one name")
+    return [name for name in names if name]
+
+
+def _missing(text: str) -> list[str]:
+    """Values between commas, except that -200,0 is one number with a decimal comma."""
+    text = text.replace("\N{MINUS SIGN}", "-")
+    return [text] if re.fullmatch(r"(.*=)?-?\d+,(0+|\d)|\s*", text) else _names(text)
+
+
+def _separator(text: str) -> str:
+    separator = MARKS.get(text, text)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} must be one character, 'tab' or 'space'")
+    return separator
+
+
+def _decimal(text: str) -> str:
+    if (mark := MARKS.get(text, text)) not in (".", ","):
+        raise argparse.ArgumentTypeError(f"{text!r} must be 'point' or 'comma'")
+    return mark
+
+
+def _line(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} must be a line, from 1; or use --no-header")
+    return int(text)

@@ -1,0 +1,85 @@
+"""Open a data file of any supported kind, which its name gives."""
+
+import lzma
+import zipfile
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from python_calamine import CalamineError
+
+from hdlgen.data.grid import OPENERS, read_sheet, read_text, text_lines
+from hdlgen.data.header import distinct_names, name_columns
+from hdlgen.data.limits import check_shape, check_size
+from hdlgen.data.npz import read_npz
+from hdlgen.data.options import TableOptions
+from hdlgen.data.pla import read_pla
+from hdlgen.data.spelling import tidy
+from hdlgen.data.table import Table
+from hdlgen.errors import InputError
+from hdlgen.progress import log
+
+SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+FOREIGN = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".zip", ".sav", ".dta", ".mat", ".h5")
+DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    CalamineError,
+    pa.ArrowException,
+)
+SLOW_BYTES = 50 << 20
+
+
+def open_tables(path: Path, options: TableOptions, expected: Collection[str] = ()) -> list[Table]:
+    """The file's table, followed by its test rows if it keeps some apart."""
+    kind = (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
+    if kind in FOREIGN:
+        raise InputError(f"{path} is not a kind that hdlgen reads; save it as CSV or Parquet")
+    try:
+        check_size(str(path), size := path.stat().st_size)
+        if size > SLOW_BYTES:
+            log.info("reading %s (%d MB)", path, size // 10**6)
+        if kind == ".npz":
+            return read_npz(path)
+        if kind == ".pla":
+            return [read_pla(str(path), text_lines(path, options.encoding))]
+        if kind in (".parquet", ".pq"):
+            return [_read_parquet(path)]
+        if kind not in SHEETS:
+            return [name_columns(read_text(path, options), options, expected)]
+        table = name_columns(read_sheet(path, options), options, expected)
+        table.marks |= {"."}
+        return [table]
+    except FileNotFoundError:
+        raise InputError(f"there is no file {path}; check the name and the folder") from None
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror or error}") from None
+    except DAMAGE as error:
+        raise InputError(f"{path} is damaged, or is not a {path.suffix} file: {error}") from None
+
+
+def _read_parquet(path: Path) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    with path.open("rb") as stream, ParquetFile(stream) as file:
+        check_shape(str(path), file.metadata.num_rows, file.metadata.num_columns)
+        stored = file.read()
+    # pandas saves a frame's unnamed index under such a name.
+    kept = [at for at, n in enumerate(stored.column_names) if not n.startswith("__index_level_")]
+    if not kept or not stored.num_rows:
+        raise InputError(f"{path} has no rows")
+    names = distinct_names([tidy(stored.field(at).name) or f"column_{at + 1}" for at in kept])
+    return Table(str(path), {n: _plain(stored[at]) for n, at in zip(names, kept, strict=True)})
+
+
+def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers, or else the text that a CSV would hold: a 32-bit 0.1 is then exactly 0.1."""
+    if pa.types.is_integer(cells.type) or pa.types.is_float64(cells.type):
+        return cells
+    if pa.types.is_boolean(cells.type) or pa.types.is_nested(cells.type):
+        cells = pa.chunked_array([[None if c is None else str(c) for c in cells.to_pylist()]])
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")

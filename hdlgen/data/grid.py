@@ -1,0 +1,148 @@
+"""Split a text file or a sheet into cells. Which row names the columns is decided elsewhere."""
+
+import bz2
+import csv
+import gzip
+import lzma
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hdlgen.circuit.columns import category_text
+from hdlgen.data.limits import MAX_LINE, check_shape, check_size
+from hdlgen.data.options import TableOptions
+from hdlgen.errors import InputError, listed, unknown_name
+from hdlgen.progress import log
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+SEPARATORS = [",", ";", "\t", "|"]
+CELLS_AT_ONCE = 200_000
+SAMPLE_LINES, SAMPLE_CHARACTERS = 100, 8_000
+
+NumberedRow = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The rows that aren't blank, with each one's line and how many cells it really had."""
+
+    source: str
+    columns: list[pa.ChunkedArray]
+    lines: NDArray[np.int64]
+    widths: NDArray[np.int64]
+
+    def head(self, count: int) -> list[list[str]]:
+        columns = [column[:count].to_pylist() for column in self.columns]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+
+def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
+    """The lines of a text file, which may be compressed."""
+    opener, size = OPENERS.get(path.suffix.lower(), open), 0
+    try:
+        with opener(path, "rt", encoding=encoding or "utf-8-sig", newline="") as stream:
+            while line := stream.readline(MAX_LINE):
+                if len(line) == MAX_LINE:
+                    raise InputError(f"{path} has a line beyond the limit of {MAX_LINE >> 20} MiB")
+                check_size(str(path), size := size + len(line))
+                yield line
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding or 'UTF-8'} text; name its encoding, such as --encoding "
+            "cp1252 (Excel's CSV in western Europe and America) or --encoding utf-16"
+        ) from None
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is unknown; try cp1252 or utf-16") from None
+
+
+def read_text(path: Path, options: TableOptions) -> Grid:
+    lines = text_lines(path, options.encoding)
+    head = list(islice(lines, SAMPLE_LINES))
+    separator = options.separator or _separator(head)
+    return _grid(str(path), _split(str(path), chain(head, lines), separator))
+
+
+def read_sheet(path: Path, options: TableOptions) -> Grid:
+    from python_calamine import CalamineWorkbook
+
+    with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        names = book.sheet_names
+        if options.sheet is not None and options.sheet not in names:
+            raise unknown_name("sheet", options.sheet, names)
+        sheets = map(book.get_sheet_by_name, [options.sheet] if options.sheet else names)
+        sheet = next((sheet for sheet in sheets if sheet.height), None)
+    if sheet is None:
+        raise InputError(f"{path} is empty")
+    if options.sheet is None and len(names) > 1:
+        log.warning("reading sheet %r of %s; choose with --sheet", sheet.name, listed(names))
+    check_shape(str(path), sheet.height, sheet.width)
+    rows = sheet.to_python(skip_empty_area=False)
+    return _grid(str(path), enumerate(([*map(category_text, row)] for row in rows), 1))
+
+
+def _separator(head: list[str]) -> str:
+    from clevercsv import Detector
+
+    # The last lines of the sample are the least likely to be titles.
+    lines = [line.rstrip("\r\n") for line in head if line.strip()]
+    count = max(3, SAMPLE_CHARACTERS // max(map(len, lines), default=1))
+    dialect = Detector().detect("\n".join(lines[-count:]), delimiters=SEPARATORS)
+    return (dialect and dialect.delimiter) or ","
+
+
+def _split(source: str, lines: Iterable[str], separator: str) -> Iterator[NumberedRow]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{source}, line {line} can't be split into cells at {separator!r} ({error}); "
+            "look there for a stray quotation mark, or give the right --separator"
+        ) from None
+
+
+def _grid(source: str, rows: Iterable[NumberedRow]) -> Grid:
+    """Python's strings are large, so the rows move into Arrow's columns a batch at a time."""
+    batches, lines, widths = [], [], []
+    cells: list[str] = []
+    first = widest = 0
+    for line, row in rows:
+        # A spreadsheet saves an empty row as bare separators, and of two kinds if saved twice.
+        if not any(cell.strip(" \t\xa0,;\x1a") for cell in row):
+            continue
+        cells += row
+        lines.append(line)
+        widths.append(len(row))
+        widest = max(widest, len(row))
+        if len(cells) > max(CELLS_AT_ONCE, 200 * widest):
+            check_shape(source, len(lines), widest)
+            batches.append(_columns(cells, widths[first:]))
+            cells, first = [], len(lines)
+    if not lines:
+        raise InputError(f"{source} is empty")
+    check_shape(source, len(lines), widest)
+    if cells:
+        batches.append(_columns(cells, widths[first:]))
+    columns = [
+        pa.chunked_array([b[at] if at < len(b) else pa.repeat("", len(b[0])) for b in batches])
+        for at in range(widest)
+    ]
+    return Grid(source, columns, np.array(lines), np.array(widths))
+
+
+def _columns(cells: list[str], widths: list[int]) -> list[pa.Array]:
+    """Turn rows that lie end to end into columns, with short rows filled up by empty cells."""
+    flat = pc.utf8_trim_whitespace(pa.array([*cells, ""], pa.string()))
+    counts = np.array(widths)
+    starts = np.cumsum(counts) - counts
+    return [flat.take(np.where(at < counts, starts + at, len(cells))) for at in range(counts.max())]

@@ -1,0 +1,194 @@
+"""Find the row that names the columns, among titles, notes and units."""
+
+from collections import Counter
+from collections.abc import Collection
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hdlgen.data.cells import decimal_marks
+from hdlgen.data.grid import Grid
+from hdlgen.data.options import NO_HEADER, TableOptions
+from hdlgen.data.spelling import NO_NUMBER, is_number, loose, tidy
+from hdlgen.data.table import Table
+from hdlgen.errors import InputError, listed
+from hdlgen.progress import log
+
+SAMPLE_CELLS = 20_000
+LONGEST_PREAMBLE = 60
+
+
+class _Votes(NamedTuple):
+    """How many of a row's cells are filled, resemble their column, and stand out from it."""
+
+    filled: int
+    alike: int
+    unlike: int
+
+
+class _Sample:
+    """The top of a file, and what its columns usually hold."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.rows = grid.head(min(500, max(40, SAMPLE_CELLS // len(grid.columns))))
+        # A copy of the first row, as in joined files, must not make its cells look usual.
+        rows = [self.rows[0], *(row for row in self.rows if row != self.rows[0])]
+        self.counts = [Counter(column) for column in zip(*rows, strict=True)]
+        body = self.rows[min(len(self.rows) // 2, LONGEST_PREAMBLE) :]
+        filled = [[c for c in column if _is_filled(c)] for column in zip(*body, strict=True)]
+        self.width = sum(map(bool, filled))
+        self.numeric = [2 * sum(map(is_number, cells)) > len(cells) for cells in filled]
+        self.repetitive = [0 < 2 * len(set(cells)) <= len(cells) for cells in filled]
+
+    def votes(self, row: int) -> _Votes:
+        alike = unlike = 0
+        for at, cell in enumerate(self.rows[row]):
+            if _is_filled(cell):
+                usual = is_number(cell) if self.numeric[at] else self.counts[at][cell] > 1
+                alike += usual
+                unlike += not usual and (self.numeric[at] or self.repetitive[at])
+        return _Votes(sum(map(bool, self.rows[row])), alike, unlike)
+
+    def is_wide(self, row: int) -> bool:
+        return 2 * self.votes(row).filled > self.width
+
+    def is_units(self, row: int) -> bool:
+        """Whether a row under the header has only words where the numbers should be."""
+        cells = [c for c, numeric in zip(self.rows[row], self.numeric, strict=True) if numeric]
+        words = [cell for cell in cells if _is_filled(cell)]
+        return bool(words) and not self.votes(row).alike
+
+
+def name_columns(grid: Grid, options: TableOptions, expected: Collection[str] = ()) -> Table:
+    """The table under its header. `expected` are names that the header is known to hold."""
+    sample = _Sample(grid)
+    header = _stated(grid, options) if options.header is not None else _find(grid, sample, expected)
+    if header is None:
+        start = 0 if options.header == NO_HEADER else _first_data(sample)
+        names = [""] * int(grid.widths[start])
+    else:
+        start = header + 1
+        names = [column[header].as_py() for column in grid.columns[: grid.widths[header]]]
+        if start + 1 < len(sample.rows) and sample.is_units(start):
+            units = listed(filter(None, sample.rows[start]), 4)
+            log.warning("%s: skipped line %d as units (%s)", grid.source, grid.lines[start], units)
+            start += 1
+    if options.header is None and (above := start if header is None else header):
+        log.info(
+            "%s: the table starts on line %d, below a title; if not, use --header LINE",
+            *(grid.source, grid.lines[above]),
+        )
+    if header is None and options.header is None:
+        log.warning(
+            "%s has no header, so its columns are called column_1 to column_%d; "
+            "if line %d does name them, use --header %d",
+            *(grid.source, len(names), grid.lines[start], grid.lines[start]),
+        )
+    table = _body(grid, names, start)
+    table.named = header is not None
+    table.marks = decimal_marks([cell for row in sample.rows[start:] for cell in row])
+    return table
+
+
+def _is_filled(cell: str) -> bool:
+    return cell.strip(",;").lower() not in NO_NUMBER
+
+
+def _stated(grid: Grid, options: TableOptions) -> int | None:
+    if options.header == NO_HEADER:
+        return None
+    if options.header not in grid.lines:
+        raise InputError(f"--header {options.header}: that line of {grid.source} is empty")
+    return int(np.argmax(grid.lines == options.header))
+
+
+def _find(grid: Grid, sample: _Sample, expected: Collection[str]) -> int | None:
+    top = range(min(len(sample.rows), LONGEST_PREAMBLE))
+    wanted = set(map(loose, expected))
+    for row in top if wanted else ():
+        if 2 * len(wanted & {loose(tidy(cell)) for cell in sample.rows[row]}) > len(wanted):
+            return row
+    candidates: list[int] = []
+    for row in filter(sample.is_wide, top):
+        votes = sample.votes(row)
+        if votes.alike > votes.unlike:
+            if not candidates:
+                return row if _is_header_of_numbers(grid, sample, row) else None
+            break
+        if votes.unlike or not candidates:
+            candidates.append(row)
+    # Titles, group names and units all have fewer different cells than the names have.
+    return max(candidates, key=lambda row: len(set(sample.rows[row]) - {""}), default=0)
+
+
+def _is_header_of_numbers(grid: Grid, sample: _Sample, row: int) -> bool:
+    """Whether a row that looks like data names its columns by position, year or wavelength."""
+    cells = sample.rows[row]
+    numbers = [float(c) for c in cells if c.replace(".", "", 1).isdecimal()]
+    steps = {round(after - before, 6) for before, after in pairwise(numbers)}
+    in_order = bool(steps) and (min(steps) > 0 or max(steps) < 0)
+    if len(numbers) > 2 and numbers == list(range(len(numbers))):
+        return True
+    if not sample.votes(row).unlike:
+        return len(numbers) > 4 and in_order and len(steps) == 1
+    if not in_order:
+        raise InputError(
+            f"{grid.source}, line {grid.lines[row]} ({listed(cells, 5)}) could be names or data; "
+            f"say which with --header {grid.lines[row]} or --no-header"
+        )
+    return True
+
+
+def _first_data(sample: _Sample) -> int:
+    votes = map(sample.votes, range(len(sample.rows)))
+    return next((row for row, (_, alike, unlike) in enumerate(votes) if alike > unlike), 0)
+
+
+def _body(grid: Grid, header: list[str], start: int) -> Table:
+    if start == len(grid.lines):
+        raise InputError(f"{grid.source} has a header but no rows")
+    names = [tidy(name) if name.strip(",;") else "" for name in header]
+    names += [""] * (len(grid.columns) - len(names))
+    cells = [column[start:] for column in grid.columns]
+    used = [at for at, name in enumerate(names) if name or _filled(cells[at]).any()]
+    widths, lines = grid.widths[start:], grid.lines[start:]
+    beyond = np.any([_filled(cells[at]) for at in used if at >= len(header)], axis=0)
+    needed = max(at + 1 for at in [0, *used] if at < len(header))
+    if (ragged := beyond | (widths < needed)).any():
+        row = int(ragged.argmax())
+        raise InputError(
+            f"{grid.source}, line {lines[row]} has {widths[row]} cells where the table has "
+            f"{needed} columns (it starts {cells[0][row].as_py()[:40]!r}); mend or remove that "
+            "line, or give the right --separator or --header LINE"
+        )
+    repeats = np.flatnonzero(pc.equal(cells[used[0]], header[used[0]])) if any(names) else []
+    for at in used[1:] if len(repeats) else ():
+        repeats = repeats[np.asarray(pc.equal(cells[at].take(repeats), header[at]), bool)]
+    if len(repeats):
+        log.warning("%s: skipped a copy of the header on line %d", grid.source, lines[repeats[0]])
+        kept = np.delete(np.arange(len(lines)), repeats)
+        cells, lines = [column.take(kept) for column in cells], lines[kept]
+    distinct = distinct_names([names[at] or f"column_{at + 1}" for at in used])
+    return Table(grid.source, {n: cells[at] for n, at in zip(distinct, used, strict=True)}, lines)
+
+
+def _filled(cells: pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(pc.not_equal(pc.utf8_trim(cells, ",; "), ""), bool)
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Number the later columns that repeat a name: `urea`, `urea_2`."""
+    taken, seen, result = set(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        fresh = name
+        while seen[name] > 1 and (fresh := f"{name}_{seen[name]}") in taken:
+            seen[name] += 1
+        taken.add(fresh)
+        result.append(fresh)
+    if renamed := [new for old, new in zip(names, result, strict=True) if old != new]:
+        log.warning("some columns share a name, so the later ones are %s", listed(renamed, 4))
+    return result

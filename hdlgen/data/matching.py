@@ -1,0 +1,65 @@
+"""Find a circuit's columns in another file."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from hdlgen.data.cells import Cells
+from hdlgen.data.options import TableOptions
+from hdlgen.data.spelling import loose
+from hdlgen.data.table import Table
+from hdlgen.errors import InputError, listed
+from hdlgen.progress import log
+
+
+def match_columns(table: Table, wanted: list[str], label: str | None) -> Table:
+    """The table with the wanted columns under their wanted names.
+
+    Names match in any order, case and spacing. Position counts only where one side has no names.
+    """
+    spare = defaultdict(list)
+    for name in table.columns.keys() - {*wanted, label}:
+        spare[loose(name)].append(name)
+    renames, absent = {}, []
+    for name in (name for name in [*wanted, label] if name and name not in table.columns):
+        if len(spare[loose(name)]) == 1:
+            renames[spare[loose(name)].pop()] = name
+        elif name != label:
+            absent.append(name)
+    numbered = wanted == [f"x{at}" for at in range(len(wanted))]
+    if absent and (not table.named or (numbered and len(absent) == len(wanted))):
+        renames = _by_position(table, wanted, label)
+    elif absent:
+        raise InputError(
+            f"{table.source} lacks columns that the circuit has: {listed(absent)}; "
+            f"its own are {listed(table.columns)}"
+        )
+    columns = {renames.get(name, name): cells for name, cells in table.columns.items()}
+    return replace(table, columns=columns, label=renames.get(table.label or "", table.label))
+
+
+def find_label(
+    table: Table, features: list[str], learned: str | None, classes: list[str] | None
+) -> str | None:
+    """The label column: the one that was learned, or a spare last column if that had no name."""
+    if learned in table.columns:
+        return learned
+    last = list(table.columns)[-1]
+    if table.label or learned is not None or last in features:
+        return table.label
+    if classes is None:
+        return last if len(table.columns) == len(features) + 1 else None
+    found = Cells(table, last, TableOptions()).categories(classes)
+    return last if found.isin(classes).mean() > 0.5 else None
+
+
+def _by_position(table: Table, wanted: list[str], label: str | None) -> dict[str, str]:
+    names = [name for name in table.columns if name != (table.label or label) or not table.named]
+    names = [name for name in names if name != table.label]
+    if len(names) - len(wanted) not in ((0,) if table.raw else (0, 1)):
+        raise InputError(
+            f"{table.source} has {len(names)} columns, which can't be matched by position to the "
+            f"circuit's {len(wanted)} ({listed(wanted, 5)}); give them those names in a header"
+        )
+    if not table.raw:
+        log.warning("%s: taking the columns by position as %s", table.source, listed(wanted, 5))
+    return dict(zip(names, [*wanted, label or names[-1]], strict=False))

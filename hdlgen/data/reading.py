@@ -1,0 +1,217 @@
+"""Read a user's file: to learn from, or to put through a circuit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hdlgen.circuit import CategoryColumn, Circuit, ClassOutput, NumberColumn, Output
+from hdlgen.data.cells import Cells
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.features import choose_features, image_of
+from hdlgen.data.files import open_tables
+from hdlgen.data.labels import has_label, known_labels, learn_labels
+from hdlgen.data.matching import find_label, match_columns
+from hdlgen.data.options import TableOptions
+from hdlgen.data.table import Table
+from hdlgen.data.traps import warn_of_leaks
+from hdlgen.errors import InputError
+from hdlgen.progress import log
+
+# How to read each column: as numbers (float), as free text (str), or as these categories.
+Kinds = dict[str, type | tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A file's rows for a circuit. `features` are the circuit's columns, ready to encode."""
+
+    features: pd.DataFrame
+    _source: Table
+    _label: Cells | None
+    _output: Output
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Every column, as the user wrote it."""
+        return self._source.frame()
+
+    @cached_property
+    def targets(self) -> NDArray[Any] | None:
+        """Class indices or values; -1 or NaN in a row with no label; None with no label column.
+
+        A label that is not among the circuit's classes is an error only once this is asked for.
+        """
+        return None if self._label is None else known_labels(self._label, self._output)
+
+    def categories(self, name: str) -> pd.Series:
+        """Any column of the file as tidy text, with NaN where missing."""
+        self._source.require(name)
+        options = self._label.options if self._label else TableOptions()
+        return Cells(self._source, name, options).categories()
+
+
+def read_dataset(path: Path | None, options: TableOptions) -> tuple[Dataset, Dataset | None]:
+    """The rows to learn from, and the test rows if the file keeps some apart."""
+    table, *tests = [_breast_cancer()] if path is None else open_tables(path, options)
+    label = options.label or table.label or ("" if table.raw else list(table.columns)[-1])
+    if not label:
+        raise InputError(f"{table.source} has no labels; add an array y, or y_train")
+    table.require(label)
+    if len(table.columns) == 1:
+        raise InputError(
+            f"{table.source} has only one column, {label[:60]!r}, but needs a label and something "
+            "to learn it from; if its cells were not split, give the right --separator"
+        )
+    if options.label is None and table.label is None:
+        log.info("the label is the last column, %r; choose another with --label", label)
+    targets, output = learn_labels(Cells(table, label, options))
+    groups = _groups(table, options)
+    features = choose_features(table, options, label)
+    data = Dataset(features, targets, output, groups, image_of(table, features))
+    data = _labelled(data, table.source)
+    if not table.raw:
+        warn_of_leaks(data)
+    labelled_tests = [test for test in tests if test.label]
+    return data, _test_rows(labelled_tests[0], data, options) if labelled_tests else None
+
+
+def read_test(path: Path, like: Dataset, options: TableOptions) -> Dataset:
+    """Rows to score on, with the columns and classes of the training rows."""
+    return _test_rows(_last_table(path, options, list(like.features)), like, options)
+
+
+def read_features(path: Path, options: TableOptions) -> pd.DataFrame:
+    """The columns other than the label, if one is named. `attrs["image"]` is an image's shape."""
+    table = open_tables(path, options)[0]
+    table.require(options.label)
+    features = choose_features(table, options, options.label or table.label)
+    if image := image_of(table, features):
+        features.attrs["image"] = image
+    return features
+
+
+def read_rows(path: Path, circuit: Circuit, options: TableOptions) -> Rows:
+    """Rows for a circuit, read with the choices that it was built with."""
+    encoding = circuit.encoding
+    options = replace(
+        options,
+        missing=(*encoding.missing, *options.missing),
+        censored=options.censored or encoding.censored,
+    )
+    kinds: Kinds = {
+        column.name: column.categories
+        if isinstance(column, CategoryColumn)
+        else (float if isinstance(column, NumberColumn) else str)
+        for column in encoding.columns
+    }
+    table = _last_table(path, options, list(kinds))
+    rows = _rows(table, kinds, circuit.output, encoding.image, options)
+    _warn_of_surprises(encoding.surprises(rows.features))
+    return rows
+
+
+def remember_reading(circuit: Circuit, options: TableOptions) -> Circuit:
+    """The circuit, with the choices about what cells mean saved in it."""
+    encoding = msgspec.structs.replace(
+        circuit.encoding, missing=tuple(options.missing), censored=options.censored
+    )
+    return msgspec.structs.replace(circuit, encoding=encoding)
+
+
+def _breast_cancer() -> Table:
+    from sklearn.datasets import load_breast_cancer
+
+    log.warning("no DATA was given, so this uses scikit-learn's breast-cancer table")
+    bunch = load_breast_cancer()
+    names = [str(name).replace(" ", "_") for name in bunch.feature_names]
+    columns = dict(zip(names, bunch.data.T, strict=True))
+    columns["diagnosis"] = bunch.target_names[bunch.target].tolist()
+    cells = {name: pa.chunked_array([column]) for name, column in columns.items()}
+    return Table("the breast-cancer table", cells, label="diagnosis")
+
+
+def _groups(table: Table, options: TableOptions) -> NDArray[np.int64] | None:
+    if options.group is None:
+        return None
+    table.require(options.group)
+    names = Cells(table, options.group, options).categories()
+    groups = pd.factorize(names.str.casefold())[0]
+    if (alone := groups < 0).any():
+        log.warning("%d rows have no %r, so each is a group alone", alone.sum(), options.group)
+        groups[alone] = groups.max() + 1 + np.arange(alone.sum())
+    if groups.max() == 0:
+        raise InputError(f"--group {options.group!r} has one value, so no rows could be held out")
+    return groups
+
+
+def _labelled(data: Dataset, source: str) -> Dataset:
+    kept = has_label(data.targets)
+    if not kept.any():
+        raise InputError(f"{source}: the label {data.output.column!r} is missing in every row")
+    if kept.all():
+        return data
+    log.warning(
+        "%s: left out %d of %d rows, which have no label in column %r",
+        *(source, (~kept).sum(), len(kept), data.output.column),
+    )
+    return data.take(np.flatnonzero(kept))
+
+
+def _last_table(path: Path, options: TableOptions, expected: list[str]) -> Table:
+    *others, table = open_tables(path, options, expected)
+    if others:
+        log.info("using the test rows of %s", table.source)
+    return table
+
+
+def _test_rows(table: Table, like: Dataset, options: TableOptions) -> Dataset:
+    kinds: Kinds = {}
+    for name, cells in like.features.items():
+        if pd.api.types.is_numeric_dtype(cells):
+            kinds[name] = float
+        else:
+            kinds[name] = str if name in options.text else tuple(cells.dropna().unique())
+    rows = _rows(table, kinds, like.output, like.image, replace(options, label=None))
+    if rows.targets is None:
+        raise InputError(f"{table.source} lacks the label column {like.output.column!r}")
+    return _labelled(
+        Dataset(rows.features, rows.targets, like.output, None, like.image), table.source
+    )
+
+
+def _rows(
+    table: Table, kinds: Kinds, output: Output, image: tuple[int, ...] | None, options: TableOptions
+) -> Rows:
+    if image and table.image and image != table.image:
+        raise InputError(f"{table.source} holds images of shape {table.image}, not {image}")
+    table.require(options.label)
+    table = match_columns(table, list(kinds), options.label or output.column)
+    columns = {}
+    for name, kind in kinds.items():
+        cells = Cells(table, name, options)
+        if isinstance(kind, tuple):
+            columns[name] = cells.categories(kind)
+        else:
+            columns[name] = cells.numbers() if kind is float else cells.text()
+    classes = output.names if isinstance(output, ClassOutput) else None
+    label = options.label or find_label(table, list(kinds), output.column, classes)
+    label_cells = None if label is None else Cells(table, label, options)
+    return Rows(pd.DataFrame(columns), table, label_cells, output)
+
+
+def _warn_of_surprises(surprises: list[str], most: int = 8) -> None:
+    """Unseen categories and saturated values come first, as they change what the circuit sees."""
+    for surprise in sorted(surprises, key=lambda text: "trained range" in text)[:most]:
+        log.warning("%s", surprise)
+    if len(surprises) > most:
+        log.warning("and %d more warnings like these", len(surprises) - most)

@@ -1,0 +1,160 @@
+"""Notice the columns that would make a circuit look better than it is, or learn the wrong thing."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hdlgen.circuit import ClassOutput
+from hdlgen.data.cells import matches
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.spelling import ANY_NUMBER, DOUBTFUL, MISSING
+from hdlgen.errors import listed
+from hdlgen.progress import log
+
+SAMPLE_ROWS = 4_000
+FEW_VALUES = 20
+MOST_CATEGORIES = 1_000
+
+ID_NAME = re.compile(
+    r"(.* )?(id|mrn|uuid|identifier)|id( .*)?|unnamed 0|index|"
+    r"(patient|subject|participant|record|case|sample|encounter|row) ?(id|no|nr|nbr|num|number)|"
+    r"patient|subject|participant"
+)
+DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob)( .*)?")
+_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])?(Z|[-+][\d:]+)?"
+_DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+_NAMED_DAY = r"\d\d?\.?[- ]\pL{3,9}\.?[- ]\d{2,4}|\pL{3,9}\.? \d\d?, \d{4}"
+DATE = f"({_DAY}|{_NAMED_DAY})([ T]{_CLOCK})?|{_CLOCK}"
+
+
+def unfit_to_learn(name: str, cells: pa.ChunkedArray) -> str | None:
+    """Why a column says nothing about new rows, and what the user can do; None if it may."""
+    words = " ".join(re.findall("[a-z]+|[0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    sample = _filled(cells.take(_spread(len(cells), 200)))
+    if not len(sample):
+        return None
+    numbers = matches(sample, ANY_NUMBER).mean() > 0.5
+    stamps = DATE_NAME.fullmatch(words) and matches(sample, r"\d{5,}(\.\d+)?").all()
+    if stamps or (not numbers and matches(sample, DATE).mean() > 0.8):
+        return "it holds dates or times, which new rows won't share. Derive an age or a duration"
+    named_id = ID_NAME.fullmatch(words) and not matches(sample, r"-?\d*[.,]\d*[1-9]\d*").any()
+    if numbers and not named_id:
+        counts_rows = name == "column_1" and _counts_rows(cells)
+        return "it only numbers the rows" if counts_rows else None
+    filled = _filled(cells)
+    distinct = pc.count_distinct(filled).as_py()
+    if named_id and distinct > min(FEW_VALUES, len(filled) - 1) and 50 * distinct > len(filled):
+        if distinct == len(filled):
+            return "it looks like an identifier"
+        return (
+            f"it looks like an identifier, and {len(filled):,} rows share {distinct:,} values. "
+            f"Use --group {name!r} to keep each one's rows on one side of every split"
+        )
+    crowded = distinct > MOST_CATEGORIES or (distinct > FEW_VALUES and 2 * distinct > len(filled))
+    if numbers or not crowded or matches(sample, r"[^\pL]*\d[^\pL]*( ?\pL[\pL/]*)?").mean() > 0.9:
+        return None
+    if matches(sample, r"(?s)\S+\s+\S+\s.*").mean() > 0.5:
+        return f"it holds free text. Use --method tsetlin --text {name!r} to learn from its words"
+    return f"it looks like an identifier, with {distinct:,} values in {len(filled):,} rows"
+
+
+def warn_of_values(features: pd.DataFrame) -> None:
+    """Name cells that may stand for "missing", and numbers that may be codes."""
+    stand_ins, codes, empty = defaultdict(list), [], []
+    for name, cells in features.items():
+        if cells.isna().all():
+            empty.append(name)
+        elif pd.api.types.is_numeric_dtype(cells):
+            values = np.unique(cells.dropna().to_numpy())
+            if (stand_in := _stand_in(values)) is not None:
+                stand_ins[f"{stand_in:.0f}"].append(name)
+            elif 2 < len(values) <= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all():
+                codes.append(name)
+            elif len(values) == len(cells) > FEW_VALUES and (np.diff(cells) == 1).all():
+                log.warning("column %r only numbers the rows; leave it out with --drop", name)
+        else:
+            names = set(cells.dropna().unique())
+            for word in sorted(names) if "+" not in names else ():
+                if word.lower() in DOUBTFUL:
+                    stand_ins[word].append(name)
+    for value, columns in stand_ins.items():
+        log.warning(
+            "%r is taken as a real value in %s; if it means that a cell is missing, use "
+            "--missing=%s",
+            *(value, listed(columns, 4), value),
+        )
+    if empty:
+        log.warning("these columns are empty in every row: %s", listed(empty, 5))
+    if codes:
+        log.info(
+            "taken as quantities: %s; name any that are codes for categories with --categorical",
+            listed(codes, 5),
+        )
+
+
+def warn_of_leaks(data: Dataset) -> None:
+    """Name the columns that alone all but settle the label."""
+    rows = np.random.default_rng(0).permutation(len(data))[:SAMPLE_ROWS]
+    targets = data.targets[rows]
+    settles = _settles_class if isinstance(data.output, ClassOutput) else _settles_value
+    sample = data.features.iloc[rows]
+    if leaks := [name for name, cells in sample.items() if settles(cells, targets)]:
+        log.warning(
+            "%s alone all but gives the label away; if it is not known at the time of a "
+            "prediction, leave it out with --drop",
+            ("column " if len(leaks) == 1 else "each of the columns ") + listed(leaks, 5),
+        )
+
+
+def _spread(rows: int, count: int) -> NDArray[np.int64]:
+    return np.linspace(0, rows - 1, min(rows, count)).astype(np.int64)
+
+
+def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = cells.cast(pa.string()).drop_null()
+    return text.filter(pc.invert(pc.is_in(text, pa.array(MISSING, pa.string()))))
+
+
+def _counts_rows(cells: pa.ChunkedArray) -> bool:
+    text = cells[:SAMPLE_ROWS].cast(pa.string()).to_pylist()
+    return len(text) > 4 and any(text == [str(n + k) for n in range(len(text))] for k in (0, 1))
+
+
+def _stand_in(values: NDArray[Any]) -> float | None:
+    """A round number far from all the rest, among a column's sorted, distinct values."""
+    if len(values) < 3:
+        return None
+    low, second, last_but_one, high = (float(values[at]) for at in (0, 1, -2, -1))
+    apart = second - low > high - second or (second >= 0 and (low < -1 or len(values) > 10))
+    if apart and re.fullmatch(r"-(1|9+|7{2,}|8{2,}|[1-9]0{2,}|9+8)", f"{low:.15g}"):
+        return low
+    if re.fullmatch("9{2,}", f"{high:.15g}") and high - last_but_one > last_but_one - low:
+        return high
+    return None
+
+
+def _settles_class(cells: pd.Series, targets: NDArray[Any]) -> bool:
+    """Whether neighbours in the column's order share a class far more often than by chance."""
+    shares = np.bincount(targets) / len(targets)
+    by_chance = (1 - shares @ shares) * len(targets)
+    codes, distinct = pd.factorize(cells, sort=True, use_na_sentinel=False)
+    if 10 * len(distinct) <= len(targets):
+        # Few values need no order of their own, so those of like classes go side by side.
+        means = np.bincount(codes, targets) / np.bincount(codes)
+        codes = np.argsort(np.argsort(means, kind="stable"))[codes]
+    changes = np.count_nonzero(np.diff(targets[np.argsort(codes, kind="stable")]))
+    needed = np.count_nonzero(shares) - 1
+    return bool(by_chance > 10 * needed and changes - needed < 0.05 * by_chance)
+
+
+def _settles_value(cells: pd.Series, targets: NDArray[Any]) -> bool:
+    if not pd.api.types.is_numeric_dtype(cells) or cells.nunique() < FEW_VALUES:
+        return False
+    ranks = pd.DataFrame({"column": cells.to_numpy(), "label": targets}).corr("spearman")
+    return bool(abs(ranks.iloc[0, 1]) > 0.999)

@@ -1,0 +1,28 @@
+"""The one way that hdlgen writes a CSV."""
+
+import re
+
+import pandas as pd
+
+from hdlgen.data.spelling import FORMULA, is_number
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """UTF-8 with commas, and an empty cell where a value is missing.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which hdlgen's own
+    reader takes off again.
+    """
+    safe = frame.copy(deep=False)
+    for at, (_, cells) in enumerate(frame.items()):
+        if not pd.api.types.is_numeric_dtype(cells):
+            changes = {c: _inert(c) for c in cells.dropna().unique() if _inert(c) != c}
+            if changes:
+                safe.isetitem(at, cells.astype(object).map(lambda c, to=changes: to.get(c, c)))
+    header = [_inert(str(name)) for name in frame.columns]
+    return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
+
+
+def _inert(cell: object) -> object:
+    risky = isinstance(cell, str) and re.match(FORMULA, cell, re.DOTALL) and not is_number(cell)
+    return f"'{cell}" if risky else cell
