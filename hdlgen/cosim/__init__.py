@@ -1,0 +1,1 @@
+"""Simulating a circuit's Verilog: a cocotb bench, and what runs it."""

@@ -1,8 +1,16 @@
 """Rows of port codes for checking a circuit without any data."""
 
+from collections.abc import Sequence
+from itertools import product
+
 import numpy as np
 
-from hdlgen.circuit import Codes, Encoding, NumberColumn, Range
+from hdlgen.circuit import Codes, Encoding, NumberColumn, Port, Range
+
+
+def every_code(ports: Sequence[Port]) -> Codes:
+    """Every row that the wires can carry."""
+    return np.array(list(product(*(range(port.span.low, port.span.high + 1) for port in ports))))
 
 
 def probe_codes(encoding: Encoding, count: int, seed: int = 0) -> Codes:

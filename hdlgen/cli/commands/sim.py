@@ -1,0 +1,67 @@
+"""Simulate circuit.v under cocotb, and compare every answer with the model's."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from hdlgen.cli.outcome import Outcome
+from hdlgen.cli.table_flags import add_reading_flags, table_options
+from hdlgen.cosim.simulators import SIMULATORS
+from hdlgen.errors import CheckError, InputError
+
+OWN_VECTORS = 1024
+MOST_VECTORS = 1_000_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path, help="a build folder")
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        type=Path,
+        nargs="?",
+        help="a table whose rows are the vectors (default: random and extreme vectors)",
+    )
+    parser.add_argument(
+        "--simulator", choices=SIMULATORS, help="default: the first of these that is installed"
+    )
+    parser.add_argument(
+        "--vectors",
+        type=int,
+        metavar="N",
+        help=f"simulate at most this many (default: every row of DATA, or else {OWN_VECTORS})",
+    )
+    add_reading_flags(parser)
+
+
+def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.data.reading import read_rows
+    from hdlgen.flow.folder import BuildFolder
+    from hdlgen.flow.simulation import own_vectors, simulate
+
+    if args.vectors is not None and not 1 <= args.vectors <= MOST_VECTORS:
+        raise InputError(f"--vectors is {args.vectors}, but must be from 1 to {MOST_VECTORS:,}")
+    folder = BuildFolder(args.folder)
+    encoding = folder.circuit.encoding
+    if args.data is None:
+        codes, origin = own_vectors(encoding, args.vectors or OWN_VECTORS)
+    else:
+        rows = read_rows(args.data, folder.circuit, table_options(args)).features
+        codes, origin = encoding.encode(rows[: args.vectors]), f"rows of {args.data}"
+    result = simulate(folder, codes, args.simulator) | {"stimulus": origin}
+    return Outcome(_text(result), result, CheckError.exit_code if result["mismatches"] else 0)
+
+
+def _text(result: dict[str, Any]) -> str:
+    if result["simulator"] == "amaranth":
+        ran = f"{result['program']} ran the design made from {result['simulated']}, not circuit.v"
+    else:
+        ran = f"{result['program']} ran {result['simulated']} under cocotb"
+    verdict = "FAIL" if result["mismatches"] else "PASS"
+    counts = f"{result['vectors']:,} vectors ({result['stimulus']})"
+    lines = [ran, f"{verdict}: {counts}, {result['mismatches']:,} mismatches with the model"]
+    lines += [
+        "  vector {vector}: the model gives {expected}, the simulation {simulated}".format(**row)
+        for row in result["first_mismatches"]
+    ]
+    return "\n".join(lines)

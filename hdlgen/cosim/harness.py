@@ -1,0 +1,120 @@
+"""Put rows of port codes through a Verilog module, or through an Amaranth component."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from amaranth import Cat
+from amaranth.lib import wiring
+from amaranth.sim import Simulator
+
+from hdlgen.circuit import Codes, Port
+from hdlgen.cosim.runner import CompileError, run_bench
+from hdlgen.errors import CheckError
+from hdlgen.progress import track
+
+# An output's code, or its bits as text where some are unknown (X or Z).
+Answer = int | str
+
+# One write to a bus replaces a write to each of its ports. Verilator limits a bus's width.
+BUS_BITS = 1024
+TOP = "hdlgen_harness"
+# cocotb would make every wire visible, which stops Verilator from simplifying any of them.
+_VERILATOR_ARGS = ("--no-public-flat-rw", "-Wno-fatal", "--converge-limit", "10000")
+_VISIBLE = "/* verilator public_flat_rw */"
+
+
+def run_verilog(
+    verilog: bytes, inputs: Sequence[Port], output: Port, codes: Codes, simulator: str = "icarus"
+) -> list[Answer]:
+    """The top module's output for each row of codes, under cocotb."""
+    buses = list(_buses(inputs))
+    with TemporaryDirectory(prefix="hdlgen-") as name:
+        folder = Path(name)
+        (folder / "circuit.v").write_bytes(verilog)
+        (folder / "harness.v").write_text(_harness(top_module(verilog), inputs, output, buses))
+        columns = [_bus_words(codes[:, bus], inputs[bus]) for bus in buses]
+        rows = map(" ".join, zip(*columns, strict=True))
+        (folder / "stimuli.txt").write_text("\n".join(rows))
+        try:
+            run_bench(
+                "hdlgen.cosim.bench",
+                [folder / "circuit.v", folder / "harness.v"],
+                TOP,
+                folder,
+                simulator=simulator,
+                environment={"COCOTB_REWRITE_ASSERTION_FILES": ""},
+                build_args=_VERILATOR_ARGS if simulator == "verilator" else (),
+            )
+        except CheckError:
+            raise CheckError("the Verilog ended the simulation before the last vector") from None
+        return [_answer(bits, output) for bits in (folder / "responses.txt").read_text().split()]
+
+
+def run_amaranth(
+    design: wiring.Component, inputs: Sequence[Port], output: Port, codes: Codes
+) -> list[Answer]:
+    """The component's output for each row of codes, in Amaranth's own simulator."""
+    bus, answers = Cat(getattr(design, port.name) for port in inputs), []
+
+    async def bench(context: Any) -> None:
+        for word in track(_bus_words(codes, inputs), "simulating"):
+            context.set(bus, int(word, 16))
+            answers.append(context.get(getattr(design, output.name)))
+
+    simulator = Simulator(design)
+    simulator.add_testbench(bench)
+    simulator.run()
+    return answers
+
+
+def top_module(verilog: bytes) -> str:
+    """The name of the module that no other one uses."""
+    code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", verilog.decode(errors="replace"), flags=re.DOTALL)
+    names = re.findall(r"\bmodule\s+([A-Za-z_][\w$]*)", code, flags=re.ASCII)
+    if not names:
+        raise CompileError("the Verilog has no module")
+    return min(names, key=lambda name: len(re.findall(rf"\b{re.escape(name)}\b", code)))
+
+
+def _buses(inputs: Sequence[Port]) -> Iterator[slice]:
+    start = bits = 0
+    for wire, port in enumerate(inputs):
+        if bits + port.span.width > BUS_BITS:
+            yield slice(start, wire)
+            start, bits = wire, 0
+        bits += port.span.width
+    yield slice(start, len(inputs))
+
+
+def _bus_words(codes: Codes, ports: Sequence[Port]) -> list[str]:
+    """Each row's codes side by side, the first port lowest, in hexadecimal."""
+    bits = [
+        (column >> bit & 1).astype(np.uint8)
+        for column, port in zip(codes.T, ports, strict=True)
+        for bit in range(port.span.width)
+    ]
+    rows = np.packbits(np.array(bits).T, axis=1, bitorder="little")
+    return [row[::-1].tobytes().hex() for row in rows]
+
+
+def _harness(module: str, inputs: Sequence[Port], output: Port, buses: Sequence[slice]) -> str:
+    ports = [f"output wire [{output.span.width - 1}:0] response {_VISIBLE}"]
+    connections = [f".{output.name}(response)"]
+    for index, bus in enumerate(buses):
+        start = 0
+        for port in inputs[bus]:
+            connections.append(f".{port.name}(stimulus{index}[{start} +: {port.span.width}])")
+            start += port.span.width
+        ports.append(f"input wire [{start - 1}:0] stimulus{index} {_VISIBLE}")
+    declared, connected = ",\n".join(ports), ",\n".join(connections)
+    return f"module {TOP}({declared});\n{module} circuit({connected});\nendmodule\n"
+
+
+def _answer(bits: str, output: Port) -> Answer:
+    if bits.strip("01"):
+        return bits
+    return int(bits, 2) - (1 << len(bits) if output.span.signed and bits[0] == "1" else 0)

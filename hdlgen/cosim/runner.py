@@ -1,0 +1,80 @@
+"""Run a module of cocotb tests on some Verilog."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cocotb_tools.check_results import get_results
+
+from hdlgen.cosim.simulators import SIMULATORS
+from hdlgen.errors import CheckError, InputError, ToolError
+from hdlgen.tools import find_tool, run_tool
+from hdlgen.tools.finding import search_path
+from hdlgen.tools.running import last_lines
+
+
+class CompileError(InputError):
+    """The simulator found a fault in the Verilog."""
+
+
+def run_bench(
+    module: str,
+    sources: Sequence[Path],
+    top: str,
+    folder: Path,
+    *,
+    simulator: str = "icarus",
+    environment: Mapping[str, str] | None = None,
+    build_args: Sequence[str] = (),
+    seconds: float | None = None,
+) -> str:
+    """Run an importable module's tests, and demand at least one and no failure. Returns the log.
+
+    `folder` is scratch space and the tests' working directory. Time is in steps of 1 ns / 1 ps.
+    """
+    name = SIMULATORS[simulator]
+    job = {
+        "module": module,
+        "sources": [str(source.resolve()) for source in sources],
+        "top": top,
+        "simulator": simulator,
+        "environment": dict(environment or {}),
+        "build_args": list(build_args),
+    }
+    (folder / "job.json").write_text(json.dumps(job))
+    for earlier in ("compiled", "results.xml"):
+        (folder / earlier).unlink(missing_ok=True)
+    command = [sys.executable, "-m", "hdlgen.cosim.launch"]
+    output = run_tool(
+        command, folder, name=name, seconds=seconds, environment=_setting(simulator), check=False
+    ).stdout
+    if not (folder / "compiled").exists():
+        raise _compile_error(name, output, sources)
+    # cocotb's runner returns normally even when it could not import the tests.
+    tests, failed = get_results(results) if (results := folder / "results.xml").exists() else (0, 0)
+    if not tests:
+        raise ToolError(f"cocotb ran no test of {module} under {name}:\n{last_lines(output)}")
+    if failed:
+        raise CheckError(f"{failed} of {tests} cocotb tests failed:\n{last_lines(output, 40)}")
+    return output
+
+
+def _setting(simulator: str) -> dict[str, str]:
+    program = find_tool("iverilog" if simulator == "icarus" else "verilator")
+    return {
+        # A conda environment keeps its C++ compiler beside Verilator.
+        "PATH": os.pathsep.join([search_path(), str(program.resolve().parent)]),
+        "PYTHONPATH": os.pathsep.join(str(Path(entry).resolve()) for entry in sys.path),
+        # A bench is bound by Python, so optimising the C++ would only make it start later.
+        "MAKEFLAGS": "OPT_FAST=-O0 OPT_GLOBAL=-O0",
+    }
+
+
+def _compile_error(name: str, output: str, sources: Sequence[Path]) -> Exception:
+    files = "|".join(re.escape(source.name) for source in sources)
+    if faults := re.findall(rf"(?:{files}):\d+:.*", output):
+        return CompileError(f"{name} does not accept the Verilog:\n" + "\n".join(faults[:5]))
+    return ToolError(f"{name} could not build the bench:\n{last_lines(output)}")
