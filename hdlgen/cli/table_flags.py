@@ -4,10 +4,22 @@ import argparse
 import csv
 import re
 from dataclasses import fields
+from pathlib import Path
 
 from hdlgen.data.options import CENSORED, NO_HEADER, TASKS, TableOptions
 
 MARKS = {"comma": ",", "point": ".", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+
+
+def add_row_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path, help="a build folder")
+    parser.add_argument("data", metavar="DATA", type=Path, help="a table, PLA or .npz file")
+
+
+def add_label_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--label", metavar="COLUMN", help="the labels (default: the column that was learned)"
+    )
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +76,7 @@ def add_learning_flags(parser: argparse.ArgumentParser) -> None:
         ("--categorical", "COLUMNS", "take these columns as categories, even if they hold numbers"),
         ("--text", "COLUMNS", "take these columns as free text (for --method tsetlin)"),
     ):
-        group.add_argument(flag, action="extend", type=_names, metavar=metavar, help=purpose)
+        group.add_argument(flag, action="extend", type=names, metavar=metavar, help=purpose)
 
 
 def table_options(args: argparse.Namespace) -> TableOptions:
@@ -73,20 +85,20 @@ def table_options(args: argparse.Namespace) -> TableOptions:
     return TableOptions(**{k: tuple(v) if isinstance(v, list) else v for k, v in chosen.items()})  # type: ignore[arg-type]
 
 
-def _names(text: str) -> list[str]:
+def names(text: str) -> list[str]:
     """Names between commas; one that holds a comma goes in double quotes, as in a CSV."""
-    names = [
+    cells = [
         name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row
     ]
-    if not any(names):
+    if not any(cells):
         raise argparse.ArgumentTypeError("needs at least one name")
-    return [name for name in names if name]
+    return [name for name in cells if name]
 
 
 def _missing(text: str) -> list[str]:
     """Values between commas, except that -200,0 is one number with a decimal comma."""
     text = text.replace("\N{MINUS SIGN}", "-")
-    return [text] if re.fullmatch(r"(.*=)?-?\d+,(0+|\d)|\s*", text) else _names(text)
+    return [text] if re.fullmatch(r"(.*=)?-?\d+,(0+|\d)|\s*", text) else names(text)
 
 
 def _separator(text: str) -> str:

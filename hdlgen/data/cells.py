@@ -43,7 +43,7 @@ class Cells:
 
     def __init__(self, table: Table, name: str, options: TableOptions) -> None:
         self.table, self.name, self.options = table, name, options
-        self.cells = table.columns[name]
+        self.cells = table.cells(name)
         self.sentinels = sentinels(options.missing, name)
 
     def typed(self) -> Any:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from hdlgen.circuit import ClassOutput, Output
 from hdlgen.data.cells import Cells
 from hdlgen.data.options import TableOptions
 from hdlgen.data.spelling import loose
@@ -34,28 +35,27 @@ def match_columns(table: Table, wanted: list[str], label: str | None) -> Table:
             f"its own are {listed(table.columns)}"
         )
     columns = {renames.get(name, name): cells for name, cells in table.columns.items()}
-    return replace(table, columns=columns, label=renames.get(table.label or "", table.label))
+    label = renames.get(table.label or "", table.label)
+    return replace(table, columns=columns, label=label, renamed=renames)
 
 
-def find_label(
-    table: Table, features: list[str], learned: str | None, classes: list[str] | None
-) -> str | None:
+def find_label(table: Table, features: list[str], output: Output) -> str | None:
     """The label column: the one that was learned, or a spare last column if that had no name."""
-    if learned in table.columns:
-        return learned
+    if output.column in table.columns:
+        return output.column
     last = list(table.columns)[-1]
-    if table.label or learned is not None or last in features:
+    if table.label or output.column is not None or last in features:
         return table.label
-    if classes is None:
+    if not isinstance(output, ClassOutput):
         return last if len(table.columns) == len(features) + 1 else None
-    found = Cells(table, last, TableOptions()).categories(classes)
-    return last if found.isin(classes).mean() > 0.5 else None
+    found = Cells(table, last, TableOptions()).categories(output.names)
+    return last if found.isin(output.names).mean() > 0.5 else None
 
 
 def _by_position(table: Table, wanted: list[str], label: str | None) -> dict[str, str]:
-    names = [name for name in table.columns if name != (table.label or label) or not table.named]
-    names = [name for name in names if name != table.label]
-    if len(names) - len(wanted) not in ((0,) if table.raw else (0, 1)):
+    names = [name for name in table.columns if name not in (table.label, label)]
+    may_end_in_label = len(names) == len(table.columns) and not table.raw
+    if len(names) - len(wanted) not in (0, int(may_end_in_label)):
         raise InputError(
             f"{table.source} has {len(names)} columns, which can't be matched by position to the "
             f"circuit's {len(wanted)} ({listed(wanted, 5)}); give them those names in a header"

@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hdlgen.circuit import CategoryColumn, Circuit, ClassOutput, NumberColumn, Output
-from hdlgen.data.cells import Cells
+from hdlgen.circuit import CategoryColumn, Circuit, NumberColumn, Output
+from hdlgen.data.cells import Cells, merge_spellings
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.features import choose_features, image_of
 from hdlgen.data.files import open_tables
@@ -34,8 +34,9 @@ class Rows:
 
     features: pd.DataFrame
     _source: Table
-    _label: Cells | None
+    _label: str | None
     _output: Output
+    _options: TableOptions
 
     def __len__(self) -> int:
         return len(self.features)
@@ -43,7 +44,7 @@ class Rows:
     @cached_property
     def table(self) -> pd.DataFrame:
         """Every column, as the user wrote it."""
-        return self._source.frame()
+        return self.written(list(self._source.columns))
 
     @cached_property
     def targets(self) -> NDArray[Any] | None:
@@ -51,13 +52,27 @@ class Rows:
 
         A label that is not among the circuit's classes is an error only once this is asked for.
         """
-        return None if self._label is None else known_labels(self._label, self._output)
+        if self._label is None:
+            return None
+        return known_labels(Cells(self._source, self._label, self._options), self._output)
+
+    def written(self, names: list[str]) -> pd.DataFrame:
+        """These columns, as the user wrote them."""
+        columns = {name: self._source.cells(name).to_pandas() for name in names}
+        return pd.DataFrame(columns, self.features.index)
 
     def categories(self, name: str) -> pd.Series:
         """Any column of the file as tidy text, with NaN where missing."""
-        self._source.require(name)
-        options = self._label.options if self._label else TableOptions()
-        return Cells(self._source, name, options).categories()
+        cells = Cells(self._source, name, self._options).categories()
+        return merge_spellings(cells, name, "Rename them to keep them apart")
+
+    def labelled(self, remedy: str = "") -> Dataset:
+        """The rows that have a label. `remedy` ends the error for a file with no label column."""
+        source = self._source.source
+        if self.targets is None:
+            name = f" {self._output.column!r}" if self._output.column else ""
+            raise InputError(f"{source} lacks the label column{name}{remedy}")
+        return _labelled(Dataset(self.features, self.targets, self._output), source)
 
 
 def read_dataset(path: Path | None, options: TableOptions) -> tuple[Dataset, Dataset | None]:
@@ -66,7 +81,6 @@ def read_dataset(path: Path | None, options: TableOptions) -> tuple[Dataset, Dat
     label = options.label or table.label or ("" if table.raw else list(table.columns)[-1])
     if not label:
         raise InputError(f"{table.source} has no labels; add an array y, or y_train")
-    table.require(label)
     if len(table.columns) == 1:
         raise InputError(
             f"{table.source} has only one column, {label[:60]!r}, but needs a label and something "
@@ -143,7 +157,6 @@ def _breast_cancer() -> Table:
 def _groups(table: Table, options: TableOptions) -> NDArray[np.int64] | None:
     if options.group is None:
         return None
-    table.require(options.group)
     names = Cells(table, options.group, options).categories()
     groups = pd.factorize(names.str.casefold())[0]
     if (alone := groups < 0).any():
@@ -182,11 +195,7 @@ def _test_rows(table: Table, like: Dataset, options: TableOptions) -> Dataset:
         else:
             kinds[name] = str if name in options.text else tuple(cells.dropna().unique())
     rows = _rows(table, kinds, like.output, like.image, replace(options, label=None))
-    if rows.targets is None:
-        raise InputError(f"{table.source} lacks the label column {like.output.column!r}")
-    return _labelled(
-        Dataset(rows.features, rows.targets, like.output, None, like.image), table.source
-    )
+    return replace(rows.labelled(", which a test file needs"), image=like.image)
 
 
 def _rows(
@@ -203,10 +212,8 @@ def _rows(
             columns[name] = cells.categories(kind)
         else:
             columns[name] = cells.numbers() if kind is float else cells.text()
-    classes = output.names if isinstance(output, ClassOutput) else None
-    label = options.label or find_label(table, list(kinds), output.column, classes)
-    label_cells = None if label is None else Cells(table, label, options)
-    return Rows(pd.DataFrame(columns), table, label_cells, output)
+    label = options.label or find_label(table, list(kinds), output)
+    return Rows(pd.DataFrame(columns), table, label, output, options)
 
 
 def _warn_of_surprises(surprises: list[str], most: int = 8) -> None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -18,6 +17,7 @@ class Table:
     file is seen to use. `named` is false if hdlgen made up the names. `label` is set by a format
     that says which column is the label, and `classes` by one that also orders the classes.
     A `raw` table is bits or pixels, in which no column is an identifier or a lab value.
+    `renamed` leads from the file's own name for a column to the circuit's, where they differ.
     """
 
     source: str
@@ -29,6 +29,7 @@ class Table:
     label: str | None = None
     classes: tuple[str, ...] = ()
     image: tuple[int, int, int] | None = None
+    renamed: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -38,10 +39,13 @@ class Table:
             if name is not None and name not in self.columns:
                 raise unknown_name("column", name, self.columns)
 
+    def cells(self, name: str) -> pa.ChunkedArray:
+        """A column by either of its names."""
+        name = name if name in self.columns else self.renamed.get(name, name)
+        self.require(name)
+        return self.columns[name]
+
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
         at = f"row {row}" if self.lines is None else f"line {self.lines[row]}"
         return f"{self.source}, {at}"
-
-    def frame(self) -> pd.DataFrame:
-        return pa.table(self.columns).to_pandas()
