@@ -1,0 +1,94 @@
+"""Find the pipeline with which a design fits a board and meets its clock."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+from amaranth import Elaboratable
+
+from hdlgen.boards.catalogue import BOARDS, Board, Family
+from hdlgen.boards.platforms import family_of, new_platform
+from hdlgen.boards.toolchain import NoRoomError, Placed, place
+from hdlgen.errors import InputError
+from hdlgen.logic.aig import Aig
+from hdlgen.logic.stages import MOST_STAGES, Staged
+from hdlgen.progress import log
+from hdlgen.synth.pipelining import pipeline
+
+# Makes a whole design from a pipeline and the frequency of the board's clock in hertz.
+Design = Callable[[Staged, float], Elaboratable]
+
+ATTEMPTS = 3
+# No circuit has come near this many ANDs to a logic cell, so beyond it the tools need not run.
+MOST_ANDS_A_CELL = 6
+
+
+@dataclass(frozen=True)
+class Fitted:
+    staged: Staged
+    placed: Placed
+    clock_mhz: float
+
+
+def estimate_stages(aig: Aig, family: Family, mhz: float) -> int:
+    """About the fewest stages that run at this frequency."""
+    depth = (1000 / mhz - family.register_delay) // family.level_delay
+    return min(MOST_STAGES, max(1, ceil(aig.levels / max(1, depth))))
+
+
+def fit(aig: Aig, design: Design, board: Board, stages: int | None, mhz: float | None) -> Fitted:
+    """Place the design. Unless `stages` is given, a miss is tried again with more of them."""
+    platform = new_platform(board)
+    family, clock = family_of(platform), platform.default_clk_frequency
+    wanted = max(clock / 1e6, mhz or 0)
+    count = stages or estimate_stages(aig, family, wanted)
+    attempts: list[Fitted] = []
+    try:
+        _require_hope(aig, board)
+        while True:
+            staged = pipeline(aig, count)
+            log.info("%d stages for %g MHz, proved equal to circuit.aig", count, wanted)
+            placed = place(design(staged, clock), new_platform(board), wanted)
+            attempts.append(Fitted(staged, placed, clock / 1e6))
+            if placed.fmax_mhz >= wanted:
+                return attempts[-1]
+            limit = min(MOST_STAGES, aig.levels)
+            if stages is not None or len(attempts) == ATTEMPTS or count >= limit:
+                raise InputError(_timing_message(attempts, wanted, stages is not None))
+            log.info("that reaches only %.1f MHz; trying more stages", placed.fmax_mhz)
+            count = min(limit, ceil(1.1 * count * wanted / placed.fmax_mhz))
+    except NoRoomError as error:
+        raise NoRoomError(_room_message(error, board, aig, count)) from None
+
+
+def _require_hope(aig: Aig, board: Board) -> None:
+    least = max(aig.ands // MOST_ANDS_A_CELL, len(aig.read_inputs))
+    if least > board.cells > 0:
+        raise NoRoomError(
+            f"its {aig.ands:,} ANDs and {len(aig.read_inputs):,} input bits need over {least:,} "
+            f"logic cells of {board.cells:,}, at least {least - board.cells:,} too many"
+        )
+
+
+def _room_message(error: NoRoomError, board: Board, aig: Aig, stages: int) -> str:
+    remedies = [f"build again with --max-gates well below {aig.ands}"]
+    if stages > 1:
+        remedies.append(f"try fewer --stages than {stages}")
+    if larger := [other.name for other in BOARDS.values() if other.cells > board.cells]:
+        remedies.append(f"use a larger board ({', '.join(larger)})")
+    return f"the design does not fit the {board.name}: {error}; {', or '.join(remedies)}"
+
+
+def _timing_message(attempts: list[Fitted], wanted: float, fixed: bool) -> str:
+    best = max(attempts, key=lambda attempt: attempt.placed.fmax_mhz)
+    reached, count = best.placed.fmax_mhz, best.staged.stages
+    remedies = ["build a smaller circuit with --max-gates"]
+    if best.staged.depth > 1:
+        more = "raise --stages or leave it out" if fixed else "set a higher --stages"
+        remedies.insert(0, more)
+    if wanted > best.clock_mhz:
+        remedies.insert(0, f"lower --mhz (the board's own clock is {best.clock_mhz:g} MHz)")
+    return (
+        f"the design misses timing by {wanted - reached:.1f} MHz: with --stages {count} it reaches "
+        f"{reached:.1f} MHz and needs {wanted:g}; {', or '.join(remedies)}"
+    )

@@ -1,0 +1,76 @@
+"""Cut an AIG into stages and prove the result; lower clocked designs to Verilog or to an AIG."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from amaranth.lib import wiring
+
+from hdlgen.errors import CheckError, UndecidedError
+from hdlgen.gateware.pipeline import Pipeline
+from hdlgen.logic.aig import Aig
+from hdlgen.logic.aiger import from_aiger
+from hdlgen.logic.stages import Staged, cut
+from hdlgen.synth.abc import equivalent
+from hdlgen.synth.lowering import to_rtlil
+from hdlgen.tools.yosys import run_yosys
+
+# The two sides have the same structure, so the proof takes moments at any size.
+PROOF_SECONDS = 600
+
+_REGISTER_AS_WIRE = r"""
+module \$dff (CLK, D, Q);
+    parameter WIDTH = 1, CLK_POLARITY = 1;
+    input CLK;
+    input [WIDTH-1:0] D;
+    output [WIDTH-1:0] Q;
+    assign Q = D;
+endmodule
+"""
+_TO_AIGER = """
+delete -port w:clk w:rst; techmap; aigmap; opt_clean
+setundef -undriven -zero; write_aiger -zinit result
+"""
+
+
+def pipeline(aig: Aig, stages: int) -> Staged:
+    """The AIG in stages, whose hardware is proved equal to it once the registers are bypassed."""
+    staged = cut(aig, stages)
+    prove_bypassed(Pipeline(staged), aig)
+    return staged
+
+
+def prove_bypassed(design: wiring.Component, aig: Aig) -> None:
+    script = f"techmap -map bypass.v; setattr -unset init\n{_TO_AIGER}"
+    proved = equivalent(from_aiger(_lower(design, script), "Yosys's output"), aig, PROOF_SECONDS)
+    if proved is None:
+        raise UndecidedError(f"the pipeline was not proved equal to its AIG in {PROOF_SECONDS} s")
+    if not proved:
+        raise CheckError(
+            "the pipeline differs from the circuit's AIG; this is a fault in hdlgen or its tools, "
+            "and nothing was written"
+        )
+
+
+def clocked_aig(design: wiring.Component) -> Aig:
+    """A design's logic, with its registers as further inputs and its first outputs."""
+    header, body = _lower(design, _TO_AIGER).split(b"\n", 1)
+    nodes, inputs, latches, outputs, ands = map(int, header.split()[1:6])
+    # AIGER numbers latches after the inputs, and lists their next values before the outputs.
+    header = b"aig %d %d 0 %d %d\n" % (nodes, inputs + latches, latches + outputs, ands)
+    return from_aiger(header + body, "Yosys's output")
+
+
+def clocked_verilog(design: wiring.Component, name: str) -> str:
+    """One flat module, with no `always @*` that a simulator could leave unknown at time 0."""
+    script = "opt_dff; opt_clean -purge; write_verilog -noattr result"
+    return _lower(design, script, name).decode().split("\n", 1)[1]  # less Yosys's version
+
+
+def _lower(design: wiring.Component, script: str, name: str = "top") -> bytes:
+    with TemporaryDirectory(prefix="hdlgen-") as scratch:
+        folder = Path(scratch)
+        (folder / "design.il").write_text(to_rtlil(design, name))
+        (folder / "bypass.v").write_text(_REGISTER_AS_WIRE)
+        start = "read_rtlil design.il; hierarchy -auto-top; proc -norom; flatten -noscopeinfo"
+        run_yosys(f"{start} -separator _\n{script}\n", folder)
+        return (folder / "result").read_bytes()

@@ -1,0 +1,50 @@
+"""The streaming core, for users with a design or a vendor flow of their own."""
+
+from hdlgen.circuit import Circuit
+from hdlgen.gateware.stream import AxiStream, StreamPipeline
+from hdlgen.logic.stages import Staged
+from hdlgen.synth.netlist import Netlist
+from hdlgen.synth.pipelining import PROOF_SECONDS, clocked_verilog, pipeline
+from hdlgen.synth.verilog import LINT_WAIVERS, check_module_name, header
+
+
+class StreamCore(StreamPipeline):
+    """A circuit as an Amaranth component with ready/valid streams: `rows` in, `answers` out.
+
+    It takes a row every cycle, and offers the answer `latency` (that is, `stages`) cycles later.
+    A row's payload has a field for each of the circuit's ports. `rows_last` travels with a row
+    and comes out as `answers_last`. A reset drops all the rows under way.
+    """
+
+    def __init__(self, circuit: Circuit, *, stages: int = 1) -> None:
+        netlist = Netlist(circuit)
+        netlist.check(PROOF_SECONDS)
+        super().__init__(circuit, pipeline(netlist.aig, stages))
+
+
+def stream_verilog(circuit: Circuit, staged: Staged, name: str) -> str:
+    body = clocked_verilog(AxiStream(circuit, staged), check_module_name(name))
+    # The header's second line says that the logic is combinational, which this is not.
+    origin, _, *meanings = header(circuit).splitlines()
+    lines = [
+        f"AXI4-Stream: a row every cycle, and its answer {staged.stages} cycles later.",
+        "aresetn is synchronous. tlast travels with its row. Signed fields are two's complement.",
+        "",
+        "Fields",
+        *(
+            f"  - s_axis_tdata[{high}:{low}] is {port}"
+            for port, (low, high) in fields(circuit).items()
+        ),
+        f"  - m_axis_tdata is {circuit.output.port}, extended to whole bytes",
+    ]
+    comments = [origin, *(f"// {line}".rstrip() for line in lines), *meanings]
+    return "\n".join([*comments, "", LINT_WAIVERS + body])
+
+
+def fields(circuit: Circuit) -> dict[str, tuple[int, int]]:
+    """The lowest and highest bit of each port within a row."""
+    places, start = {}, 0
+    for port in circuit.encoding.ports:
+        places[port.name] = start, start + port.span.width - 1
+        start += port.span.width
+    return places
