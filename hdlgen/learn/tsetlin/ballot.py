@@ -1,0 +1,149 @@
+"""A trained machine with everything needless taken out, and its circuit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdlgen.circuit import (
+    Builder,
+    Circuit,
+    ClassOutput,
+    Clauses,
+    Output,
+    PatchClause,
+    PatchClauses,
+    Requantise,
+    WeightedSums,
+)
+from hdlgen.learn.tsetlin.inputs import Check, Inputs
+from hdlgen.learn.tsetlin.machine import Machine
+from hdlgen.learn.tsetlin.patches import Geometry
+
+METHOD = "tsetlin"
+CLAUSES, VOTES = "clauses", "votes"  # the blocks' names
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """Sums of weighted clauses: one for each class, or a single one for two classes or a value.
+
+    A table's clause is a patch with one place. A value is clipped to `ceiling`, if there is one.
+    """
+
+    sums: Sequence[dict[PatchClause, int]]
+    biases: Sequence[int]
+    ceiling: int | None = None
+
+    @property
+    def clauses(self) -> list[PatchClause]:
+        return list(dict.fromkeys(clause for votes in self.sums for clause in votes))
+
+
+def ballot_of(machine: Machine, inputs: Inputs) -> Ballot:
+    """Drop empty and contradictory clauses, shorten the rest, and merge those that are equal."""
+    geometry, checks = inputs.geometry, _patch_checks(inputs)
+    two_sided = machine.classes == 2
+    sums: list[Counter[PatchClause]] = [Counter() for _ in range(len(machine.banks) - two_sided)]
+    biases = [0] * len(sums)
+    for index, bank in enumerate(machine.banks):
+        # Two classes need only the second one's lead over the first.
+        side, sign = (0, 2 * index - 1) if two_sided else (index, 1)
+        for literals, weight in zip(machine.clauses(index), bank.weights.tolist(), strict=True):
+            clause = _simplified(literals, checks, geometry) if literals else None
+            if clause and clause.literals:
+                sums[side][clause] += sign * weight
+            elif clause:  # it only names places, and some patch is always there
+                biases[side] += sign * weight
+    kept = [{clause: weight for clause, weight in votes.items() if weight} for votes in sums]
+    return Ballot(kept, biases, None if machine.classes else machine.threshold)
+
+
+def _patch_checks(inputs: Inputs) -> Sequence[Check]:
+    """A check for each feature of a patch. Its row and column count as wires -1 and -2."""
+    geometry = inputs.geometry
+    if not geometry.slides:
+        return inputs.checks
+    checks = [Check(*divmod(bit, inputs.levels)) for bit in range(geometry.patch_bits)]
+    checks += [Check(-1, row) for row in range(1, geometry.rows)]
+    return checks + [Check(-2, column) for column in range(1, geometry.columns)]
+
+
+def _simplified(
+    literals: Iterable[int], checks: Sequence[Check], geometry: Geometry
+) -> PatchClause | None:
+    kept = essential_literals(literals, checks)
+    if kept is None:
+        return None
+    places = {-1: [0, geometry.rows - 1], -2: [0, geometry.columns - 1]}
+    for literal in kept:
+        wire, code, _ = checks[literal >> 1]
+        if wire in places:
+            places[wire][literal & 1] = code - (literal & 1)
+    (top, bottom), (left, right) = places.values()
+    pixels = tuple(literal for literal in kept if literal >> 1 < geometry.patch_bits)
+    return PatchClause(pixels, (top, bottom), (left, right))
+
+
+def essential_literals(literals: Iterable[int], checks: Sequence[Check]) -> list[int] | None:
+    """The literals that no other one implies, or None if they can't all be true.
+
+    The checks of one wire are all exact or none are, and are numbered in rising order.
+    """
+    by_wire: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for literal in sorted(literals):
+        by_wire[checks[literal >> 1].wire][literal & 1].append(literal)
+    kept: list[int] = []
+    for passed, failed in by_wire.values():
+        if checks[(passed or failed)[0] >> 1].exact:
+            if len(passed) > 1 or (passed and passed[0] + 1 in failed):
+                return None
+            kept += passed or failed
+        elif passed and failed and failed[0] <= passed[-1] + 1:
+            return None
+        else:
+            kept += passed[-1:] + failed[:1]
+    return sorted(kept)
+
+
+def add_clauses(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause]) -> list[int]:
+    """Add the clauses and the checks that they read, and return the clauses' wires."""
+    if not clauses:
+        return []
+    return (_add_sliding if inputs.geometry.slides else _add_fixed)(builder, inputs, clauses)
+
+
+def _add_fixed(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause]) -> list[int]:
+    read = sorted({literal >> 1 for clause in clauses for literal in clause.literals})
+    place = {check: index for index, check in enumerate(read)}
+    renumbered = (tuple(2 * place[n >> 1] + (n & 1) for n in c.literals) for c in clauses)
+    return builder.add(CLAUSES, Clauses(tuple(renumbered)), inputs.wire_up(builder, read))
+
+
+def _add_sliding(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause]) -> list[int]:
+    height, width, channels, *patch = inputs.geometry
+    block = PatchClauses((height, width, channels), (patch[0], patch[1]), tuple(clauses))
+    read = np.zeros(block.image, bool)
+    for clause in clauses:
+        (top, bottom), (left, right) = clause.rows, clause.columns
+        for row, column, channel in map(block.place, clause.literals):
+            read[top + row : bottom + row + 1, left + column : right + column + 1, channel] = True
+    wires = np.full(read.size, 0 if read.all() else builder.constant(0))
+    wires[read.ravel()] = inputs.wire_up(builder, np.flatnonzero(read).tolist())
+    return builder.add(CLAUSES, block, wires)
+
+
+def to_circuit(ballot: Ballot, inputs: Inputs, output: Output) -> Circuit:
+    builder, clauses = Builder(inputs.encoding), ballot.clauses
+    place = {clause: index for index, clause in enumerate(clauses)}
+    terms = tuple(tuple((place[c], weight) for c, weight in row.items()) for row in ballot.sums)
+    sums = WeightedSums(terms, tuple(ballot.biases))
+    votes = builder.add(VOTES, sums, add_clauses(builder, inputs, clauses))
+    if isinstance(output, ClassOutput):
+        result = builder.decide(votes) if len(output.classes) > 1 else builder.constant(0)
+    elif ballot.ceiling is not None and builder.ranges[votes[0]].high > ballot.ceiling:
+        result = builder.add("clip", Requantise((0,), (0,), (ballot.ceiling,)), votes)[0]
+    else:
+        result = votes[0]
+    return builder.finish(METHOD, result, output)

@@ -1,0 +1,2 @@
+def clause_files(c):
+    return {}

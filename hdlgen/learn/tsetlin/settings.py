@@ -1,0 +1,69 @@
+"""A machine's settings, checked once."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import joblib
+import psutil
+
+from hdlgen.errors import InputError
+
+LARGEST_COUNT = 10**9
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    if int(value) < least:
+        raise InputError(f"{name} must be at least {least}, not {value}")
+    if int(value) > LARGEST_COUNT:
+        raise InputError(f"{name} must be at most {LARGEST_COUNT:,}, not {value}")
+
+
+def require_memory(needed: int, what: str, remedy: str) -> None:
+    free = psutil.virtual_memory().available
+    if needed > free:
+        raise InputError(
+            f"{what} would need {needed / 1e9:,.1f} GB of memory, "
+            f"but only {free / 1e9:,.1f} GB are free; {remedy}"
+        )
+
+
+def thread_count(jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 is every core, and -2 all but one."""
+    if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
+        raise InputError(f"n_jobs must be a number of threads, or -1 for every core, not {jobs!r}")
+    return int(joblib.effective_n_jobs(jobs))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`clauses` are for each class. A `literal_budget` of None is no limit."""
+
+    clauses: int
+    threshold: int | None = None
+    specificity: float | None = None
+    literal_budget: int | None = None
+    weighted: bool = False
+    boost: bool = True
+
+    def __post_init__(self) -> None:
+        require_count("the number of clauses", self.clauses)
+        if self.threshold is not None:
+            require_count("the threshold", self.threshold)
+        if self.literal_budget is not None:
+            require_count("the literal budget", self.literal_budget)
+        s = self.specificity
+        if s is not None and not (isinstance(s, Real) and 1 <= s < math.inf):
+            raise InputError(f"the specificity must be a number from 1 up, not {s!r}")
+
+    def settled(self, regression: bool) -> tuple[int, float]:
+        """T and s, as given or else to suit the machine.
+
+        Weights let the same clauses cast more votes, so they get a wider margin. A value is a sum
+        of broad effects, which a low s finds.
+        """
+        votes = int(self.clauses) * (10 if self.weighted else 1)
+        threshold = self.threshold or (votes if regression else max(1, votes // 4))
+        return int(threshold), float(self.specificity or (2 if regression else 10))

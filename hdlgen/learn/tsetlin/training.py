@@ -1,0 +1,70 @@
+"""Train a machine on a labelled table, and keep what it takes to make its circuit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from hdlgen.circuit import Circuit, ClassOutput, Output
+from hdlgen.errors import InputError
+from hdlgen.learn.tsetlin.ballot import Ballot, ballot_of, to_circuit
+from hdlgen.learn.tsetlin.inputs import Inputs
+from hdlgen.learn.tsetlin.machine import Machine
+from hdlgen.learn.tsetlin.patches import Geometry
+from hdlgen.learn.tsetlin.settings import Settings
+from hdlgen.learn.tsetlin.simd import Words
+
+# With no stated number of epochs, a machine sees about this many rows.
+ROWS_SEEN = 300_000
+FEWEST_EPOCHS, MOST_EPOCHS = 10, 1000
+
+
+def default_epochs(rows: int, regression: bool) -> int:
+    """Regression gives feedback with the square of the error, so it needs longer."""
+    return min(max(ROWS_SEEN // rows, FEWEST_EPOCHS), MOST_EPOCHS) * (10 if regression else 1)
+
+
+def train_machine(
+    settings: Settings,
+    geometry: Geometry,
+    table: Words,
+    targets: NDArray[Any],
+    output: Output,
+    *,
+    seed: int,
+    epochs: int | None = None,
+    threads: int = 1,
+    balanced: bool = False,
+) -> tuple[Machine, Output]:
+    """The machine, and the meaning of its result: values are scaled to the votes 0 to T."""
+    classes = len(output.classes) if isinstance(output, ClassOutput) else None
+    machine = Machine(settings, geometry, classes, seed)
+    if classes is None:
+        low, high = float(targets.min()), float(targets.max())
+        if not np.isfinite(high - low):
+            raise InputError(f"the values to learn must be finite, but span {low:g} to {high:g}")
+        scale = (high - low) / machine.threshold or 1.0
+        output = msgspec.structs.replace(output, scale=scale, offset=low)
+        targets = np.rint((targets - low) / scale)
+    if epochs is None:
+        epochs = default_epochs(len(table), regression=classes is None)
+    machine.train(table, targets.astype(np.int64), epochs, threads, balanced and bool(classes))
+    return machine, output
+
+
+@dataclass(frozen=True)
+class Trained:
+    machine: Machine
+    inputs: Inputs
+    output: Output
+
+    @cached_property
+    def ballot(self) -> Ballot:
+        return ballot_of(self.machine, self.inputs)
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        return to_circuit(self.ballot, self.inputs, self.output)
