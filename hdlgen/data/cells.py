@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,16 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit.columns import sentinel_numbers, sentinels
 from hdlgen.data.options import TableOptions
-from hdlgen.data.spelling import ANY_NUMBER, BOUND, MISSING, NO_NUMBER, NUMBER, loose, tidy
+from hdlgen.data.spelling import (
+    ANY_NUMBER,
+    BOUND,
+    DOUBTFUL,
+    MISSING,
+    NO_NUMBER,
+    NUMBER,
+    loose,
+    tidy,
+)
 from hdlgen.data.table import Table
 from hdlgen.errors import InputError, listed
 from hdlgen.progress import log
@@ -22,7 +31,8 @@ from hdlgen.progress import log
 Mask = NDArray[np.bool_]
 
 MARK_NAMES = {".": "point", ",": "comma"}
-WITH_UNIT = f"[$€£¥] ?{ANY_NUMBER}|{ANY_NUMBER}( ?[%$€£°]| ?[a-zA-Zµμ°][a-zA-Z/]*)"
+# Numbers with a currency, a unit, or an accountant's minus sign.
+DRESSED = rf"[$€£¥] ?{ANY_NUMBER}|\({ANY_NUMBER}\)|{ANY_NUMBER} ?([-%$€£]|[a-zA-Zµμ°][a-zA-Z/]*)"
 # A column with more different numbers than this holds measurements, whatever else is in it.
 FEW_CODES = 8
 
@@ -65,7 +75,7 @@ class Cells:
         """Tidy text, or NaN. A cell that spells one of `known` in any way becomes that."""
         near: dict[str, str | None] = {}
         for name in known:
-            key = loose(_category(name))
+            key = _spelling(_category(name))
             near[key] = None if key in near else name
         absent = {*self.sentinels, *map(_category, self.sentinels)}
         known = set(known)
@@ -75,14 +85,23 @@ class Cells:
                 return None
             if exact := known & {cell, name}:
                 return cell if cell in exact else name
-            return None if name in MISSING else near.get(loose(name)) or name
+            if name in MISSING:
+                return None
+            return near.get(_spelling(name)) or name
 
         return self._mapped(read)
+
+    def doubtful_words(self) -> set[str]:
+        """Which of the words that may or may not mean "missing" are in the column."""
+        if not pa.types.is_string(self.cells.type):
+            return set()
+        found = pc.is_in(pc.ascii_lower(self.cells), pa.array(DOUBTFUL, pa.string()))
+        return set(self.cells.filter(found).unique().to_pylist())
 
     def _strings(self) -> pa.ChunkedArray:
         return self.cells.cast(pa.string()).fill_null("")
 
-    def _mapped(self, read: Any) -> pd.Series:
+    def _mapped(self, read: Callable[[str], str | None]) -> pd.Series:
         """Apply a function to each different cell, once."""
         codes = self._strings().combine_chunks().dictionary_encode()
         names = pa.array(map(read, codes.dictionary.to_pylist()), pa.string())
@@ -93,7 +112,9 @@ class Cells:
         if not pa.types.is_string(self.cells.type):
             values = self.cells.to_numpy()
             return values if self.table.raw else values.astype(np.float64)
-        if self.options.decimal != "," and self.table.marks != {","}:
+        if self.options.decimal == "." or (
+            not self.options.decimal and "," not in self.table.marks
+        ):
             with suppress(pa.ArrowInvalid):
                 absent = pc.is_in(self.cells, pa.array([*MISSING, *self.sentinels]))
                 return pc.if_else(absent, None, self.cells).cast(pa.float64()).to_numpy()
@@ -115,8 +136,8 @@ class Cells:
         counts = pc.value_counts(self._filled())
         cells, weights = counts.field("values"), np.asarray(counts.field("counts"))
         plain = matches(cells, ANY_NUMBER)
-        numeric = plain | matches(cells, f"{BOUND}{ANY_NUMBER}|{WITH_UNIT}")
-        if numeric.sum() > max(FEW_CODES, (~numeric).sum()):
+        numeric = plain | matches(cells, f"{BOUND}{ANY_NUMBER}|{DRESSED}")
+        if plain.sum() > FEW_CODES or numeric.sum() > max(FEW_CODES, (~numeric).sum()):
             return True
         return bool(plain.any() and 2 * weights[numeric].sum() >= weights.sum())
 
@@ -150,7 +171,7 @@ class Cells:
             return "." if point.sum() >= comma.sum() else ","
         for mark in ",.":
             doubtful = point & matches(cells, f".*[{mark}].*")
-            settled = [{","}, {"."}] if mark == "," else [{"."}, {".", ","}, set()]
+            settled = [{","}, {"."}] if mark == "," else [{"."}, set()]
             if doubtful.any() and self.table.marks not in settled:
                 raise InputError(
                     f"{self._first(doubtful)}, whose {MARK_NAMES[mark]} could mark decimals or "
@@ -162,12 +183,13 @@ class Cells:
         if stand_ins := sentinel_numbers(self.sentinels):
             values = np.where(np.isin(values, stand_ins), np.nan, values)
         self._refuse(np.isinf(values), ".")
-        return values
+        return values + 0  # -0.0 becomes 0.0
 
     def _refuse(self, strays: Mask, mark: str) -> None:
         if not strays.any():
             return
         cell = self._strings()[int(strays.argmax())].as_py()
+        above_numbers = self.table.lines is not None and strays[0] and not strays[5:].any()
         if re.fullmatch(NUMBER["," if mark == "." else "."], cell):
             raise InputError(
                 f"{self._first(strays)}, but the decimal mark is a {MARK_NAMES[mark]} there; "
@@ -176,6 +198,8 @@ class Cells:
         raise InputError(
             f"{self._first(strays)}, which is not a plain number; correct it, or use --missing "
             f"{cell[:40]!r} if it means that, or build with --categorical or --drop {self.name!r}"
+            + "; if the names are on a later line, give --header LINE"
+            * bool(above_numbers)
         )
 
     def _first(self, rows: Mask) -> str:
@@ -193,12 +217,16 @@ def _category(cell: str) -> str:
     return cell
 
 
+def _spelling(category: str) -> str:
+    return loose(category).rstrip(".")
+
+
 def merge_spellings(cells: pd.Series, column: str, remedy: str) -> pd.Series:
     """Join categories that differ only in case or spacing under their commonest spelling."""
     spellings: dict[str, list[str]] = defaultdict(list)
     for name in cells.value_counts().sort_index().sort_values(ascending=False, kind="stable").index:
-        spellings[loose(name).rstrip(".")].append(name)
-    groups: Sequence[list[str]] = [names for names in spellings.values() if len(names) > 1]
+        spellings[_spelling(name)].append(name)
+    groups = [names for names in spellings.values() if len(names) > 1]
     if not groups:
         return cells
     said = "; ".join(f"{listed(names[1:], 3)} as {names[0]!r}" for names in groups[:3])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -9,7 +10,7 @@ from hdlgen.circuit.columns import sentinel_column
 from hdlgen.data.cells import Cells, merge_spellings
 from hdlgen.data.options import TableOptions
 from hdlgen.data.table import Table
-from hdlgen.data.traps import unfit_to_learn, warn_of_values
+from hdlgen.data.traps import unfit_to_learn, warn_of_odd_columns, warn_of_stand_ins
 from hdlgen.errors import InputError
 from hdlgen.progress import log, track
 
@@ -17,6 +18,7 @@ from hdlgen.progress import log, track
 def choose_features(table: Table, options: TableOptions, label: str | None) -> pd.DataFrame:
     """The feature columns in the file's order. They are taken out of `table`, to save memory."""
     columns: dict[str, Any] = {}
+    absent: set[str] = set()
     for name in track(_names(table, options, label), "reading columns"):
         cells = Cells(table, name, options)
         if name in options.text:
@@ -27,13 +29,18 @@ def choose_features(table: Table, options: TableOptions, label: str | None) -> p
             columns[name] = merge_spellings(typed, name, "--categorical keeps them apart")
         else:
             columns[name] = typed
+            absent |= cells.doubtful_words() if np.isnan(typed).any() else set()
         del table.columns[name]
         pa.default_memory_pool().release_unused()
+    # A word such as "None" among numbers shows how the whole file spells a missing cell.
+    for name, column in columns.items() if absent else ():
+        if isinstance(column, pd.Series) and column.notna().all() and not column.eq("+").any():
+            columns[name] = column.mask(column.isin(absent))
     features = pd.DataFrame(columns)
     if not table.raw:
-        warn_of_values(
-            features.drop(columns=[*options.text, *options.categorical], errors="ignore")
-        )
+        guessed = features.drop(columns=[*options.text, *options.categorical], errors="ignore")
+        warn_of_stand_ins(guessed)
+        warn_of_odd_columns(guessed)
     return features
 
 

@@ -49,11 +49,8 @@ def open_tables(path: Path, options: TableOptions, expected: Collection[str] = (
             return [read_pla(str(path), text_lines(path, options.encoding))]
         if kind in (".parquet", ".pq"):
             return [_read_parquet(path)]
-        if kind not in SHEETS:
-            return [name_columns(read_text(path, options), options, expected)]
-        table = name_columns(read_sheet(path, options), options, expected)
-        table.marks |= {"."}
-        return [table]
+        grid = (read_sheet if kind in SHEETS else read_text)(path, options)
+        return [name_columns(grid, options, expected)]
     except FileNotFoundError:
         raise InputError(f"there is no file {path}; check the name and the folder") from None
     except OSError as error:

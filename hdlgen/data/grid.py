@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import lzma
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -65,7 +66,7 @@ def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
 def read_text(path: Path, options: TableOptions) -> Grid:
     lines = text_lines(path, options.encoding)
     head = list(islice(lines, SAMPLE_LINES))
-    separator = options.separator or _separator(head)
+    separator = options.separator or _separator(str(path), head)
     return _grid(str(path), _split(str(path), chain(head, lines), separator))
 
 
@@ -76,24 +77,37 @@ def read_sheet(path: Path, options: TableOptions) -> Grid:
         names = book.sheet_names
         if options.sheet is not None and options.sheet not in names:
             raise unknown_name("sheet", options.sheet, names)
-        sheets = map(book.get_sheet_by_name, [options.sheet] if options.sheet else names)
-        sheet = next((sheet for sheet in sheets if sheet.height), None)
-    if sheet is None:
+        sheets = [book.get_sheet_by_name(n) for n in ([options.sheet] if options.sheet else names)]
+    # A cover sheet has only a few cells.
+    sheet = max(sheets, key=lambda sheet: min(sheet.height, 5) * min(sheet.width, 2))
+    if not sheet.height:
         raise InputError(f"{path} is empty")
-    if options.sheet is None and len(names) > 1:
+    if sum(sheet.height > 0 for sheet in sheets) > 1:
         log.warning("reading sheet %r of %s; choose with --sheet", sheet.name, listed(names))
     check_shape(str(path), sheet.height, sheet.width)
     rows = sheet.to_python(skip_empty_area=False)
-    return _grid(str(path), enumerate(([*map(category_text, row)] for row in rows), 1))
+    cells = ([_sheet_text(cell, options.decimal or ".") for cell in row] for row in rows)
+    return _grid(str(path), enumerate(cells, 1))
 
 
-def _separator(head: list[str]) -> str:
-    from clevercsv import Detector
+def _sheet_text(cell: object, mark: str) -> str:
+    """A cell as a CSV would hold it, except that a true number never looks like thousands."""
+    text = category_text(cell)
+    if isinstance(cell, float):
+        return text.replace(".", mark) + "0" * bool(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text))
+    return text
+
+
+def _separator(source: str, head: list[str]) -> str:
+    from clevercsv import Detector, Error
 
     # The last lines of the sample are the least likely to be titles.
-    lines = [line.rstrip("\r\n") for line in head if line.strip()]
+    lines = [line.rstrip("\r\n").replace("\0", "") for line in head if line.strip()]
     count = max(3, SAMPLE_CHARACTERS // max(map(len, lines), default=1))
-    dialect = Detector().detect("\n".join(lines[-count:]), delimiters=SEPARATORS)
+    try:
+        dialect = Detector().detect("\n".join(lines[-count:]), delimiters=SEPARATORS)
+    except Error as error:
+        raise InputError(f"{source} has no clear separator ({error}); give --separator") from None
     return (dialect and dialect.delimiter) or ","
 
 
@@ -124,7 +138,7 @@ def _grid(source: str, rows: Iterable[NumberedRow]) -> Grid:
         lines.append(line)
         widths.append(len(row))
         widest = max(widest, len(row))
-        if len(cells) > max(CELLS_AT_ONCE, 200 * widest):
+        if len(cells) > max(CELLS_AT_ONCE, 64 * widest):
             check_shape(source, len(lines), widest)
             batches.append(_columns(cells, widths[first:]))
             cells, first = [], len(lines)

@@ -1,5 +1,6 @@
 """Find the row that names the columns, among titles, notes and units."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import pairwise
@@ -8,17 +9,19 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from hdlgen.data.cells import decimal_marks
 from hdlgen.data.grid import Grid
 from hdlgen.data.options import NO_HEADER, TableOptions
-from hdlgen.data.spelling import NO_NUMBER, is_number, loose, tidy
+from hdlgen.data.spelling import ANY_NUMBER, BOUND, NO_NUMBER, is_number, loose, tidy
 from hdlgen.data.table import Table
 from hdlgen.errors import InputError, listed
 from hdlgen.progress import log
 
 SAMPLE_CELLS = 20_000
 LONGEST_PREAMBLE = 60
+SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 class _Votes(NamedTuple):
@@ -58,8 +61,9 @@ class _Sample:
     def is_units(self, row: int) -> bool:
         """Whether a row under the header has only words where the numbers should be."""
         cells = [c for c, numeric in zip(self.rows[row], self.numeric, strict=True) if numeric]
-        words = [cell for cell in cells if _is_filled(cell)]
-        return bool(words) and not self.votes(row).alike
+        words = [cell for cell in cells if _is_filled(cell) or cell == "-"]
+        measured = any(re.match(f"({BOUND})?{ANY_NUMBER}$", cell) for cell in cells)
+        return bool(words) and not measured and not self.votes(row).alike
 
 
 def name_columns(grid: Grid, options: TableOptions, expected: Collection[str] = ()) -> Table:
@@ -120,8 +124,10 @@ def _find(grid: Grid, sample: _Sample, expected: Collection[str]) -> int | None:
             break
         if votes.unlike or not candidates:
             candidates.append(row)
-    # Titles, group names and units all have fewer different cells than the names have.
-    return max(candidates, key=lambda row: len(set(sample.rows[row]) - {""}), default=0)
+    # Titles, group names and units have fewer different cells than the names have. Failing that,
+    # the table is what follows the last blank line.
+    blocks = grid.lines[: len(top)] - top
+    return max(candidates, key=lambda r: (len(set(sample.rows[r]) - {""}), blocks[r]), default=0)
 
 
 def _is_header_of_numbers(grid: Grid, sample: _Sample, row: int) -> bool:
@@ -160,22 +166,48 @@ def _body(grid: Grid, header: list[str], start: int) -> Table:
     if (ragged := beyond | (widths < needed)).any():
         row = int(ragged.argmax())
         raise InputError(
-            f"{grid.source}, line {lines[row]} has {widths[row]} cells where the table has "
+            f"{grid.source}, line {lines[row]} has {widths[row]} cell(s) where the table has "
             f"{needed} columns (it starts {cells[0][row].as_py()[:40]!r}); mend or remove that "
             "line, or give the right --separator or --header LINE"
         )
-    repeats = np.flatnonzero(pc.equal(cells[used[0]], header[used[0]])) if any(names) else []
-    for at in used[1:] if len(repeats) else ():
-        repeats = repeats[np.asarray(pc.equal(cells[at].take(repeats), header[at]), bool)]
-    if len(repeats):
-        log.warning("%s: skipped a copy of the header on line %d", grid.source, lines[repeats[0]])
-        kept = np.delete(np.arange(len(lines)), repeats)
-        cells, lines = [column.take(kept) for column in cells], lines[kept]
     distinct = distinct_names([names[at] or f"column_{at + 1}" for at in used])
-    return Table(grid.source, {n: cells[at] for n, at in zip(distinct, used, strict=True)}, lines)
+    columns = {name: cells[at] for name, at in zip(distinct, used, strict=True)}
+    table = Table(grid.source, columns, lines)
+    table = _without(table, _header_copies(table, [header[at] for at in used]), "the header again")
+    return _without(table, _totals(table), "a row of totals")
 
 
-def _filled(cells: pa.ChunkedArray) -> np.ndarray:
+def _header_copies(table: Table, header: list[str]) -> NDArray[np.int64]:
+    """The rows that repeat the header, as joined files have."""
+    first, *others = table.columns.values()
+    rows = np.flatnonzero(np.asarray(pc.equal(first, header[0]), bool) & any(header))
+    for cells, name in zip(others, header[1:], strict=True) if len(rows) else ():
+        rows = rows[np.asarray(pc.equal(cells.take(rows), name), bool)]
+    return rows
+
+
+def _totals(table: Table) -> NDArray[np.int64]:
+    """The last row, if it starts with a word such as "Total" that is not a value of its column."""
+    first = next(iter(table.columns.values()))
+    word = first[-1].as_py()
+    found = (
+        len(table) > 2 and SUMMARY.fullmatch(word) and pc.sum(pc.equal(first, word)).as_py() == 1
+    )
+    return np.array([len(table) - 1] if found else [], np.int64)
+
+
+def _without(table: Table, rows: NDArray[np.int64], what: str) -> Table:
+    if not len(rows):
+        return table
+    if len(rows) == len(table):
+        raise InputError(f"{table.source} has a header but no rows")
+    log.warning("%s is %s, and is skipped", table.place(rows[0]), what)
+    kept = np.delete(np.arange(len(table)), rows)
+    columns = {name: cells.take(kept) for name, cells in table.columns.items()}
+    return Table(table.source, columns, None if table.lines is None else table.lines[kept])
+
+
+def _filled(cells: pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.asarray(pc.not_equal(pc.utf8_trim(cells, ",; "), ""), bool)
 
 

@@ -1,6 +1,7 @@
 """From a label column to targets. A row with no label has the class -1, or the value NaN."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from hdlgen.circuit.outputs import Label
 from hdlgen.data.cells import Cells, merge_spellings
 from hdlgen.data.limits import MAX_CLASSES
 from hdlgen.data.spelling import ANY_NUMBER, is_number
+from hdlgen.data.traps import warn_of_stand_ins
 from hdlgen.errors import InputError, listed
 from hdlgen.progress import log
 
@@ -27,14 +29,12 @@ def learn_labels(column: Cells) -> tuple[NDArray[Any], Output]:
     if options.task == "regression":
         if options.classes:
             raise InputError("--classes has no meaning with --task regression; leave one out")
-        if not column.is_for_numbers():
-            raise InputError(
-                f"--task regression needs numbers, but the label {name!r} holds text such as "
-                f"{listed(column.categories().dropna().unique()[:3])}; check --label"
-            )
-        return column.numbers().astype(np.float64), ValueOutput(column=name)
+        return _values(column), ValueOutput(column=name)
     stated = options.classes or column.table.classes
-    cells = column.categories(stated)
+    cells = _sparing(column, stated).categories(stated)
+    if cells.nunique() == 1:
+        # `--missing 0` is meant for the features, not for one of the classes 0 and 1.
+        cells = _sparing(column, options.missing).categories(stated)
     if not stated:
         cells = merge_spellings(cells, name, "To keep them apart, list them all with --classes")
     counts = cells.value_counts()
@@ -47,6 +47,8 @@ def learn_labels(column: Cells) -> tuple[NDArray[Any], Output]:
     targets = known_labels(column, output, cells)
     check_classes(output, targets)
     _warn_of_rare_classes(output, targets)
+    if not stated:
+        warn_of_stand_ins(cells.to_frame(name))
     return targets, output
 
 
@@ -54,7 +56,9 @@ def known_labels(column: Cells, output: Output, cells: pd.Series | None = None) 
     """The targets under classes that are already fixed."""
     if isinstance(output, ValueOutput):
         return column.numbers().astype(np.float64)
-    positions, names = pd.factorize(column.categories(output.names) if cells is None else cells)
+    if cells is None:
+        cells = _sparing(column, output.names).categories(output.names)
+    positions, names = pd.factorize(cells)
     codes = {name: code for code, name in enumerate(output.names)}
     found = [codes.get(name, codes.get(_number_name(name), -2)) for name in names]
     targets = np.array([*found, -1], np.int64)[positions]
@@ -85,6 +89,23 @@ def check_classes(output: ClassOutput, targets: NDArray[Any]) -> None:
             f"{label} has only one class, {output.names[present[0]]!r}; "
             "a classifier needs rows of two or more, so check --label"
         )
+
+
+def _sparing(column: Cells, classes: Sequence[str]) -> Cells:
+    """The column, with these values safe from any --missing that doesn't name it."""
+    missing = tuple(value for value in column.options.missing if value not in classes)
+    return Cells(column.table, column.name, replace(column.options, missing=missing))
+
+
+def _values(column: Cells) -> NDArray[np.float64]:
+    if not column.is_for_numbers() and len(words := column.categories().dropna().unique()):
+        raise InputError(
+            f"--task regression needs numbers, but the label {column.name!r} holds text such as "
+            f"{listed(words[:3])}; check --label, or leave --task out"
+        )
+    values = column.numbers().astype(np.float64)
+    warn_of_stand_ins(pd.DataFrame({column.name: values}))
+    return values
 
 
 def _number_name(name: str) -> str:

@@ -53,7 +53,8 @@ def find_label(table: Table, features: list[str], output: Output) -> str | None:
 
 
 def _by_position(table: Table, wanted: list[str], label: str | None) -> dict[str, str]:
-    names = [name for name in table.columns if name not in (table.label, label)]
+    known_label = label if table.named else table.label
+    names = [name for name in table.columns if name != known_label]
     may_end_in_label = len(names) == len(table.columns) and not table.raw
     if len(names) - len(wanted) not in (0, int(may_end_in_label)):
         raise InputError(

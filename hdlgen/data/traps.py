@@ -64,31 +64,38 @@ def unfit_to_learn(name: str, cells: pa.ChunkedArray) -> str | None:
     return f"it looks like an identifier, with {distinct:,} values in {len(filled):,} rows"
 
 
-def warn_of_values(features: pd.DataFrame) -> None:
-    """Name cells that may stand for "missing", and numbers that may be codes."""
-    stand_ins, codes, empty = defaultdict(list), [], []
+def warn_of_stand_ins(features: pd.DataFrame) -> None:
+    """Name the values that may stand for a missing cell."""
+    suspects = defaultdict(list)
     for name, cells in features.items():
-        if cells.isna().all():
-            empty.append(name)
-        elif pd.api.types.is_numeric_dtype(cells):
-            values = np.unique(cells.dropna().to_numpy())
-            if (stand_in := _stand_in(values)) is not None:
-                stand_ins[f"{stand_in:.0f}"].append(name)
-            elif 2 < len(values) <= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all():
-                codes.append(name)
-            elif len(values) == len(cells) > FEW_VALUES and (np.diff(cells) == 1).all():
-                log.warning("column %r only numbers the rows; leave it out with --drop", name)
-        else:
-            names = set(cells.dropna().unique())
-            for word in sorted(names) if "+" not in names else ():
-                if word.lower() in DOUBTFUL:
-                    stand_ins[word].append(name)
-    for value, columns in stand_ins.items():
+        values = cells.dropna().unique()
+        if pd.api.types.is_numeric_dtype(cells):
+            if (stand_in := _stand_in(np.sort(values))) is not None:
+                suspects[f"{stand_in:.0f}"].append(name)
+        elif "+" not in values:
+            for word in values:
+                if word.lower() in DOUBTFUL and word != "none":
+                    suspects[word].append(name)
+    for value, columns in suspects.items():
         log.warning(
             "%r is taken as a real value in %s; if it means that a cell is missing, use "
             "--missing=%s",
             *(value, listed(columns, 4), value),
         )
+
+
+def warn_of_odd_columns(features: pd.DataFrame) -> None:
+    """Name the columns that are empty, that count the rows, or whose numbers may be codes."""
+    codes, empty = [], []
+    for name, cells in features.items():
+        if cells.isna().all():
+            empty.append(name)
+        elif pd.api.types.is_numeric_dtype(cells):
+            values = np.unique(cells.iloc[:SAMPLE_ROWS].dropna().to_numpy())
+            if 2 < len(values) <= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all():
+                codes.append(name)
+            elif len(values) > FEW_VALUES and (np.diff(cells) == 1).all():
+                log.warning("column %r only numbers the rows; leave it out with --drop", name)
     if empty:
         log.warning("these columns are empty in every row: %s", listed(empty, 5))
     if codes:
