@@ -83,8 +83,9 @@ class Cells:
         def read(cell: str) -> str | None:
             if (name := _category(cell)) in absent:
                 return None
-            if exact := known & {cell, name}:
-                return cell if cell in exact else name
+            for spelling in (tidy(cell), name, cell) if known else ():
+                if spelling in known:
+                    return spelling
             if name in MISSING:
                 return None
             return near.get(_spelling(name)) or name

@@ -25,6 +25,7 @@ SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 FOREIGN = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".zip", ".sav", ".dta", ".mat", ".h5")
 DAMAGE = (
     EOFError,
+    NotImplementedError,
     zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,
