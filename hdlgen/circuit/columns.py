@@ -157,7 +157,12 @@ class CategoryColumn(_Cell, frozen=True, kw_only=True, tag="category"):
         """Each cell's category, with -1 for a missing cell and -2 for an unseen category."""
         positions, distinct = pd.factorize(cells)
         known = {category: code for code, category in enumerate(self.categories)}
-        return np.array([*(known.get(category_text(c), -2) for c in distinct), -1])[positions]
+        # pandas reads `true` as True, so case is forgiven unless unseen categories have a meaning.
+        folded = {category.casefold(): code for category, code in known.items()}
+        near = folded if len(folded) == len(known) and self.other is None else {}
+        texts = map(category_text, distinct)
+        codes = (known.get(text, near.get(text.strip().casefold(), -2)) for text in texts)
+        return np.array([*codes, -1])[positions]
 
     def encode(self, cells: pd.Series) -> Codes:
         indices = self.indices(cells)

@@ -121,12 +121,8 @@ class Cells:
                 return pc.if_else(absent, None, self.cells).cast(pa.float64()).to_numpy()
         return None
 
-    def _filled(self) -> pa.ChunkedArray:
-        return self._normalised().drop_null()
-
-    def _normalised(self) -> pa.ChunkedArray:
+    def _normalised(self, cells: Any) -> Any:
         """The cells with plain digits, spaces and minus signs, and null where missing."""
-        cells = self._strings()
         if not pc.all(pc.string_is_ascii(cells)).as_py():
             cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
         cells = pc.utf8_trim(cells, "\0' ")
@@ -134,8 +130,10 @@ class Cells:
         return pc.if_else(pc.is_in(pc.utf8_lower(cells), absent), None, cells)
 
     def is_for_numbers(self) -> bool:
-        counts = pc.value_counts(self._filled())
-        cells, weights = counts.field("values"), np.asarray(counts.field("counts"))
+        counts = pc.value_counts(self._strings())
+        cells = self._normalised(counts.field("values"))
+        weights = np.asarray(counts.field("counts").filter(cells.is_valid()))
+        cells = cells.drop_null()
         plain = matches(cells, ANY_NUMBER)
         numeric = plain | matches(cells, f"{BOUND}{ANY_NUMBER}|{DRESSED}")
         if plain.sum() > FEW_CODES or numeric.sum() > max(FEW_CODES, (~numeric).sum()):
@@ -143,7 +141,7 @@ class Cells:
         return bool(plain.any() and 2 * weights[numeric].sum() >= weights.sum())
 
     def _written_numbers(self) -> NDArray[np.float64]:
-        cells = self._normalised()
+        cells = self._normalised(self._strings())
         bounded = matches(cells, BOUND + ANY_NUMBER)
         bare = pc.replace_substring_regex(cells, f"^{BOUND}", "") if bounded.any() else cells
         for word, digit in (("true", "1"), ("false", "0")):

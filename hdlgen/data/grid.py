@@ -67,6 +67,10 @@ def read_text(path: Path, options: TableOptions) -> Grid:
     lines = text_lines(path, options.encoding)
     head = list(islice(lines, SAMPLE_LINES))
     separator = options.separator or _separator(str(path), head)
+    if len(head) == SAMPLE_LINES and path.is_file() and path.suffix.lower() not in OPENERS:
+        # Counting lines takes a moment, whereas splitting them up to a limit takes minutes.
+        width = min(line.count(separator) for line in head[SAMPLE_LINES // 2 :]) + 1
+        check_shape(str(path), _count_lines(path) - SAMPLE_LINES, width)
     return _grid(str(path), _split(str(path), chain(head, lines), separator))
 
 
@@ -88,6 +92,11 @@ def read_sheet(path: Path, options: TableOptions) -> Grid:
     rows = sheet.to_python(skip_empty_area=False)
     cells = ([_sheet_text(cell, options.decimal or ".") for cell in row] for row in rows)
     return _grid(str(path), enumerate(cells, 1))
+
+
+def _count_lines(path: Path) -> int:
+    with path.open("rb") as stream:
+        return sum(block.count(b"\n") for block in iter(lambda: stream.read(1 << 20), b""))
 
 
 def _sheet_text(cell: object, mark: str) -> str:

@@ -68,12 +68,11 @@ def warn_of_stand_ins(features: pd.DataFrame) -> None:
     """Name the values that may stand for a missing cell."""
     suspects = defaultdict(list)
     for name, cells in features.items():
-        values = cells.dropna().unique()
         if pd.api.types.is_numeric_dtype(cells):
-            if (stand_in := _stand_in(np.sort(values))) is not None:
+            if (stand_in := _stand_in(_distinct(cells.to_numpy()))) is not None:
                 suspects[f"{stand_in:.0f}"].append(name)
-        elif "+" not in values:
-            for word in values:
+        elif "+" not in (words := list(cells.dropna().unique())):
+            for word in words:
                 if word.lower() in DOUBTFUL and word != "none":
                     suspects[word].append(name)
     for value, columns in suspects.items():
@@ -85,17 +84,25 @@ def warn_of_stand_ins(features: pd.DataFrame) -> None:
 
 
 def warn_of_odd_columns(features: pd.DataFrame) -> None:
-    """Name the columns that are empty, that count the rows, or whose numbers may be codes."""
-    codes, empty = [], []
+    """Name the columns that are empty, that may be identifiers, or whose numbers may be codes."""
+    codes, empty, serials = [], [], []
     for name, cells in features.items():
-        if cells.isna().all():
+        if cells.first_valid_index() is None:
             empty.append(name)
         elif pd.api.types.is_numeric_dtype(cells):
-            values = np.unique(cells.iloc[:SAMPLE_ROWS].dropna().to_numpy())
+            values = _distinct(cells.to_numpy()[:SAMPLE_ROWS])
             if 2 < len(values) <= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all():
                 codes.append(name)
-            elif len(values) > FEW_VALUES and (np.diff(cells) == 1).all():
-                log.warning("column %r only numbers the rows; leave it out with --drop", name)
+            elif len(values) > FEW_VALUES and _is_serial(cells.to_numpy()[:SAMPLE_ROWS], values):
+                serials.append(name)
+        elif cells.nunique() > max(FEW_VALUES, len(cells) / 10):
+            serials.append(name)
+    if serials:
+        log.warning(
+            "these columns may be identifiers: %s; if so, use --drop, or --group if a patient has "
+            "several rows",
+            listed(serials, 5),
+        )
     if empty:
         log.warning("these columns are empty in every row: %s", listed(empty, 5))
     if codes:
@@ -119,6 +126,10 @@ def warn_of_leaks(data: Dataset) -> None:
         )
 
 
+def _distinct(values: NDArray[Any]) -> NDArray[Any]:
+    return np.unique(values[~np.isnan(values)])
+
+
 def _spread(rows: int, count: int) -> NDArray[np.int64]:
     return np.linspace(0, rows - 1, min(rows, count)).astype(np.int64)
 
@@ -131,6 +142,14 @@ def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def _counts_rows(cells: pa.ChunkedArray) -> bool:
     text = cells[:SAMPLE_ROWS].cast(pa.string()).to_pylist()
     return len(text) > 4 and any(text == [str(n + k) for n in range(len(text))] for k in (0, 1))
+
+
+def _is_serial(cells: NDArray[Any], distinct: NDArray[Any]) -> bool:
+    """Whether whole numbers rise with every row, or are long, of one length and nearly all new."""
+    if (distinct % 1 != 0).any() or len(distinct) < 0.9 * len(cells):
+        return False
+    one_length = distinct[0] >= 100_000 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+    return bool(one_length or (np.diff(cells) > 0).all())
 
 
 def _stand_in(values: NDArray[Any]) -> float | None:

@@ -218,3 +218,9 @@ def test_damaged_text_never_crashes(tmp_path):
         except InputError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+def test_too_many_rows_are_refused_before_any_is_split(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 100)
+    with pytest.raises(InputError, match="limit of 100 rows"):
+        read(tmp_path, patients(300).to_csv(index=False) + '"never closed')

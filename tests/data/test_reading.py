@@ -113,3 +113,9 @@ def test_features_have_no_label_unless_one_is_named(tmp_path):
     pd.testing.assert_frame_equal(
         read_features(path, TableOptions(label="outcome")), read(tmp_path, FRAME).features
     )
+
+
+def test_python_gives_the_same_codes_for_a_file_read_by_pandas(tmp_path):
+    path = saved(tmp_path, FRAME.assign(sex=["true", "false", "false"] * 20))
+    encoding = age_circuit(read(tmp_path, path.read_text())).encoding
+    assert encoding.encode(pd.read_csv(path))[:3, encoding.wires["sex"]].tolist() == [1, 0, 0]

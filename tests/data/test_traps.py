@@ -225,3 +225,12 @@ def test_a_group_stays_on_one_side_of_every_split(tmp_path):
 def test_free_text_is_kept_as_written(tmp_path):
     notes = ["NA", "12", "Who, me?"] * 20
     assert read(tmp_path, first("note", notes), text=("note",)).features.note.tolist() == notes
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [range(5, 185, 3), np.arange(60) * 7919 % 1000 + 4_100_000, [f"P{n // 2}" for n in range(60)]],
+)
+def test_a_column_that_may_be_an_identifier_stays_with_a_warning(tmp_path, caplog, cells):
+    assert "who" in read(tmp_path, first("who", cells)).features
+    assert "may be identifiers: 'who'" in caplog.text
