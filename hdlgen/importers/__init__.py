@@ -1,0 +1,1 @@
+"""Trained models of other libraries, read into a neutral form and lowered to a `Circuit`."""

@@ -10,6 +10,7 @@ from hdlgen.cli.build_flags import (
     add_target_flags,
     build_options,
 )
+from hdlgen.cli.model_flags import add_model_flags, build_from_model, require_model_for_its_flags
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
 from hdlgen.errors import InputError
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save-holdout", metavar="FILE", type=Path, help="write the holdout's row numbers here"
     )
     add_goal_flags(parser)
+    add_model_flags(parser)
     add_target_flags(parser)
     add_learning_flags(parser)
     add_reading_flags(parser)
@@ -59,9 +61,13 @@ def run(args: argparse.Namespace) -> Outcome:
     options = build_options(args)
     check_module_name(args.name)
     check_folder(args.output)
-    training, holdout = _read(args)
+    require_model_for_its_flags(args)
+    share = HOLDOUT if args.holdout is None else args.holdout
     try:
-        built = build(training, holdout, options, table_options(args))
+        if args.model:
+            built = build_from_model(args, options, table_options(args), share)
+        else:
+            built = build(*_read(args, share), options, table_options(args))
     except UnbuiltError as error:
         replace_files(args.output, error.files)
         raise InputError(f"{error}. The trained model is kept in {args.output}") from None
@@ -74,7 +80,7 @@ def run(args: argparse.Namespace) -> Outcome:
     return Outcome(text, built.summary | {"files": files})
 
 
-def _read(args: argparse.Namespace) -> tuple["Dataset", "Dataset | None"]:
+def _read(args: argparse.Namespace, share: float) -> tuple["Dataset", "Dataset | None"]:
     from hdlgen.data.reading import read_dataset, read_test
     from hdlgen.flow.build import split_off
 
@@ -83,4 +89,4 @@ def _read(args: argparse.Namespace) -> tuple["Dataset", "Dataset | None"]:
         return data, read_test(args.test, data, table_options(args))
     if own_test is not None and args.holdout is None:
         return data, own_test
-    return split_off(data, HOLDOUT if args.holdout is None else args.holdout, args.seed)
+    return split_off(data, share, args.seed)

@@ -1,0 +1,146 @@
+"""Convert a model at the narrowest precision at which the circuit still agrees with it."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.circuit import Circuit, ClassOutput, Output
+from hdlgen.circuit.learned import Learned
+from hdlgen.data.encoders import Ranges
+from hdlgen.errors import listed
+from hdlgen.importers.ensemble import Ensemble
+from hdlgen.importers.lower_layers import LayerLowering
+from hdlgen.importers.lower_trees import TreeLowering
+from hdlgen.importers.model import Source, running
+from hdlgen.importers.ports import Ports, Reading, readings_of
+from hdlgen.importers.probes import confirmed, mixed_rows
+from hdlgen.progress import log
+
+# Trees compare a float32's last bit, and sums need no more than a float32 holds.
+CAPS = {"inputs": 24, "leaves": 24, "weights": 24, "activations": 24}
+TREE_INPUT_CAP = 32
+NARROWEST = {"inputs": 2, "leaves": 1, "weights": 1, "activations": 1}
+
+MOST_CALIBRATION_ROWS = 50_000
+MIXED_ROWS = 10_000
+MIXED_TOLERANCE = 0.001
+# A value agrees if it is off by at most this share of the range of the model's values.
+VALUE_TOLERANCE = 0.001
+
+Precision = dict[str, int]
+
+
+def convert_faithfully(
+    source: Source, rows: pd.DataFrame, output: Output, tolerance: float, ranges: Ranges, seed: int
+) -> Learned:
+    """`tolerance` is the share of the rows on which the circuit may differ from the model."""
+    model = source.read()
+    readings = readings_of(model, rows)
+    if len(rows) > MOST_CALIBRATION_ROWS:
+        rows = rows.sample(MOST_CALIBRATION_ROWS, random_state=seed)
+    probes = pd.concat([rows, mixed_rows(readings, MIXED_ROWS, seed)], ignore_index=True)
+    with running(source.name, rows):
+        expected = source.predict(probes)
+    model = confirmed(source, model, probes, expected)
+    if source.named:
+        readings = {name: reading for name, reading in readings.items() if reading.features}
+    ports = lru_cache(maxsize=2)(lambda bits: Ports(readings, bits, ranges, output))
+    is_trees = isinstance(model.core, Ensemble)
+    lowering = (TreeLowering if is_trees else LayerLowering)(model, output, ports, probes)
+    caps = CAPS | ({"inputs": TREE_INPUT_CAP} if is_trees else {})
+    is_scaled = any(reading.is_scaled and name not in ranges for name, reading in readings.items())
+    knobs = ["inputs"] * is_scaled + list(lowering.knobs)
+
+    def misses(precision: Precision) -> tuple[int, int]:
+        log.debug("trying %s", precision)
+        wrong = _differ(lowering.predict(caps | precision), expected, output)
+        return int(wrong[: len(rows)].sum()), int(wrong[len(rows) :].sum())
+
+    log.info("choosing the precision for %s", source.name)
+    allowed = int(tolerance * len(rows) + 1e-9), int((tolerance + MIXED_TOLERANCE) * MIXED_ROWS)
+    precision = narrowest({knob: caps[knob] for knob in knobs}, misses, allowed)
+    circuit = lowering.circuit(caps | precision)
+    answers = circuit.evaluate(circuit.encoding.encode(rows))
+    answers = answers if isinstance(output, ClassOutput) else circuit.output.decode(answers)
+    wrong = int(_differ(answers, expected, output)[: len(rows)].sum())
+    agreement = 1 - wrong / len(rows)
+    notes = [_precision_note(source, precision, wrong, len(rows))]
+    if wrong > allowed[0]:
+        capped = ", ".join(f"{caps[knob]}-bit {knob}" for knob in knobs) or "these ports"
+        notes.append(f"Widening stopped at its cap ({capped}), where agreement is {agreement:.2%}.")
+        log.warning("%s", notes[-1])
+    notes += _port_notes(circuit, readings, lowering.loose_fills)
+    details = {"precision": precision, "calibration_agreement": agreement}
+    return Learned(circuit, notes=tuple(notes), details=details)
+
+
+def narrowest(
+    caps: Precision, misses: Callable[[Precision], tuple[int, ...]], allowed: tuple[int, ...]
+) -> Precision:
+    """Bits for each knob, none of which can lose one more without more misses than allowed.
+
+    Where even the caps miss more, the aim is to miss no more than they do.
+    """
+    measured = cache(lambda *bits: misses(dict(zip(caps, bits, strict=True))))
+    allowed = tuple(map(max, allowed, measured(*caps.values())))
+
+    def passes(precision: Precision) -> bool:
+        pairs = zip(measured(*precision.values()), allowed, strict=True)
+        return all(count <= most for count, most in pairs)
+
+    def least(knob: str) -> int:
+        widths = range(caps[knob])
+        return bisect_left(widths, True, NARROWEST[knob], key=lambda n: passes(caps | {knob: n}))
+
+    # Each alone first, so that none takes all of the slack; then together, as their errors add.
+    precision = {knob: least(knob) for knob in caps}
+    while not passes(precision):
+        precision = {knob: min(bits + 1, caps[knob]) for knob, bits in precision.items()}
+    while narrower := [
+        trial
+        for knob, bits in precision.items()
+        if bits > NARROWEST[knob] and passes(trial := precision | {knob: bits - 1})
+    ]:
+        precision = narrower[-1]
+    return precision
+
+
+def _differ(answers: NDArray[Any], expected: NDArray[Any], output: Output) -> NDArray[np.bool_]:
+    slack = 0 if isinstance(output, ClassOutput) else VALUE_TOLERANCE * np.ptp(expected) or 1e-9
+    return np.asarray(np.abs(answers - expected[: len(answers)]) > slack)
+
+
+def _precision_note(source: Source, precision: Precision, wrong: int, rows: int) -> str:
+    widths = ", ".join(f"{bits}-bit {knob}" for knob, bits in precision.items())
+    within = f" to {VALUE_TOLERANCE:.1%} of its range" if source.classes is None else ""
+    return (
+        f"Converted {source.name}{f' with {widths}' if widths else ''}. The circuit agrees with "
+        f"it{within} on {rows - wrong:,} of {rows:,} calibration rows."
+    )
+
+
+def _port_notes(circuit: Circuit, readings: Mapping[str, Reading], loose: list[str]) -> list[str]:
+    notes = []
+    narrow = [
+        port.name
+        for port in circuit.encoding.columns
+        if not readings[port.name].is_category and not readings[port.name].is_scaled
+        if readings[port.name].thresholds.max(initial=0) > port.ports[0].domain.high + 1
+    ]
+    if narrow:
+        notes.append(
+            f"The model tests {listed(narrow, 5)} beyond the calibration rows' widest values, "
+            "where the ports saturate; --range widens a port."
+        )
+        log.warning("%s", notes[-1])
+    if loose:
+        notes.append(
+            f"No calibration cell is missing in {listed(loose, 3)}, so a missing cell there gets "
+            "the nearest code, not the model's own treatment; calibrate on one to add a flag."
+        )
+    return notes

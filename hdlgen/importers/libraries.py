@@ -1,0 +1,48 @@
+"""Hand a model to the importer of its library."""
+
+import sys
+from typing import Any
+
+import pandas as pd
+
+from hdlgen.errors import InputError
+from hdlgen.importers.model import Source
+
+
+def open_model(model: Any, table: pd.DataFrame, task: str | None = None) -> Source:
+    """Match a model with calibration rows. `task` settles what a bare network's output means."""
+    source = _source(model, table, task)
+    if task not in (None, "regression" if source.classes is None else "classification"):
+        predicts = "a value" if source.classes is None else "classes"
+        raise InputError(
+            f"the task is {task!r}, but {source.name} predicts {predicts}; leave it out"
+        )
+    return source
+
+
+def _source(model: Any, table: pd.DataFrame, task: str | None) -> Source:
+    # Each importer loads only when its library is in use.
+    if _is_a(model, "torch.nn", "Module"):
+        from hdlgen.importers import pytorch
+
+        return pytorch.source(model, table, task)
+    if _is_a(model, "onnx", "ModelProto"):
+        from hdlgen.importers import onnx_model
+
+        return onnx_model.source(model, table, task)
+    from hdlgen.importers import light_gbm, scikit, xg_boost
+
+    if _is_a(model, "xgboost", "Booster"):
+        return xg_boost.source(model, table)
+    if _is_a(model, "lightgbm", "Booster"):
+        return light_gbm.source(model, table)
+    if hasattr(model, "predict") or hasattr(model, "predict_proba"):
+        return scikit.source(model, table)
+    raise InputError(
+        f"a {type(model).__name__} is not a trained model; give one from scikit-learn, XGBoost, "
+        "LightGBM, PyTorch or ONNX, or any object with predict_proba"
+    )
+
+
+def _is_a(model: Any, module: str, kind: str) -> bool:
+    return isinstance(model, getattr(sys.modules.get(module), kind, ()))

@@ -1,0 +1,146 @@
+"""Where the importers meet: a library's model as a black box, and what is inside it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.errors import HdlgenError, InputError, listed
+from hdlgen.importers.ensemble import Ensemble
+from hdlgen.importers.features import Cells, Feature, Floats, cells_of
+
+# Scores that differ by this share of a core's `noise`, which is a worst case, count as tied.
+TIED_SHARE = 0.1
+
+
+class UnsupportedError(InputError):
+    """The model has a part that hdlgen doesn't translate. It can still be a teacher."""
+
+    def __init__(self, part: str) -> None:
+        super().__init__(
+            f"hdlgen can't convert {part}; to distil the model into a circuit that imitates it, "
+            "give a budget with --max-gates N (max_gates=N in Python)"
+        )
+        self.part = part
+
+
+@contextmanager
+def running(name: str, table: pd.DataFrame) -> Iterator[None]:
+    """Report what another library's `predict` raises as a fault in the rows that it was given."""
+    try:
+        yield
+    except HdlgenError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{name} itself fails on these rows ({type(error).__name__}: {reason}); give the "
+            f"columns that it was trained on, and no label. It was given {table.shape[1]}: "
+            f"{listed(table.columns)}"
+        ) from error
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Dense layers with a ReLU after all but the last. `weights[l]` has a row for each neuron."""
+
+    weights: tuple[Floats, ...]
+    biases: tuple[Floats, ...]
+
+    @classmethod
+    def of(cls, layers: Iterable[tuple[Any, Any]]) -> "Layers":
+        pairs = [(np.atleast_2d(np.asarray(weights, float)), biases) for weights, biases in layers]
+        biases = [np.zeros(len(weights)) + np.ravel(biases) for weights, biases in pairs]
+        if not all(np.isfinite(part).all() for part in [*(w for w, _ in pairs), *biases]):
+            raise InputError("some of the model's weights are NaN or infinite; train it again")
+        return cls(tuple(weights for weights, _ in pairs), tuple(biases))
+
+    @property
+    def size(self) -> int:
+        return sum(int(np.count_nonzero(weights)) for weights in self.weights)
+
+    def scores(self, inputs: Floats) -> Floats:
+        return self._last_inputs(inputs) @ self.weights[-1].T + self.biases[-1]
+
+    def noise(self, inputs: Floats) -> float:
+        """How far a library's float32 arithmetic might move a score."""
+        terms = np.abs(self._last_inputs(inputs)) @ np.abs(self.weights[-1].T)
+        return 2e-5 * float((terms + np.abs(self.biases[-1])).max())
+
+    def _last_inputs(self, inputs: Floats) -> Floats:
+        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            inputs = np.maximum(inputs @ weights.T + biases, 0)
+        return inputs
+
+
+@dataclass(frozen=True)
+class Model:
+    """Features, and a core that turns them into scores.
+
+    There is a score for each class; or a lone one, which is the value or else is above zero for
+    the second of two classes. `tie` is the class that a lone score of exactly zero gives.
+    """
+
+    features: Sequence[Feature]
+    core: Ensemble | Layers
+    tie: int = 0
+
+    def expecting_missing(self, indices: Iterable[int]) -> "Model":
+        """With these features marked as having had missing cells in training."""
+        marked = set(map(int, indices))
+        features = [
+            replace(feature, expects_missing=True) if index in marked else feature
+            for index, feature in enumerate(self.features)
+        ]
+        return replace(self, features=features)
+
+    @property
+    def width(self) -> int:
+        """How many scores there are."""
+        return len(self.core.biases[-1] if isinstance(self.core, Layers) else self.core.biases)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(feature.column for feature in self.features))
+
+    def cells(self, rows: pd.DataFrame) -> dict[str, Cells]:
+        return {name: cells_of(rows[name]) for name in self.columns}
+
+    def inputs(self, cells: Mapping[str, Cells]) -> Floats:
+        return np.column_stack([feature.read(cells[feature.column]) for feature in self.features])
+
+
+@dataclass(frozen=True)
+class Source:
+    """A trained model as its own library runs it.
+
+    `table` holds the columns that it reads, in its order, and `named` says that it knew them by
+    name. `classes` is None for a regressor. `predict` gives indices into the classes, or
+    values. `read` looks inside, and raises `UnsupportedError` at what it can't translate.
+    """
+
+    name: str
+    table: pd.DataFrame
+    named: bool
+    classes: tuple[Any, ...] | None
+    predict: Callable[[pd.DataFrame], NDArray[Any]]
+    probabilities: Callable[[pd.DataFrame], Floats] | None
+    read: Callable[[], Model]
+    notes: tuple[str, ...] = ()
+
+
+def two_columns(probabilities: NDArray[Any]) -> Floats:
+    """A column for each class, where a library gives only the second of two."""
+    table = np.asarray(probabilities, np.float64).reshape(len(probabilities), -1)
+    return np.hstack([1 - table, table]) if table.shape[1] == 1 else table
+
+
+def decided(scores: NDArray[Any], tie: int = 0) -> NDArray[np.int64]:
+    """The class that each row of scores gives."""
+    if scores.shape[1] > 1:
+        return scores.argmax(axis=1)
+    return (scores[:, 0] >= 0 if tie else scores[:, 0] > 0).astype(np.int64)

@@ -1,0 +1,74 @@
+"""Rows to judge a conversion on, and the check that hdlgen has read the model rightly."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.errors import InputError, listed
+from hdlgen.importers.features import Floats
+from hdlgen.importers.model import TIED_SHARE, Model, Source, UnsupportedError
+from hdlgen.importers.ports import Reading
+
+SWAPPED_SHARE = 0.4
+
+
+def mixed_rows(readings: dict[str, Reading], count: int, seed: int) -> pd.DataFrame:
+    """Rows that each take some cells from one calibration row and the rest from another.
+
+    A model is surest on the rows that it was trained on, so those alone would let the precision
+    fall too far. These lie nearer to its boundaries than unseen rows do.
+    """
+    rng = np.random.default_rng(seed)
+    first, second = rng.integers(len(next(iter(readings.values())).cells), size=(2, count))
+    columns = {}
+    for name, reading in readings.items():
+        ones, others = reading.cells[first], reading.cells[second]
+        cells = np.where(rng.random(count) < SWAPPED_SHARE, others, ones)
+        if not (reading.is_category or reading.categories):
+            # Half of the cells move to a value that may be new, between the two rows'.
+            between = ones + (others - ones) * rng.random(count)
+            if reading.decimals is not None:
+                between = np.round(between, reading.decimals)
+            cells = np.where((rng.random(count) < 0.5) & np.isfinite(between), between, cells)
+        columns[name] = pd.Series(cells, dtype=cells.dtype)
+    return pd.DataFrame(columns)
+
+
+def confirmed(source: Source, model: Model, rows: pd.DataFrame, expected: NDArray[Any]) -> Model:
+    """The model, if it gives what the library gave on these rows, to within float rounding."""
+    inputs = model.inputs(model.cells(rows))
+    with np.errstate(invalid="ignore"):
+        scores = model.core.scores(inputs)
+    if not np.isfinite(scores).all():
+        unfit = {model.features[at].column for at in np.flatnonzero(~np.isfinite(inputs).all(0))}
+        raise InputError(
+            f"{source.name} has no answer for some cells of {listed(sorted(unfit))}, which are "
+            "missing or out of its range; fill them as in training, or leave those rows out"
+        )
+    noise = model.core.noise(inputs)
+    if source.classes is None:
+        errors = np.abs(scores[:, 0] - expected) if model.width == 1 else np.inf
+    else:
+        errors = _shortfalls(scores, expected)
+    if wrong := int(np.sum(errors > noise)):
+        raise UnsupportedError(
+            f"this {source.name}: its own predictions differ from what hdlgen reads in it on "
+            f"{wrong:,} of {len(rows):,} rows, so it has an option that hdlgen doesn't know"
+        )
+    tied = np.abs(scores[:, 0]) <= TIED_SHARE * noise
+    if source.classes is not None and model.width == 1 and tied.sum() > 1:
+        # In float32, half of a forest's votes can add up to just over a half.
+        return replace(model, tie=int(expected[tied].mean() > 0.5))
+    return model
+
+
+def _shortfalls(scores: Floats, expected: NDArray[Any]) -> Floats:
+    """How far the library's class is from winning by our scores."""
+    if scores.shape[1] == 1:
+        scores = np.hstack([np.zeros_like(scores), scores])
+    known = (expected >= 0) & (expected < scores.shape[1])
+    theirs = scores[np.arange(len(scores)), np.where(known, expected, 0)]
+    return np.where(known, scores.max(axis=1) - theirs, np.inf)

@@ -1,0 +1,130 @@
+"""Anything with scikit-learn's interface: its models and pipelines, and others' wrappers."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from hdlgen.errors import InputError
+from hdlgen.importers import light_gbm, xg_boost
+from hdlgen.importers.features import Feature, Floats
+from hdlgen.importers.model import Model, Source, UnsupportedError, two_columns
+from hdlgen.importers.scikit_models import read_estimator
+from hdlgen.importers.scikit_steps import transformed
+from hdlgen.importers.tables import as_trained, features_of, matched
+
+
+def source(estimator: Any, table: pd.DataFrame) -> Source:
+    *steps, last = _steps(estimator)
+    _require_fitted(last)
+    names = getattr(estimator, "feature_names_in_", None)
+    names = light_gbm.given_names(names) if names is not None else None
+    table = matched(table, names, getattr(estimator, "n_features_in_", None))
+
+    @cache
+    def preprocessed() -> Sequence[Feature]:
+        features: Sequence[Feature] = features_of(table)
+        for step in steps:
+            features = transformed(step, features)
+        return features
+
+    @cache
+    def read() -> Model:
+        if _is_a(last, "xgboost", "XGBModel"):
+            sample = native(table[:1], preprocessed())
+            for step in steps:
+                sample = step.transform(sample)
+            return xg_boost.read_estimator(last, preprocessed(), sparse=issparse(sample))
+        if _is_a(last, "lightgbm", "LGBMModel"):
+            return light_gbm.read_estimator(last, preprocessed(), table)
+        return read_estimator(last, preprocessed())
+
+    def native(rows: pd.DataFrame, features: Sequence[Feature]) -> Any:
+        frame = as_trained(rows, table, features)
+        if names is not None:
+            return frame.set_axis(names, axis=1)
+        # Without names, only a table that holds a Categorical has to stay a table.
+        if any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes):
+            return frame.set_axis(range(frame.shape[1]), axis=1)
+        return frame.to_numpy()
+
+    known: Sequence[Feature] = []
+    with suppress(UnsupportedError):
+        known = preprocessed()
+        known = read().features
+
+    def probabilities(rows: pd.DataFrame) -> Floats:
+        return two_columns(estimator.predict_proba(native(rows, known)))
+
+    def predict(rows: pd.DataFrame) -> NDArray[Any]:
+        if not hasattr(estimator, "predict") or (not hasattr(estimator, "classes_") and classes):
+            return probabilities(rows).argmax(axis=1)
+        predictions = np.asarray(estimator.predict(native(rows, known)))
+        if predictions.size != len(rows):
+            raise InputError(
+                f"{name} predicts {predictions.size // len(rows)} outputs for each row, but a "
+                "circuit has one; train a model for each output"
+            )
+        if classes is None:
+            return predictions.ravel().astype(np.float64)
+        return pd.Index(classes).get_indexer(predictions.ravel())
+
+    name, has_probabilities = type(last).__name__, hasattr(estimator, "predict_proba")
+    classes = None
+    if hasattr(estimator, "classes_"):
+        classes = _labels(name, estimator.classes_)
+    elif has_probabilities:
+        classes = tuple(range(probabilities(table[:1]).shape[1]))
+    teach = probabilities if has_probabilities else None
+    return Source(name, table, names is not None, classes, predict, teach, read)
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """The transformers and then the model, out of any pipelines and searches around them."""
+    if isinstance(estimator, BaseSearchCV) and hasattr(estimator, "best_estimator_"):
+        return _steps(estimator.best_estimator_)
+    if isinstance(estimator, FrozenEstimator):
+        return _steps(estimator.estimator)
+    if type(estimator) is Pipeline:
+        *steps, last = (step for _, step in estimator.steps if step not in (None, "passthrough"))
+        return [*steps, *_steps(last)]
+    return [estimator]
+
+
+def _require_fitted(estimator: Any) -> None:
+    try:
+        if isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith(
+            ("sklearn.", "xgboost.", "lightgbm.")
+        ):
+            check_is_fitted(estimator)
+    except NotFittedError:
+        raise InputError(
+            f"this {type(estimator).__name__} is not trained; call fit first"
+        ) from None
+
+
+def _is_a(estimator: Any, library: str, kind: str) -> bool:
+    """Whether it is one of a library's own classes, without importing a library not in use."""
+    in_library = type(estimator).__module__.startswith(f"{library}.")
+    return in_library and isinstance(estimator, getattr(sys.modules[library], kind))
+
+
+def _labels(name: str, classes: Any) -> tuple[Any, ...]:
+    if any(np.ndim(label) for label in classes):
+        raise InputError(
+            f"{name} predicts {len(classes)} outputs for each row, but a circuit has one; "
+            "train a model for each output"
+        )
+    return tuple(label.item() if isinstance(label, np.generic) else label for label in classes)

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+import hdlgen
+from tests.importers.cases import assert_matches
+
+ROWS = np.random.default_rng(0).normal(size=(400, 4)).astype(np.float32)
+
+
+def outputs(module, rows):
+    with torch.no_grad():
+        return module.eval()(torch.as_tensor(rows)).numpy().reshape(len(rows), -1)
+
+
+def centred(module, last):
+    """With running statistics, and a last layer shifted so that every class occurs."""
+    seen = []
+    module.train()(torch.as_tensor(ROWS) * 3 + 1)
+    hook = last.register_forward_hook(lambda _, __, result: seen.append(result))
+    outputs(module, ROWS)
+    hook.remove()
+    last.bias.data -= seen[0].mean(dim=0)
+    return module
+
+
+class Own(nn.Module):
+    def __init__(self, middle=functional.relu):
+        super().__init__()
+        self.register_buffer("mean", torch.arange(4.0))
+        self.first, self.norm, self.last = nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Linear(4, 3)
+        self.middle = middle
+
+    def forward(self, x, debug=False):
+        rows = x.size(0)
+        x = self.middle(self.first(((x - self.mean) / 2).view(rows, -1)))
+        x = functional.dropout(self.norm(x.reshape(rows, 4)), 0.5, self.training)
+        return x if debug else functional.log_softmax(self.last(x), dim=1)
+
+
+def test_a_users_own_module_in_training_mode():
+    torch.manual_seed(0)
+    module = Own()
+    expected = outputs(centred(module, module.last), ROWS).argmax(axis=1)
+    circuit = assert_matches(module.train(), ROWS, lambda _: expected, classes=[0, 1, 2])
+    assert module.training and set(circuit.predict(ROWS)) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_networks(seed):
+    torch.manual_seed(seed)
+    rng, width, layers = np.random.default_rng(seed), 4, [nn.Flatten()]
+    for _ in range(seed % 3):
+        layers.append(nn.Linear(width, width := 3, bias=bool(rng.integers(2))))
+        extras = [nn.ReLU(inplace=True), nn.BatchNorm1d(3, eps=0.1), nn.Dropout()]
+        layers += [extras[at] for at in rng.permutation(3)]
+    last = nn.Linear(width, [1, 1, 2, 3, 3][seed])
+    ending = [nn.Sigmoid(), nn.Identity(), nn.Softmax(dim=1), nn.Identity(), nn.LogSoftmax(-1)]
+    module = centred(nn.Sequential(*layers, last, ending[seed]), last)
+
+    def predict(rows):
+        scores = outputs(module, rows)
+        return scores.argmax(axis=1) if seed > 1 else scores > (0.5, 0)[seed]
+
+    assert len(np.unique(predict(ROWS))) > 1
+    assert_matches(module, ROWS[:200], predict, unseen=ROWS[200:])
+
+
+def test_a_lone_output_is_a_value_on_request_and_otherwise_warns(caplog):
+    torch.manual_seed(0)
+    module = nn.Linear(4, 1)
+    assert_matches(module, ROWS, lambda rows: outputs(module, rows), task="regression")
+    assert "logit" not in caplog.text
+    hdlgen.convert(module, torch.as_tensor(ROWS))
+    assert "read as a logit" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("middle", "named"),
+    [
+        (nn.Tanh(), "Tanh"),
+        (nn.LeakyReLU(), "LeakyReLU"),
+        (nn.LayerNorm(4), "LayerNorm"),
+        (functional.gelu, "gelu"),
+        (nn.Sigmoid(), "sigmoid anywhere but at the end"),
+        (nn.Softmax(dim=0), "over rows"),
+        (nn.BatchNorm1d(4, track_running_stats=False), "track_running_stats=False"),
+        (functional.dropout, "training=True"),
+        (lambda x: x + x.relu(), "skips a layer"),
+        (lambda x: x * x, "mul"),
+        (lambda x: 1 / x, "div"),
+        (lambda x: x if x.sum() > 0 else -x, "can't trace"),
+    ],
+)
+def test_what_is_not_implemented_is_refused_by_name(middle, named):
+    with pytest.raises(hdlgen.InputError, match=f"can't convert .*{named}.*distil"):
+        hdlgen.convert(Own(middle), ROWS)
+
+
+def test_rows_that_the_module_cannot_take():
+    with pytest.raises(hdlgen.InputError, match=r"fails on these rows.*It was given 3"):
+        hdlgen.convert(Own(), ROWS[:, :3])
+    with pytest.raises(hdlgen.InputError, match="fill the missing cells of 'x0'"):
+        hdlgen.convert(Own(), np.where(ROWS > 2, np.nan, ROWS))
