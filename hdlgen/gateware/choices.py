@@ -36,7 +36,7 @@ def _winner(m: Module, name: str, entrants: Sequence[_Entrant]) -> Value:
 
 
 class Argmax(BlockComponent[circuit.Argmax]):
-    """Comparators and multiplexers that give the index of the largest input, the lowest on a tie."""
+    """The index of the largest input, the lowest on a tie."""
 
     def compute(self, m: Module) -> list[Value]:
         entrants = [

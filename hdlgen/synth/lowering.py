@@ -1,7 +1,7 @@
 """From an Amaranth design, through Yosys, to Verilog or to a plain AIG."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ from amaranth.lib import wiring
 from hdlgen.circuit import Port
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger
+from hdlgen.synth.layout import lay_out
 from hdlgen.synth.ports import symbols
 from hdlgen.tools.yosys import run_yosys
 
@@ -24,8 +25,8 @@ splitnets -ports; write_aiger2 -strash result
 """
 # One flat module, whose wires are named after their blocks, reads better than Amaranth's hierarchy.
 _TO_VERILOG = """
-hierarchy -auto-top; proc -nomux -norom; flatten -noscopeinfo -separator _
-rename -hide w:*$* w:i[0-9]* w:o[0-9]* w:*_i[0-9] w:*_i[0-9][0-9] %% x:* %d
+hierarchy -auto-top; proc -nomux -norom; flatten -noscopeinfo
+rename -hide w:* w:*.* %d w:*$* w:*.i[0123456789]* %% x:* %d
 opt_merge; opt_clean -purge; write_verilog -noattr result
 """
 _PORT_NUMBER = re.compile(r"^( *wire width \d+ (?:input|output|inout) )(\d+)", re.MULTILINE)
@@ -38,8 +39,9 @@ def to_rtlil(design: wiring.Component, name: str = "classifier") -> str:
     return _PORT_NUMBER.sub(lambda match: f"{match[1]}{int(match[2]) + 1}", text)
 
 
-def to_verilog(design_rtlil: str) -> str:
-    return _convert(design_rtlil, _TO_VERILOG).decode()
+def to_verilog(design_rtlil: str, headings: Mapping[str, Sequence[str]]) -> str:
+    """One flat module. `headings` has the lines of a comment for each submodule, in order."""
+    return lay_out(_convert(design_rtlil, _TO_VERILOG).decode(), headings)
 
 
 def to_aig(design_rtlil: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
