@@ -13,7 +13,7 @@ from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.blocks.base import MAX_WIDTH
 from hdlgen.circuit.columns import Codes
 from hdlgen.circuit.encoding import Encoding
-from hdlgen.circuit.names import is_identifier
+from hdlgen.circuit.names import AMARANTH_NAMES, is_identifier
 from hdlgen.circuit.outputs import ClassOutput, Output
 from hdlgen.circuit.ranges import Range
 from hdlgen.errors import InputError
@@ -50,6 +50,8 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
             raise InputError("two blocks have the same name")
         if self.output.port in self.encoding.wires:
             raise InputError(f"an input port has the output's name, {self.output.port!r}")
+        if taken := AMARANTH_NAMES.intersection(self.encoding.wires):
+            raise InputError(f"Amaranth can't take a port called {min(taken)!r}")
         if Range.union([self.ranges[self.result], self.output_range]) != self.output_range:
             raise InputError("the result can take a value that names no class")
 
@@ -63,6 +65,7 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
         for block in self.blocks:
             start = len(ranges)
             ranges += output_ranges(block, ranges)
+            block.require(len(ranges) > start, "it has no outputs")
             wires.append(range(start, len(ranges)))
         return ranges, wires
 

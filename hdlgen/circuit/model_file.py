@@ -1,13 +1,14 @@
 """`model.json`: a circuit as plain, versioned data."""
 
 import hashlib
-import json
 import re
 from typing import Any
 
 import msgspec
 
+from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.graph import Circuit
+from hdlgen.circuit.outputs import Output
 from hdlgen.errors import InputError
 
 FORMAT_VERSION = 1
@@ -19,6 +20,9 @@ LARGEST_EXACT = 2**53
 def to_json(circuit: Circuit) -> bytes:
     """The file's bytes, with a line for each column and each block."""
     data = msgspec.to_builtins(circuit, enc_hook=lambda value: value.tolist())
+    # As a reader will have them, with 3.0 for 3, so that a loaded model keeps its fingerprint.
+    for part, kind in (("encoding", Encoding), ("output", Output)):
+        data[part] = msgspec.to_builtins(msgspec.convert(data[part], kind))
     data["blocks"] = _lines(map(_quote_large, data["blocks"]))
     data["encoding"]["columns"] = _lines(data["encoding"]["columns"])
     document = {"generator": "hdlgen", "format_version": FORMAT_VERSION, **data}
@@ -28,7 +32,7 @@ def to_json(circuit: Circuit) -> bytes:
 
 def from_json(text: bytes, source: str = "model.json") -> Circuit:
     try:
-        data = json.loads(text)
+        data = msgspec.json.decode(text)
         version = data.get("format_version") if isinstance(data, dict) else None
         if type(version) is not int or version < 1:
             raise ValueError("it has no format_version, so hdlgen did not write it")
@@ -36,7 +40,7 @@ def from_json(text: bytes, source: str = "model.json") -> Circuit:
             fields = {k: v for k, v in data.items() if k not in ("generator", "format_version")}
             fields["blocks"] = _unquote_large(fields.get("blocks"))
             return msgspec.convert(fields, Circuit)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(
             f"{source} is damaged, or needs a newer hdlgen: {error}. "
             "Restore the file or build again"

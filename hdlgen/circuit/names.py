@@ -29,8 +29,9 @@ until_with untyped use uwire var vectored virtual void wait wait_order wand weak
 wildcard wire with within wone wor wreal xnor xor
 """
 KEYWORDS = frozenset(_KEYWORD_TEXT.split())
-# What an Amaranth component already uses, and the default name of the module.
-RESERVED = KEYWORDS | {"signature", "metadata", "elaborate", "classifier"}
+# What an Amaranth component already uses.
+AMARANTH_NAMES = frozenset({"signature", "metadata", "elaborate"})
+RESERVED = KEYWORDS | AMARANTH_NAMES | {"classifier"}
 LONGEST_NAME = 100
 
 

@@ -6,8 +6,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from cocotb_tools.check_results import get_results
+from xml.etree import ElementTree
 
 from hdlgen.cosim.simulators import SIMULATORS
 from hdlgen.errors import CheckError, InputError, ToolError
@@ -54,12 +53,20 @@ def run_bench(
     if not (folder / "compiled").exists():
         raise _compile_error(name, output, sources)
     # cocotb's runner returns normally even when it could not import the tests.
-    tests, failed = get_results(results) if (results := folder / "results.xml").exists() else (0, 0)
+    tests, failed = _counts(folder / "results.xml")
     if not tests:
         raise ToolError(f"cocotb ran no test of {module} under {name}:\n{last_lines(output)}")
     if failed:
         raise CheckError(f"{failed} of {tests} cocotb tests failed:\n{last_lines(output, 40)}")
     return output
+
+
+def _counts(results: Path) -> tuple[int, int]:
+    """How many tests ran, and how many failed. cocotb's own count takes in the skipped ones."""
+    cases = ElementTree.parse(results).findall(".//testcase") if results.exists() else []
+    outcomes = [{child.tag for child in case} for case in cases]
+    failed = sum(bool(tags & {"failure", "error"}) for tags in outcomes)
+    return sum("skipped" not in tags for tags in outcomes), failed
 
 
 def _setting(simulator: str) -> dict[str, str]:

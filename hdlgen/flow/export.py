@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
-from hdlgen.errors import unknown_name
+from hdlgen.errors import InputError, unknown_name
+from hdlgen.flow.folder import BuildFolder, load
 from hdlgen.flow.options import PROOF_SECONDS, TARGETS
 from hdlgen.flow.saving import (
     AIGER,
@@ -47,12 +49,29 @@ def export_netlist(
     files = target_files(netlist, targets, name)
     check_folder(folder, files)
     summary = size_summary(netlist) | {"checks": netlist.check(proof_seconds)}
-    model = to_json(netlist.circuit)
-    if (folder / MODEL).is_file() and (folder / MODEL).read_bytes() == model:
-        add_files(folder, files)
+    if _holds(folder, netlist.circuit):
+        add_files(folder, files | _resized_summary(folder, summary) if AIGER in files else files)
     else:
+        model = to_json(netlist.circuit)
         replace_files(folder, {MODEL: model, SUMMARY: summary_bytes(summary), **files})
     return summary | {"files": [str(folder / file) for file in files]}
+
+
+def _holds(folder: Path, circuit: Circuit) -> bool:
+    """Whether the folder's model is this circuit, however its file is laid out."""
+    try:
+        return fingerprint(load(folder / MODEL)) == fingerprint(circuit)
+    except InputError:
+        return False
+
+
+def _resized_summary(folder: Path, measured: dict[str, Any]) -> dict[str, bytes]:
+    """Other versions of the tools give other sizes, and the summary must tell of the new AIG."""
+    with suppress(InputError):
+        summary = BuildFolder(folder).summary
+        if any(summary.get(key) != measured[key] for key in ("ands", "levels")):
+            return {SUMMARY: summary_bytes(summary | measured)}
+    return {}
 
 
 def target_files(netlist: Netlist, targets: Iterable[str], name: str) -> dict[str, bytes]:

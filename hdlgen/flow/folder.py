@@ -17,6 +17,7 @@ from hdlgen.progress import log
 from hdlgen.synth.netlist import Netlist, TooLargeError, stamp
 from hdlgen.synth.ports import AigRunner, output_port, run_aig, symbols
 from hdlgen.synth.vectors import probe_codes
+from hdlgen.synth.verilog import made_from
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -37,8 +38,10 @@ class BuildFolder:
     """The files of one build. A target that the build left out is made from the model."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self.circuit = load(path)
-        self.path = Path(path).parent if Path(path).is_file() else Path(path)
+        self.path = Path(path).parent if Path(path).name == MODEL else Path(path)
+        if self.path.is_file():
+            raise InputError(f"{path} is a file; give the folder that `hdlgen build -o` wrote")
+        self.circuit = load(self.path)
         self._netlist = Netlist(self.circuit)
 
     @cached_property
@@ -47,7 +50,10 @@ class BuildFolder:
         if not path.exists():
             log.warning("%s is not there, so it is being made from %s", path, MODEL)
             self._netlist.check(PROOF_SECONDS)
-            add_files(self.path, {AIGER: to_aiger(self._netlist.aig)})
+            try:
+                add_files(self.path, {AIGER: to_aiger(self._netlist.aig)})
+            except InputError as error:
+                log.warning("%s. The AIG is used without being saved", error)
             return self._netlist.aig
         try:
             aig = from_aiger(path.read_bytes(), str(path))
@@ -62,6 +68,8 @@ class BuildFolder:
         if not path.exists():
             log.warning("%s is not there, so it is being made from %s", path, MODEL)
             add_files(self.path, {VERILOG: self._netlist.verilog().encode()})
+        elif made_from(path.read_bytes()) not in (None, fingerprint(self.circuit)):
+            log.warning("%s says that it was made from another model than %s", path, MODEL)
         return path
 
     @cached_property
@@ -71,7 +79,7 @@ class BuildFolder:
         try:
             summary = json.loads(path.read_bytes()) if path.exists() else {}
             return summary if summary.get("model") == fingerprint(self.circuit) else {}
-        except (ValueError, AttributeError) as error:
+        except (ValueError, AttributeError, RecursionError) as error:
             raise InputError(f"{path} is damaged ({error}); delete it or build again") from None
 
     def run(self, rows: Any) -> "NDArray[Any]":

@@ -69,12 +69,12 @@ def _is_marked(path: Path) -> bool:
 def _is_intact(folder: Path, name: str, digest: str) -> bool:
     """Whether a listed file lies within the folder and is still as hdlgen wrote it."""
     path = folder / name
-    inside = path.resolve().is_relative_to(folder.resolve())
-    return inside and path.is_file() and _digest(path.read_bytes()) == digest
+    inside = path.is_file() and path.resolve().is_relative_to(folder.resolve())
+    return inside and _digest(path.read_bytes()) == digest
 
 
 def _manifest(folder: Path) -> dict[str, str]:
-    with suppress(OSError, ValueError, AttributeError):
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
         return dict(json.loads((folder / MANIFEST).read_bytes()).items())
     return {}
 
@@ -91,11 +91,8 @@ def _commit(folder: Path, files: Mapping[str, bytes], stale: Iterable[str] = ())
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
         staging = Path(mkdtemp(prefix=".hdlgen-", dir=folder))
         try:
-            for index, data in enumerate(files.values()):
-                with (staging / str(index)).open("wb") as stream:
-                    stream.write(data)
-                    stream.flush()
-                    os.fsync(stream.fileno())
+            for index, (name, data) in enumerate(files.items()):
+                _stage(staging / str(index), data, folder / name)
             with _uninterrupted():
                 for index, name in enumerate(files):
                     (staging / str(index)).replace(folder / name)
@@ -107,6 +104,15 @@ def _commit(folder: Path, files: Mapping[str, bytes], stale: Iterable[str] = ())
         raise InputError(
             f"could not write {', '.join(files)} in {folder}: {error.strerror}"
         ) from None
+
+
+def _stage(path: Path, data: bytes, replaced: Path) -> None:
+    with path.open("wb") as stream:
+        stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())
+    if replaced.is_file():
+        shutil.copymode(replaced, path)  # a file that was private stays so
 
 
 def _remove(folder: Path, name: str) -> None:

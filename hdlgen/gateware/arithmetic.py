@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import add
 
-from amaranth import Const, Module, Mux, Shape, Value
+from amaranth import Const, Module, Mux, Value
+from amaranth.hdl import ShapeLike
 
 from hdlgen.circuit import Neurons, Range, Requantise, WeightedSums
 from hdlgen.circuit.adders import Addend, plan_adders
@@ -58,7 +59,7 @@ class Neuron(NeuronLayer):
         self,
         weights: Sequence[int],
         bias: int,
-        inputs: Sequence[Range | Shape],
+        inputs: Sequence[Range | ShapeLike],
         *,
         shift: int,
         high: int,

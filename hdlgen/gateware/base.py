@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from amaranth import Const, Module, Shape, Signal, Value
+from amaranth.hdl import ShapeLike
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -16,6 +17,13 @@ Item = TypeVar("Item")
 
 def shape_of(span: Range) -> Shape:
     return Shape(span.width, span.signed)
+
+
+def range_of(shape: Range | ShapeLike) -> Range:
+    if isinstance(shape, Range):
+        return shape
+    cast = Shape.cast(shape)
+    return Range.of_width(cast.width, cast.signed)
 
 
 def constant(value: int, span: Range) -> Const:
@@ -44,12 +52,9 @@ class BlockComponent(wiring.Component, Generic[Kind]):
     listed as `inputs` and `outputs`. Each output is just wide enough for its range.
     """
 
-    def __init__(self, block: Kind, inputs: Sequence[Range | Shape]) -> None:
+    def __init__(self, block: Kind, inputs: Sequence[Range | ShapeLike]) -> None:
         self.block = block
-        self.input_ranges = [
-            span if isinstance(span, Range) else Range.of_width(span.width, span.signed)
-            for span in inputs
-        ]
+        self.input_ranges = list(map(range_of, inputs))
         self.output_ranges = block.ranges(self.input_ranges)
         ins = {f"i{k}": In(shape_of(span)) for k, span in enumerate(self.input_ranges)}
         outs = {f"o{k}": Out(shape_of(span)) for k, span in enumerate(self.output_ranges)}

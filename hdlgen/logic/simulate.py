@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
 
 BLOCK_WORDS = 64
@@ -32,6 +33,9 @@ class Simulator:
     def run(self, codes: Integers) -> NDArray[np.uint8]:
         """The output bits, with a row for each output and a column for each row of codes."""
         columns = np.ascontiguousarray(np.asarray(codes, np.int64).T)
+        # The compiled loop checks no index.
+        if columns.ndim != 2 or len(columns) <= self._feeds[:, 1].max(initial=-1):
+            raise InputError(f"codes of shape {columns.T.shape} lack a column for some port")
         words = _run(columns, self._feeds, self._program, self._outputs, self._slot_count)
         return np.unpackbits(words.view(np.uint8), axis=1, count=len(codes), bitorder="little")
 
@@ -99,8 +103,7 @@ def _run(
             for word in range(count):
                 result[word] = (one[word] ^ left_mask) & (other[word] ^ right_mask)
         for index, literal in enumerate(outputs):
+            mask = np.uint64(-(literal & 1))
             for word in range(count):
-                results[index, start + word] = values[literal >> 1, word] ^ np.uint64(
-                    -(literal & 1)
-                )
+                results[index, start + word] = values[literal >> 1, word] ^ mask
     return results

@@ -37,7 +37,7 @@ class Members(Block, frozen=True, tag="members"):
 
     def evaluate(self, inputs: Values) -> Values:
         pairs = zip(inputs, self.sets, strict=True)
-        return np.array([np.isin(row, codes) for row, codes in pairs], np.uint8)
+        return np.array([np.isin(row, narrowed(codes)) for row, codes in pairs], np.uint8)
 
     def estimate_ands(self, inputs: Sequence[Range]) -> int:
         pairs = zip(inputs, self.sets, strict=True)
