@@ -10,6 +10,7 @@ _HOMES = {
     "Circuit": "hdlgen.circuit",
     "CircuitClassifier": "hdlgen.estimators.classifier",
     "Core": "hdlgen.gateware",
+    "StreamCore": "hdlgen.synth.streaming",
     "TsetlinClassifier": "hdlgen.estimators.tsetlin",
     "TsetlinRegressor": "hdlgen.estimators.tsetlin",
     "convert": "hdlgen.flow.convert",

@@ -11,6 +11,9 @@ from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.graph import Circuit, output_ranges, trace_blocks
 from hdlgen.circuit.outputs import Output
 
+# The block that turns scores into a class, which `--min-recall` looks for.
+DECISION = "decision"
+
 
 class Builder:
     """Keeps the blocks so far and the range of each wire. The ports are the first wires."""
@@ -48,8 +51,8 @@ class Builder:
     def decide(self, scores: Sequence[int]) -> int:
         """The class index: the argmax of the scores, or whether a lone score is above zero."""
         if len(scores) == 1:
-            return self.add("decision", Thresholds((1,)), scores)[0]
-        return self.add("decision", Argmax(), scores)[0]
+            return self.add(DECISION, Thresholds((1,)), scores)[0]
+        return self.add(DECISION, Argmax(), scores)[0]
 
     def trace(self, codes: Codes) -> list[Values]:
         """The values of every wire so far for these rows of port codes."""

@@ -1,0 +1,134 @@
+"""A circuit as a scorecard or a tree that a person can work through by hand."""
+
+from collections.abc import Iterator
+
+from hdlgen.circuit.blocks.arithmetic import WeightedSums
+from hdlgen.circuit.blocks.choices import Argmax, Override
+from hdlgen.circuit.blocks.logic import Clauses, LutLayer
+from hdlgen.circuit.blocks.trees import TreeCascade
+from hdlgen.circuit.blocks.words import Members, Thresholds
+from hdlgen.circuit.columns import CategoryColumn, NumberColumn
+from hdlgen.circuit.graph import Circuit
+from hdlgen.circuit.outputs import ClassOutput
+from hdlgen.circuit.phrases import count_phrase, number_text, wire_phrase
+
+
+def scorecard(circuit: Circuit) -> list[str]:
+    """Lines that give exactly the circuit's decision; none if it has no such reading."""
+    if not isinstance(circuit.output, ClassOutput):
+        return []
+    lines = _decision(circuit, circuit.result, circuit.output.names)
+    return lines and lines + _missing_cells(circuit)
+
+
+def _decision(circuit: Circuit, wire: int, names: list[str]) -> list[str]:
+    if circuit.ranges[wire].low == circuit.ranges[wire].high:
+        return [f"Always {names[circuit.ranges[wire].low]}."]
+    block, index = circuit.driver(wire) or (None, 0)
+    if isinstance(block, Override):
+        rest = _decision(circuit, block.inputs[0], names)
+        pairs = zip(block.inputs[1:], block.values, strict=True)
+        forced = [f"If {wire_phrase(circuit, w)}: {names[value]}. Otherwise:" for w, value in pairs]
+        return rest and forced + rest
+    if (
+        isinstance(block, TreeCascade)
+        and len(block.trees) == 1
+        and _are_tests(circuit, block.inputs)
+    ):
+        children = [child for split in block.trees[0].splits for child in split[2:] if child >= 0]
+        is_tree = len(set(children)) == len(children) and len(block.trees[0].leaves[0]) == 1
+        return ["Decision tree:", *_branches(circuit, block, 0, names, "  ")] if is_tree else []
+    if isinstance(block, Thresholds) and (table := _points(circuit, [block.inputs[index]])):
+        (start,), rows = table
+        needed = block.thresholds[index] - start
+        title = f"Scorecard: {names[1]} if the points add up to {needed} or more, else {names[0]}."
+        return [title, *(f"  {points:+4d}  {phrase}" for phrase, (points,) in rows)]
+    if isinstance(block, Argmax) and (table := _points(circuit, list(block.inputs))):
+        starts, rows = table
+        lowest = min(starts)
+        lines = ["Scorecard: the class with the most points wins, and the first one on a tie."]
+        lines.append(
+            "  Start with "
+            + ", ".join(f"{n} {s - lowest}" for n, s in zip(names, starts, strict=False))
+        )
+        for phrase, points in rows:
+            votes = ", ".join(f"{p:+d} for {n}" for n, p in zip(names, points, strict=False) if p)
+            lines.append(f"  {votes} {phrase}")
+        return lines
+    return []
+
+
+def _are_tests(circuit: Circuit, wires: tuple[int, ...]) -> bool:
+    """Whether these wires are bits that come from the ports by comparisons and logic alone."""
+    pending, seen = list(wires), set()
+    while pending:
+        block = (circuit.driver(pending.pop()) or (None,))[0]
+        if block and block.name not in seen:
+            if not isinstance(block, Thresholds | Members | Clauses | LutLayer):
+                return False
+            seen.add(block.name)
+            pending += block.inputs
+    return all(circuit.ranges[wire] == (0, 1) for wire in wires)
+
+
+def _points(
+    circuit: Circuit, scores: list[int]
+) -> tuple[list[int], list[tuple[str, list[int]]]] | None:
+    """Each score's start, and each term's phrase and points, the largest first."""
+    starts, votes = [], dict[int, list[int]]()
+    for position, score in enumerate(scores):
+        block, index = circuit.driver(score) or (None, 0)
+        if not isinstance(block, WeightedSums):
+            return None
+        starts.append(block.biases[index])
+        for term, weight in block.terms[index]:
+            votes.setdefault(block.inputs[term], [0] * len(scores))[position] += weight
+    rows = []
+    for wire, points in sorted(votes.items(), key=lambda item: -max(map(abs, item[1]))):
+        if _are_tests(circuit, (wire,)):
+            # "+2 if a or b" reads better than "-2 if not a and not b", and differs by a constant.
+            negated = sum(points) < 0
+            zero, phrase = int(negated), f"if {wire_phrase(circuit, wire, negated)}"
+            rows.append((phrase, [-p for p in points] if negated else points))
+        elif counted := count_phrase(circuit, wire):
+            phrase, zero = counted
+            rows.append((phrase, points))
+        else:
+            return None
+        starts = [start + zero * p for start, p in zip(starts, points, strict=True)]
+    return starts, rows
+
+
+def _branches(
+    circuit: Circuit, block: TreeCascade, node: int, names: list[str], indent: str
+) -> Iterator[str]:
+    tree, word = block.trees[0], "if"
+    while node >= 0:
+        tested, _, below, above = tree.splits[node]
+        # The leaf, if there is one, goes first, so that a chain of splits reads as a list.
+        negated = below < 0 <= above
+        first, node = (below, above) if negated else (above, below)
+        condition = f"{indent}{word} {wire_phrase(circuit, block.inputs[tested], negated)}:"
+        if first < 0:
+            yield f"{condition} {names[tree.leaves[~first][0]]}"
+        else:
+            yield condition
+            yield from _branches(circuit, block, first, names, indent + "  ")
+        word = "else if"
+    yield f"{indent}else: {names[tree.leaves[~node][0]]}"
+
+
+def _missing_cells(circuit: Circuit) -> list[str]:
+    read = {wire for block in circuit.blocks for wire in block.inputs}
+    fills = []
+    for column in circuit.encoding.columns:
+        if (
+            isinstance(column, NumberColumn | CategoryColumn)
+            and column.flag
+            and circuit.encoding.wires[column.port] in read
+        ):
+            if isinstance(column, NumberColumn):
+                fills.append(f"{column.name} {number_text(column.value(column.fill))}")
+            elif column.categories:
+                fills.append(f"{column.name} {column.categories[column.fill]}")
+    return [f"In comparisons, a missing cell counts as: {', '.join(fills)}."] if fills else []
