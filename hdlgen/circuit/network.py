@@ -69,13 +69,18 @@ class Network:
         """The scaled features, with a row for each table row."""
         return np.column_stack([feature.read(rows[feature.column]) for feature in self.features])
 
+    def sums(self, inputs: Floats) -> list[Floats]:
+        """Each layer's sums, before any ReLU, for these scaled features."""
+        layers = []
+        for weights, biases in zip(self.weights, self.biases, strict=True):
+            layers.append(inputs @ weights.T + biases)
+            inputs = np.maximum(layers[-1], 0)
+        return layers
+
     def activations(self, inputs: Floats) -> list[Floats]:
         """Each layer's outputs for these scaled features."""
-        layers = [inputs]
-        for depth, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
-            sums = layers[-1] @ weights.T + biases
-            layers.append(np.maximum(sums, 0) if depth < len(self.hidden) else sums)
-        return layers[1:]
+        *hidden, last = self.sums(inputs)
+        return [*(np.maximum(sums, 0) for sums in hidden), last]
 
     def predict(self, rows: pd.DataFrame) -> NDArray[Any]:
         """Class indices, or values."""

@@ -1,4 +1,4 @@
-"""networks (--method arithmetic, forest, logicnet and compact)"""
+"""Networks (--method arithmetic, forest, logicnet and compact)."""
 
 import argparse
 
@@ -31,9 +31,14 @@ def add_arguments(group: argparse._ArgumentGroup) -> None:
         "--epochs",
         type=int,
         metavar="N",
-        help="passes over the rows: at most (arithmetic, forest, logicnet: 200) or exactly (tsetlin)",
+        help="passes over the rows (arithmetic, forest, logicnet: at most 200; also for tsetlin)",
     )
-    add("--trees", type=int, metavar="N", help="forest: trees for each neuron (default 3)")
+    add(
+        "--trees",
+        type=int,
+        metavar="N",
+        help="forest: trees for each neuron (default 3; with --refine, all that pay)",
+    )
     add(
         "--depth",
         type=int,

@@ -1,5 +1,6 @@
 """The `forest` route: a random forest for each neuron, or for each bit of each neuron."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,22 +28,27 @@ from hdlgen.learn.paper.translation import join_bits, split_bit, varying_bits
 MOST_CLASSES = 512
 
 
-class Ranked:
-    """Codes as ranks, which scikit-learn's float32 holds exactly even when the codes are wide."""
+class TreeInputs:
+    """Codes as scikit-learn's trees need them: in float32, so as ranks if they are too wide."""
 
     def __init__(self, codes: Codes) -> None:
-        ranked = [np.unique(column, return_inverse=True) for column in codes.T]
-        self.codes = [distinct for distinct, _ in ranked]
-        self.ranks = np.column_stack([ranks for _, ranks in ranked]).astype(np.float32)
+        self.distinct = None
+        if np.abs(codes).max() >= 1 << 22:
+            ranked = [np.unique(column, return_inverse=True) for column in codes.T]
+            self.distinct = [distinct for distinct, _ in ranked]
+            codes = np.column_stack([ranks for _, ranks in ranked])
+        self.points = np.asfortranarray(codes, np.float32)
 
-    def gap(self, column: int, threshold: float) -> tuple[int, int]:
-        """The thresholds on codes that split the rows as `rank > threshold` does."""
-        below, above = self.codes[column][int(threshold) : int(threshold) + 2]
-        return int(below) + 1, int(above)
+    def threshold(self, column: int, split: float) -> int:
+        """The lowest code that goes right at a tree's split."""
+        below = math.floor(split)
+        if self.distinct is None:
+            return below + 1
+        return int(self.distinct[column][below : below + 2].sum()) // 2 + 1
 
 
-def to_tree(fitted: Any, ranked: Ranked, leaf: Callable[[Floats], Sequence[int]]) -> Tree:
-    """A tree that scikit-learn fitted on the ranks. `leaf` turns class shares into values."""
+def to_tree(fitted: Any, seen: TreeInputs, leaf: Callable[[Floats], Sequence[int]]) -> Tree:
+    """A tree that scikit-learn fitted. `leaf` turns class shares into values."""
     nodes = fitted.tree_
     left, right, shares = nodes.children_left, nodes.children_right, nodes.value[:, 0]
     is_split = left >= 0
@@ -50,8 +56,8 @@ def to_tree(fitted: Any, ranked: Ranked, leaf: Callable[[Floats], Sequence[int]]
     splits = []
     for node in np.flatnonzero(is_split):
         column = int(nodes.feature[node])
-        midway = sum(ranked.gap(column, nodes.threshold[node])) // 2
-        splits.append((column, midway, int(numbers[left[node]]), int(numbers[right[node]])))
+        threshold = seen.threshold(column, nodes.threshold[node])
+        splits.append((column, threshold, int(numbers[left[node]]), int(numbers[right[node]])))
     return Tree(tuple(splits), tuple(ints(leaf(share)) for share in shares[~is_split]))
 
 
@@ -75,7 +81,7 @@ class Forests:
     inverse_weighting: bool = True
     tie: int = 1
 
-    def fit(self, ranked: Ranked, labels: NDArray[Any]) -> Any:
+    def fit(self, seen: TreeInputs, labels: NDArray[Any]) -> Any:
         from sklearn.ensemble import RandomForestClassifier
 
         forest = RandomForestClassifier(
@@ -86,7 +92,7 @@ class Forests:
         )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")  # as it must be
-            return forest.fit(ranked.ranks, labels)
+            return forest.fit(seen.points, labels)
 
     def word_wise(
         self, builder: Builder, name: str, wires: Sequence[int], inputs: Codes, targets: Codes
@@ -97,15 +103,15 @@ class Forests:
         if any(builder.ranges[wire].signed for wire in wires):
             fields = BitFields((0,) * len(wires), (bits,) * len(wires))
             wires = builder.add(f"{name}_unsigned", fields, wires)
-        ranked = Ranked(inputs & unsigned)
-        forest = self.fit(ranked, pooled(targets) & unsigned)
+        seen = TreeInputs(inputs & unsigned)
+        forest = self.fit(seen, pooled(targets) & unsigned)
         # The same bits, but the next layer and the argmax must see their sign.
         codes = forest.classes_ - (forest.classes_ >> bits - 1 << bits)
 
         def likeliest(shares: Floats) -> tuple[int, int]:
             return codes[shares.argmax()], int(self.scheme.quantise(shares.max()))
 
-        cascade = TreeCascade(tuple(to_tree(tree, ranked, likeliest) for tree in forest))
+        cascade = TreeCascade(tuple(to_tree(tree, seen, likeliest) for tree in forest))
         ballots = builder.add(f"{name}_trees", cascade, wires)
         return builder.add(name, WinnerTakesAll(self.trees), ballots)[0]
 
@@ -115,9 +121,9 @@ class Forests:
         """Bit j is a majority vote of trees that read only bit j of each input."""
         votes = []
         for bit in varying_bits(targets, self.scheme):
-            ranked = Ranked(inputs >> bit & 1)
-            forest = self.fit(ranked, targets >> bit & 1)
-            trees = (to_tree(tree, ranked, self.probabilities) for tree in forest)
+            seen = TreeInputs(inputs >> bit & 1)
+            forest = self.fit(seen, targets >> bit & 1)
+            trees = (to_tree(tree, seen, self.probabilities) for tree in forest)
             stem = f"{name}_bit{bit}"
             input_bits = split_bit(builder, stem, wires, [bit])
             ballots = builder.add(f"{stem}_trees", TreeCascade(tuple(trees)), input_bits)

@@ -15,6 +15,7 @@ from hdlgen.learn.paper.scheme import Scheme
 from hdlgen.learn.paper.translation import Translation
 from hdlgen.learn.setting_checks import require_choice, require_count
 
+MOST_TREES = 1000
 LAST_LAYERS = ("arithmetic", "learned")
 
 
@@ -32,7 +33,7 @@ def to_forest(
     *,
     seed: int = 0,
     quant: Sequence[int] = (7, 3),
-    trees: int = 3,
+    trees: int | None = None,
     depth: int = 10,
     bitwise: bool = False,
     tie: int | None = None,
@@ -42,7 +43,9 @@ def to_forest(
 ) -> Learned:
     """Every hidden neuron as a random forest, or as one for each of its bits."""
     scheme = Scheme.checked(quant)
-    require_count("--trees", trees, 1000)
+    if trees is None:
+        trees = MOST_TREES if refine else 3
+    require_count("--trees", trees, MOST_TREES)
     require_count("--depth", depth, 100)
     require_choice("--last-layer", last_layer, LAST_LAYERS)
     if tie is not None:

@@ -27,7 +27,7 @@ from hdlgen.circuit.learned import Learned, Reference
 from hdlgen.circuit.network import Feature, Floats, Network
 from hdlgen.data.encoders import fit_encoding, number_column_over
 from hdlgen.learn.paper.scheme import Scheme
-from hdlgen.progress import log, track
+from hdlgen.progress import track
 
 # Adds one neuron's logic: (builder, name, input wires, their codes, the codes to learn) -> wire.
 NeuronLearner = Callable[[Builder, str, Sequence[int], Codes, Codes], int]
@@ -83,14 +83,6 @@ class Translation:
         return self.builder.finish(method, self.builder.decide(self.wires), output)
 
     def learned(self, circuit: Circuit, within: Callable[[int], Circuit] | None = None) -> Learned:
-        results = np.unique(circuit.evaluate(self.port_codes))
-        if len(results) == 1 and len(np.unique(self.network.predict(self.rows))) > 1:
-            answer = circuit.output.decode(results).tolist()[0]
-            log.warning(
-                "the circuit has collapsed to a constant: it gives %r for every training row, "
-                "unlike its float network. Try another --quant, or --method forest --refine",
-                answer,
-            )
         shape = "-".join(map(str, self.network.hidden)) or "linear"
         return Learned(
             circuit,
