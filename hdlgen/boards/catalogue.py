@@ -20,14 +20,17 @@ class Family:
     level_delay: float
 
 
+# The only adders are small counters, and on an iCE40 a carry chain makes them slower, not faster.
 FAMILIES = {
     family.name: family
     for family in (
-        Family("ice40", "IceStorm", "bin", "", "SB_LUT4", r"SB_DFF\w*", "ICESTORM_LC", 5, 1.3),
         Family(
-            "ecp5", "Trellis", "bit", "-nowidelut", "LUT4", "TRELLIS_FF", "TRELLIS_COMB", 2, 0.5
+            "ice40", "IceStorm", "bin", "-nocarry", "SB_LUT4", r"SB_DFF\w*", "ICESTORM_LC", 6, 0.95
         ),
-        Family("gowin", "Apicula", "fs", "-nowidelut", r"LUT\d", r"DFF\w*", "LUT4", 2, 0.6),
+        Family(
+            "ecp5", "Trellis", "bit", "-nowidelut", "LUT4", "TRELLIS_FF", "TRELLIS_COMB", 2.5, 0.35
+        ),
+        Family("gowin", "Apicula", "fs", "-nowidelut", r"LUT\d", r"DFF\w*", "LUT4", 3, 0.4),
     )
 }
 

@@ -27,7 +27,11 @@ class SerialTop(Elaboratable):
         return m
 
 
-def divisor_for(clock_hz: float, baud: int) -> int:
+def divisor_for(platform: Any, baud: int) -> int:
+    """The cycles of the platform's clock in a bit of its UART."""
+    if ("uart", 0) not in platform.resources:
+        raise InputError(f"{type(platform).__name__} has no uart#0; give it a UARTResource(0, ...)")
+    clock_hz = platform.default_clk_frequency
     divisor = max(round(clock_hz / baud), 2 * LEAST_DIVISOR)
     if abs(clock_hz / divisor / baud - 1) > BAUD_TOLERANCE:
         raise InputError(

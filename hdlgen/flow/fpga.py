@@ -31,7 +31,7 @@ def serial_bitstream(
     folder: BuildFolder, board: Board, baud: int, stages: int | None, mhz: float | None
 ) -> dict[str, Any]:
     """Build the circuit behind the UART bridge."""
-    divisor = divisor_for(new_platform(board).default_clk_frequency, baud)
+    divisor = divisor_for(new_platform(board), baud)
     frames = Frames(folder.circuit, folder.aig)
 
     def design(staged: Staged, clock_hz: float) -> SerialTop:

@@ -1,6 +1,6 @@
 """Divide an AIG's gates among pipeline stages of equal depth, with few registers between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 from numbers import Integral
@@ -60,6 +60,7 @@ def cut(aig: Aig, stages: int) -> Staged:
     """Place each boundary in turn where the fewest wires cross it, within the depth allowed."""
     if not isinstance(stages, Integral) or not 1 <= stages <= MOST_STAGES:
         raise InputError(f"stages is {stages}, but must be a whole number from 1 to {MOST_STAGES}")
+    aig = _without_dead_gates(aig)
     depth, heights = ceil(aig.levels / stages), _heights(aig)
     done = np.arange(len(heights)) < aig.first_gate
     stage_of = np.zeros(len(heights), np.int64)
@@ -70,18 +71,26 @@ def cut(aig: Aig, stages: int) -> Staged:
     return Staged(aig, int(stages), stage_of)
 
 
+def _without_dead_gates(aig: Aig) -> Aig:
+    kept = aig.cone(aig.outputs)
+    kept[: aig.first_gate] = True
+    literals = (2 * (kept.cumsum() - 1)[:, None] + np.arange(2)).ravel()
+    gates = literals[aig.gates[kept[aig.first_gate :]]]
+    return replace(aig, gates=gates, outputs=tuple(literals[list(aig.outputs)].tolist()))
+
+
 def _edges(aig: Aig) -> tuple[Integers, Integers]:
     """Each wire as the node that drives it and the gate that reads it."""
     return (aig.gates >> 1).ravel(), np.repeat(aig.first_gate + np.arange(aig.ands), 2)
 
 
 def _heights(aig: Aig) -> Integers:
-    """The most gates on a path from each node to an output, the node included; 0 if none."""
+    """The most gates on a path from each node to an output, the node included."""
     heights = [0] * (aig.first_gate + aig.ands)
     for literal in aig.outputs:
         heights[literal >> 1] = 1
     for node, gate in reversed(list(enumerate((aig.gates >> 1).tolist(), aig.first_gate))):
-        for fanin in gate if heights[node] else ():
+        for fanin in gate:
             heights[fanin] = max(heights[fanin], heights[node] + 1)
     return np.array(heights)
 
@@ -110,6 +119,7 @@ def _narrowest_cut(aig: Aig, before: Mask, after: Mask) -> Mask:
     heads = np.concatenate([register, vertex[readers], vertex[nodes], np.full(len(outputs), _SINK)])
     endless = count + 1
     capacities = np.where(np.arange(len(tails)) < count, 1, endless)
+    capacities[0] = 0  # a constant needs no register
     useful = (tails != heads) & (tails != _SINK) & (heads != _SOURCE)
     ends = tails[useful].astype(np.int32), heads[useful].astype(np.int32)
     graph = csr_array((capacities[useful], ends), shape=(2 + 2 * count,) * 2)

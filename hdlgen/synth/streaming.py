@@ -23,7 +23,8 @@ class StreamCore(StreamPipeline):
 
 
 def stream_verilog(circuit: Circuit, staged: Staged, name: str) -> str:
-    body = clocked_verilog(AxiStream(circuit, staged), check_module_name(name))
+    check_module_name(name)
+    body = clocked_verilog(AxiStream(circuit, staged), name)
     # The header's second line says that the logic is combinational, which this is not.
     origin, _, *meanings = header(circuit).splitlines()
     lines = [
