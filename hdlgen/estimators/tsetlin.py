@@ -89,6 +89,8 @@ class _Tsetlin(BaseEstimator):
             self._inputs = self._fit_inputs(features_from_array(X), output)
             table = self._pack(X)
         geometry = Geometry.flat(X.shape[1]) if self._reads_bits else self._inputs.geometry
+        kind = "table" if self._reads_bits else self._inputs.kind
+        settings = settings.suited(kind, isinstance(output, ValueOutput))
         self._machine, self._output = train_machine(
             *(settings, geometry, table, targets, output),
             seed=self._seed(),
@@ -149,14 +151,14 @@ class TsetlinClassifier(ClassifierMixin, _Tsetlin):
     ----------
     clauses : For each class. Half vote for it and half against.
     threshold : The voting margin T. None is `clauses / 4`, or ten times that with weights.
-    specificity : s; higher gives longer clauses. None is 10.
+    specificity : s; higher gives longer clauses. None is 10, 5 for images and 1 for text.
     literal_budget : A clause longer than this is pushed to shrink. None is no limit.
     epochs : Passes over the rows. None shows about 300,000 rows, in 10 to 1,000 passes.
     weighted : Learn a whole-number weight for each clause.
     n_jobs : Threads, up to one for each class. The machine does not depend on it.
     random_state : The seed.
     boost : Always reward a true clause's true literals.
-    levels : Threshold tests for each number (16), grey pixel (1) or colour channel (8).
+    levels : Threshold tests for each number (16), grey pixel (1; 3 if tiny) or colour channel (8).
     patch : (height, width), to slide each clause over the images.
     text : The names of the columns that hold free text.
     vocabulary : The most words to keep of each.

@@ -19,7 +19,8 @@ def add_bit_arguments(group: argparse._ArgumentGroup) -> None:
         "--levels",
         type=int,
         metavar="N",
-        help="threshold tests for each number (default 16), grey pixel (1) or colour channel (8)",
+        help="threshold tests for each number (default 16), colour channel (8) or grey pixel "
+        "(1, or 3 in images of up to 256 pixels)",
     )
     group.add_argument(
         "--vocabulary", type=int, metavar="N", help="most words of a --text column (default 2000)"
@@ -29,7 +30,10 @@ def add_bit_arguments(group: argparse._ArgumentGroup) -> None:
 def add_arguments(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     add(
-        "--clauses", type=int, metavar="N", help="for each class, half of them against (default 40)"
+        "--clauses",
+        type=int,
+        metavar="N",
+        help="for each class, half of them against (default 40; 200 for text and whole images)",
     )
     add(
         "--literal-budget",
@@ -42,7 +46,7 @@ def add_arguments(group: argparse._ArgumentGroup) -> None:
         "--specificity",
         type=float,
         metavar="S",
-        help="higher gives longer, rarer clauses (default 10, or 2 for regression)",
+        help="higher gives longer, rarer clauses (default 10; images 5, regression 2, text 1)",
     )
     add(
         "--weighted",

@@ -30,11 +30,11 @@ from hdlgen.circuit.ranges import BIT
 from hdlgen.data.encoders import Ranges, fit_encoding
 from hdlgen.errors import InputError
 from hdlgen.learn.tsetlin.patches import Geometry
-from hdlgen.learn.tsetlin.settings import require_count, require_memory
+from hdlgen.learn.tsetlin.settings import Kind, require_count, require_memory
 from hdlgen.learn.tsetlin.simd import Words
 from hdlgen.progress import log
 
-TABLE_LEVELS, COLOUR_LEVELS = 16, 8
+TABLE_LEVELS = 16
 VOCABULARY = 2000
 MOST_CATEGORIES = 256
 # The paper's one test of a grey pixel: above 75 of 255.
@@ -65,6 +65,12 @@ class Inputs:
     def levels(self) -> int:
         """The number of checks on each value of an image."""
         return len(self.checks) // len(self.encoding.ports)
+
+    @property
+    def kind(self) -> Kind:
+        if self.encoding.image:
+            return "patches" if self.geometry.slides else "images"
+        return "text" if any(isinstance(c, TextColumn) for c in self.encoding.columns) else "table"
 
     def bits(self, codes: Codes) -> NDArray[np.bool_]:
         """The checks' results, by row and check."""
@@ -141,7 +147,7 @@ def fit_inputs(
         flagged=(),
         image=image,
     )
-    cuts = _pixel_cuts(pixel, levels or (COLOUR_LEVELS if image[2] > 1 else 1), frugal)
+    cuts = _pixel_cuts(pixel, levels or _pixel_levels(*image), frugal)
     checks = tuple(Check(wire, cut) for wire in range(len(encoding.ports)) for cut in cuts)
     return Inputs(encoding, checks, Geometry(image[0], image[1], image[2] * len(cuts), *window))
 
@@ -215,6 +221,11 @@ def _pixel_column(features: pd.DataFrame) -> NumberColumn:
     column = fit_encoding(distinct, flagged=()).columns[0]
     assert isinstance(column, NumberColumn)
     return column
+
+
+def _pixel_levels(height: int, width: int, channels: int) -> int:
+    """The paper's eight for colour and one for grey; in a tiny image the shades say much more."""
+    return 8 if channels > 1 else 1 if height * width > 256 else 3
 
 
 def _pixel_cuts(pixel: NumberColumn, levels: int, frugal: bool) -> list[int]:

@@ -106,14 +106,14 @@ def _settle(
     return None
 
 
-def _means(table: Words) -> NDArray[np.float64]:
+def bit_means(table: Words) -> NDArray[np.float64]:
     """The share of rows in which each bit is set, from an even sample of them."""
     sample = np.ascontiguousarray(table[:: 1 + len(table) // ROWS_A_ROUND])
-    return np.unpackbits(sample.view(np.uint8), axis=1).mean(axis=0)
+    return np.unpackbits(sample.view(np.uint8), axis=1, bitorder="little").mean(axis=0)
 
 
 def _variances(table: Words) -> NDArray[np.float64]:
-    means = _means(table)
+    means = bit_means(table)
     return means * (1 - means)
 
 
@@ -166,5 +166,5 @@ class LabelCritic:
             return None
         one, other = (np.flatnonzero(pattern).tolist() for pattern in patterns)
         halves = Cluster(rows[~second], one, other), Cluster(rows[second], other, one)
-        distance = ((_means(own[second]) - _means(own[~second])) ** 2).sum()
+        distance = ((bit_means(own[second]) - bit_means(own[~second])) ** 2).sum()
         return Split(halves, float(distance * second.sum() * (~second).mean()))

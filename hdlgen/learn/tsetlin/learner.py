@@ -1,12 +1,12 @@
 """The method `tsetlin`: from a table, text or images to a machine's circuit."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from hdlgen.circuit import Circuit
+from hdlgen.circuit import Circuit, ValueOutput
 from hdlgen.circuit.learned import Learned, Reference
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Ranges
@@ -18,6 +18,8 @@ from hdlgen.learn.tsetlin.settings import Settings, thread_count
 from hdlgen.learn.tsetlin.simd import Words
 from hdlgen.learn.tsetlin.training import Trained, train_machine
 
+# A sliding clause is built once for each place, so a convolution can afford few.
+CLAUSES = {"table": 40, "text": 200, "images": 200, "patches": 40}
 CHECKED_ROWS = 2000
 
 
@@ -25,7 +27,7 @@ def learn_tsetlin(
     data: Dataset,
     *,
     seed: int,
-    clauses: int = 40,
+    clauses: int | None = None,
     literal_budget: int | None = 8,
     threshold: int | None = None,
     specificity: float | None = None,
@@ -42,7 +44,6 @@ def learn_tsetlin(
     max_gates: int | None = None,
 ) -> Learned:
     """Train a Tsetlin machine with `clauses` for each class. A `literal_budget` of None is none."""
-    settings = Settings(clauses, threshold, specificity, literal_budget, weighted, boost)
     threads, balanced = thread_count(threads), metric == "balanced_accuracy"
     inputs = fit_inputs(
         data.features,
@@ -55,6 +56,9 @@ def learn_tsetlin(
         output_port=data.output.port,
         frugal=max_gates is not None,
     )
+    clauses = CLAUSES[inputs.kind] if clauses is None else clauses
+    settings = Settings(clauses, threshold, specificity, literal_budget, weighted, boost)
+    settings = settings.suited(inputs.kind, isinstance(data.output, ValueOutput))
     table = inputs.pack(data.features)
     machine, output = train_machine(
         *(settings, inputs.geometry, table, data.targets, data.output),
@@ -86,7 +90,7 @@ def learn_tsetlin(
         within,
         notes=(note.format(**details),),
         details={"tsetlin": details},
-        files=clause_files,
+        files=partial(clause_files, inputs),
     )
 
 
@@ -108,7 +112,7 @@ def _details(trained: Trained) -> dict[str, Any]:
         "most_literals": int(machine.lengths.max()),
         "literal_budget": settings.literal_budget,
         "threshold": machine.threshold,
-        "specificity": machine.specificity,
+        "specificity": settings.specificity,
         "weighted": settings.weighted,
         "epochs": machine.epochs,
     }

@@ -40,8 +40,9 @@ class Machine:
     def __init__(
         self, settings: Settings, geometry: Geometry, classes: int | None, seed: int
     ) -> None:
+        assert settings.threshold and settings.specificity, "see Settings.suited"
         self.settings, self.geometry, self.classes = settings, geometry, classes
-        self.threshold, self.specificity = settings.settled(regression=classes is None)
+        self.threshold = int(settings.threshold)
         if classes and settings.clauses % 2:
             raise InputError(
                 f"half of a class's clauses vote for it and half against, so their number must be "
@@ -56,7 +57,7 @@ class Machine:
             bool(settings.weighted),
             bool(settings.boost),
             classes is None,
-            noise_words(self.specificity, geometry.features, self._rng),
+            noise_words(settings.specificity, geometry.features, self._rng),
             pack(np.ones((1, geometry.features), np.uint8))[0, :-1],
         )
         signs = np.resize([1, -1] if classes else [1], settings.clauses)

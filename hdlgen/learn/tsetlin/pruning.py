@@ -61,6 +61,7 @@ class Pruner:
 
     def __post_init__(self) -> None:
         self._clauses = self.ballot.clauses
+        log.info("pruning %s clauses and refitting their weights", f"{len(self._clauses):,}")
         rows = min(MOST_ROWS, max(1000, MOST_CELLS // max(1, len(self._clauses))))
         self._problem = self._pose(_sample(self.data, rows, self.seed))
         # A clause is offered to the sums that it voted in, and to all of them once it is built.
@@ -142,7 +143,6 @@ class Pruner:
 
     def within(self, ands: int) -> Circuit:
         """The circuit of least loss whose estimated size is at most this, or a constant one."""
-        log.info("pruning clauses and refitting weights for about %s ANDs", f"{ands:,}")
         # Shared literals make a circuit smaller than the sum of its prices, so look further.
         while not self._exhausted and self._stages[-1].ands < 1.5 * ands:
             self._grow()

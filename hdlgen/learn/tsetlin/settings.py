@@ -1,15 +1,21 @@
 """A machine's settings, checked once."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from typing import Literal
 
 import joblib
 import psutil
 
 from hdlgen.errors import InputError
 
+Kind = Literal["table", "text", "images", "patches"]
+
 LARGEST_COUNT = 10**9
+# In text nearly every negated word is true, and only fast forgetting keeps them out of clauses.
+SPECIFICITY = {"table": 10, "text": 1, "images": 5, "patches": 5}
+REGRESSION_SPECIFICITY = 2  # a value is a sum of broad effects
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
@@ -58,12 +64,9 @@ class Settings:
         if s is not None and not (isinstance(s, Real) and 1 <= s < math.inf):
             raise InputError(f"the specificity must be a number from 1 up, not {s!r}")
 
-    def settled(self, regression: bool) -> tuple[int, float]:
-        """T and s, as given or else to suit the machine.
-
-        Weights let the same clauses cast more votes, so they get a wider margin. A value is a sum
-        of broad effects, which a low s finds.
-        """
+    def suited(self, kind: Kind, regression: bool) -> "Settings":
+        """With T and s filled in. Weights let clauses cast more votes, so they widen the margin."""
         votes = int(self.clauses) * (10 if self.weighted else 1)
         threshold = self.threshold or (votes if regression else max(1, votes // 4))
-        return int(threshold), float(self.specificity or (2 if regression else 10))
+        specificity = min(SPECIFICITY[kind], REGRESSION_SPECIFICITY if regression else math.inf)
+        return replace(self, threshold=threshold, specificity=self.specificity or specificity)

@@ -42,17 +42,19 @@ def train_machine(
     """The machine, and the meaning of its result: values are scaled to the votes 0 to T."""
     classes = len(output.classes) if isinstance(output, ClassOutput) else None
     machine = Machine(settings, geometry, classes, seed)
-    if classes is None:
-        low, high = float(targets.min()), float(targets.max())
-        if not np.isfinite(high - low):
-            raise InputError(f"the values to learn must be finite, but span {low:g} to {high:g}")
-        scale = (high - low) / machine.threshold or 1.0
-        output = msgspec.structs.replace(output, scale=scale, offset=low)
-        targets = np.rint((targets - low) / scale)
     if epochs is None:
         epochs = default_epochs(len(table), regression=classes is None)
-    machine.train(table, targets.astype(np.int64), epochs, threads, balanced and bool(classes))
-    return machine, output
+    if classes:
+        machine.train(table, targets.astype(np.int64), epochs, threads, balanced)
+        return machine, output
+    low, high = float(targets.min()), float(targets.max())
+    if not np.isfinite(high - low):
+        raise InputError(f"the values to learn must be finite, but span {low:g} to {high:g}")
+    scale = (high - low) / machine.threshold or 1.0
+    machine.train(table, np.rint((targets - low) / scale).astype(np.int64), epochs)
+    # Empty clauses vote in training but not in prediction. The offset makes up for that for free.
+    offset = float(np.median(targets - scale * machine.predict(table)))
+    return machine, msgspec.structs.replace(output, scale=scale, offset=offset)
 
 
 @dataclass(frozen=True)
