@@ -3,9 +3,12 @@
 from typing import Any
 
 from hdlgen.errors import listed
+from hdlgen.report.costs import cost_lines
 from hdlgen.report.performance import performance_text
 
 Summary = dict[str, Any]
+
+LONGEST_SCORECARD = 80
 
 
 def summary_text(summary: Summary) -> str:
@@ -13,9 +16,10 @@ def summary_text(summary: Summary) -> str:
     caution = "" if where == "holdout" else ", which flatter it"
     parts = [
         "\n".join(summary["notes"]),
-        "\n".join(summary.get("scorecard", [])),
+        "\n".join(_scorecard_lines(summary)),
         f"The simulated circuit on the {where}{caution}:\n{performance_text(summary['circuit'])}",
-        "\n".join([*_float_lines(summary), *_unread_lines(summary)]),
+        "\n".join([*_recall_lines(summary), *_float_lines(summary), *_unread_lines(summary)]),
+        "\n".join(_guarantee_lines(summary)),
         f"{size_line(summary)}\n{checks_line(summary)}",
     ]
     return "\n\n".join(part.rstrip("\n") for part in parts if part)
@@ -23,7 +27,8 @@ def summary_text(summary: Summary) -> str:
 
 def size_line(summary: Summary) -> str:
     budget = "" if summary.get("max_gates") is None else f" of {summary['max_gates']:,} allowed"
-    return f"Size: {summary['ands']:,} ANDs{budget}, {summary['levels']} levels, by {summary['method']}"
+    size = f"{summary['ands']:,} ANDs{budget}, {summary['levels']} levels"
+    return f"Size: {size}, by {summary['method']}"
 
 
 def checks_line(summary: Summary) -> str:
@@ -34,6 +39,33 @@ def checks_line(summary: Summary) -> str:
         f"Checks: optimised AIG {proof} equal to its input; it matches the model on "
         f"{data}{checks['random_and_extreme_rows']:,} random and extreme rows"
     )
+
+
+def _scorecard_lines(summary: Summary) -> list[str]:
+    lines = summary.get("scorecard", [])
+    if len(lines) <= LONGEST_SCORECARD:
+        return lines
+    return [*lines[:10], f"  ... and {len(lines) - 10:,} more lines, in scorecard.txt"]
+
+
+def _recall_lines(summary: Summary) -> list[str]:
+    return [
+        f"Recall of {name!r}, to be at least {set_at['floor']:.1%}: {set_at['validation_recall']:.1%} "
+        f"on {set_at['validation_rows']:,} validation rows"
+        + (
+            ""
+            if set_at["recall"] is None
+            else f", {set_at['recall']:.1%} on the {summary['scored_on']}"
+        )
+        for name, set_at in summary.get("min_recall", {}).items()
+    ]
+
+
+def _guarantee_lines(summary: Summary) -> list[str]:
+    lines = []
+    for proof in summary.get("guarantees", []):
+        lines += [f"Proved on the final AIG: {proof['claim']}", *(f"  {n}" for n in proof["notes"])]
+    return lines + cost_lines(summary)
 
 
 def _float_lines(summary: Summary) -> list[str]:

@@ -44,19 +44,18 @@ def fit_budget(
     fits, too_large, asked = -1, MOST_ANDS, min(max_gates, MOST_ANDS)
     best, smallest, measured = None, MOST_ANDS, 0
     while fits + 1 < too_large and (best is None or measured < MEASUREMENTS):
-        circuit = learned.within(asked)
-        netlist, estimate = netlist_of(adjust(circuit)), circuit.estimate_ands()
+        netlist = netlist_of(adjust(learned.within(asked)))
         ands, measured = netlist.aig.ands, measured + 1
-        log.debug("asked for %d ANDs, estimated %d, measured %d", asked, estimate, ands)
+        log.debug("asked for %d ANDs and got %d", asked, ands)
         if ands > max_gates:
-            too_large, smallest = min(asked, estimate), min(smallest, ands)
+            too_large, smallest = asked, min(smallest, ands)
             # Aim a little lower each time, so that the search can't creep.
             asked = int(too_large * max_gates / ands * 0.98**measured)
         elif netlist is best or ands >= FULL_ENOUGH * max_gates:
             return netlist
         else:
             best, fits = netlist, asked
-            asked = int(max(estimate * max_gates / max(ands, 1) * 0.99, asked * 1.02))
+            asked = int(asked * min(2, max_gates / max(ands, 1) * 0.99))
         if not fits < asked < too_large:
             asked = (fits + too_large + 1) // 2
     if best is None:

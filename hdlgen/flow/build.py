@@ -1,7 +1,7 @@
 """From rows to a checked circuit and its summary."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from hdlgen.circuit import Circuit, ClassOutput
 from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.model_file import to_json
+from hdlgen.circuit.scorecards import scorecard
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import remember_reading
@@ -17,12 +18,16 @@ from hdlgen.data.splits import hold_out
 from hdlgen.errors import InputError
 from hdlgen.flow.budget import fit_budget
 from hdlgen.flow.export import summary_bytes, target_files
+from hdlgen.flow.guarantees import Guarantees, cost
 from hdlgen.flow.methods import learn
 from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.recall import VALIDATION_SHARE, OperatingPoint
 from hdlgen.flow.saving import MODEL, SUMMARY, replace_files
 from hdlgen.flow.summary import summarise
 from hdlgen.progress import log
 from hdlgen.synth.netlist import Netlist, TooLargeError
+
+SCORECARD = "scorecard.txt"
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,18 @@ def build(
     options: BuildOptions,
     reading: TableOptions | None = None,
 ) -> Built:
+    guarantees = Guarantees(options, training)
     log.info("learning from %s rows by %s", f"{len(training):,}", options.method)
-    return finish(learn(training, options), training, holdout, options, reading)
+    lessons, validation = training, None
+    if options.min_recall:
+        lessons, validation = split_off(training, VALIDATION_SHARE, options.seed)
+    learned = learn(lessons, guarantees.learning_options())
+    built = finish(learned, lessons, holdout, options, reading, validation, guarantees)
+    if options.monotone:
+        log.info("building again without --monotone, to measure what it costs")
+        free = build(training, holdout, replace(options, monotone=()), reading)
+        built.summary["costs"]["monotone"] = cost(built.netlist, free.netlist, holdout or lessons)
+    return built
 
 
 def finish(
@@ -83,23 +98,46 @@ def finish(
     holdout: Dataset | None,
     options: BuildOptions,
     reading: TableOptions | None = None,
+    validation: Dataset | None = None,
+    guarantees: Guarantees | None = None,
 ) -> Built:
-    """Meet the budget, synthesise, check and measure. The holdout is only ever measured."""
+    """Meet the budget, synthesise, check and measure. The holdout is only ever measured.
+
+    Recalls are set on `validation`, or on the training rows if the model never learned from them.
+    """
+    if guarantees is None and options.monotone:
+        raise InputError(
+            "--monotone constrains a learner, and this model is trained already; check it with "
+            "`hdlgen verify --monotone`, or use --method rules"
+        )
+    promised = guarantees or Guarantees(options, training)
+    point = (
+        OperatingPoint(validation or training, options.min_recall) if options.min_recall else None
+    )
 
     def adjust(circuit: Circuit) -> Circuit:
-        return remember_reading(circuit, reading) if reading else circuit
+        circuit = point.apply(circuit) if point else circuit
+        return promised.apply(remember_reading(circuit, reading) if reading else circuit)
 
     try:
         netlist = fit_budget(learned, options.max_gates, adjust)
-        rows = pd.concat([part.features for part in (training, holdout) if part is not None])
+        rows = pd.concat(
+            [part.features for part in (training, validation, holdout) if part is not None]
+        )
         checks = netlist.check(options.proof_seconds, rows)
     except TooLargeError as error:
         kept = {MODEL: to_json(adjust(learned.circuit)), **_own_files(learned, learned.circuit)}
         raise UnbuiltError(error, kept) from None
     summary = summarise(netlist, learned, training, holdout, options) | {"checks": checks}
+    summary |= promised.summary(netlist, holdout or training)
+    if point:
+        summary["min_recall"] = point.report(netlist, summary["circuit"])
     holdout_rows = [] if holdout is None else list(holdout.features.index)
     return Built(netlist, summary, _own_files(learned, netlist.circuit), holdout_rows)
 
 
 def _own_files(learned: Learned, circuit: Circuit) -> dict[str, bytes]:
-    return dict(learned.files(circuit)) if learned.files else {}
+    files = dict(learned.files(circuit)) if learned.files else {}
+    return files | (
+        {SCORECARD: "\n".join([*lines, ""]).encode()} if (lines := scorecard(circuit)) else {}
+    )

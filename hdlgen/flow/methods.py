@@ -35,5 +35,6 @@ def learn(data: Dataset, options: BuildOptions, **wishes: Any) -> Learned:
     """Train. The user's settings must be taken; `wishes` go to a method that has a use for them."""
     require_settings(options.method, options.settings)
     wishes |= {"metric": options.metric, "max_gates": options.max_gates}
+    wishes |= {"min_recall": options.min_recall}
     taken = {name: value for name, value in wishes.items() if takes(options.method, name)}
     return learner(options.method)(data, seed=options.seed, **taken | dict(options.settings))

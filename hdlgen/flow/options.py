@@ -10,7 +10,7 @@ from hdlgen.errors import InputError, unknown_name
 # Each method's module, which has a function `learn_<method>`.
 METHODS = {
     "auto": "hdlgen.flow.auto",
-    "rules": "hdlgen.learn.rules",
+    "rules": "hdlgen.flow.auto",
     "compact": "hdlgen.learn.compact",
     "arithmetic": "hdlgen.learn.paper",
     "forest": "hdlgen.learn.paper",

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.learned import Learned
+from hdlgen.circuit.scorecards import scorecard
 from hdlgen.data.dataset import Dataset
 from hdlgen.flow.export import size_summary
 from hdlgen.flow.options import BuildOptions
@@ -43,6 +44,7 @@ def summarise(
         if isinstance(circuit.output, ClassOutput):
             summary["agreement"] = float(np.mean(expected == answers))
     summary["unread_columns"] = unread_columns(circuit, netlist.aig)
+    summary["scorecard"] = scorecard(circuit) if circuit.method == "rules" else []
     return summary | {"notes": list(learned.notes), **learned.details}
 
 

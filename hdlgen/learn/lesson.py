@@ -43,22 +43,17 @@ class Lesson:
         return float(self.weights @ self.probabilities[np.arange(len(self)), answers])
 
 
-def row_weights(targets: Indices, metric: str) -> Floats:
-    """Weights that sum to 1, under which plain accuracy is the metric."""
-    weights = (
-        1 / np.bincount(targets)[targets]
-        if metric == "balanced_accuracy"
-        else np.ones(len(targets))
-    )
-    return (weights / weights.sum()).astype(np.float32)
-
-
 def labelled_lesson(
-    encoding: Encoding, output: ClassOutput, codes: Codes, targets: Indices, metric: str
+    encoding: Encoding,
+    output: ClassOutput,
+    codes: Codes,
+    targets: Indices,
+    shares: Floats | None = None,
 ) -> Lesson:
-    """The rows and their labels alone."""
+    """The rows and their labels alone. Each class weighs its share, or else the same as any other."""
+    weights = (1.0 if shares is None else shares[targets]) / np.bincount(targets)[targets]
     certain = np.eye(len(output.classes), dtype=np.float32)[targets]
-    return Lesson(encoding, output, codes, certain, row_weights(targets, metric))
+    return Lesson(encoding, output, codes, certain, (weights / weights.sum()).astype(np.float32))
 
 
 def taught_lesson(real: Lesson, teacher: Teacher, made_up: int, seed: int) -> Lesson:

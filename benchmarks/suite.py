@@ -1,0 +1,93 @@
+"""Score `hdlgen build` on the benchmark suite with the independent referee.
+
+    python benchmarks/suite.py REFERENCE --budgets 250,1000,5000 --seeds 0,1,2 [-- BUILD FLAGS]
+
+REFERENCE holds bench/make_suite.py, bench/referee.py and data/tables. Each result is appended to a
+CSV as it arrives, and a second run with the same --work folder skips what is there.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+TABLES = "support2,ctg,thyroid_ann,breast_cancer,pima,heart_cleveland,phoneme,pendigits"
+HDLGEN = [sys.executable, "-m", "hdlgen"]
+
+
+def output_of(*command):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def score(reference, train, test, folder, flags):
+    """Build from the training file alone, then let the referee simulate the AIG on the test file."""
+    start, before = time.monotonic(), os.times()
+    build = [*HDLGEN, "build", train, "--holdout", 0, "--target", "aiger", "-o", folder, "--json"]
+    summary = json.loads(output_of(*build, *flags))
+    after = os.times()
+    cpu = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+    times = {"wall_s": round(time.monotonic() - start, 1), "cpu_s": round(cpu, 1)}
+    if summary["method"] in ("arithmetic", "forest", "logicnet"):
+        output_of(*HDLGEN, "encode", folder, test, "-o", folder / "codes.csv")
+        test = folder / "codes.csv"
+    verdict = output_of(
+        sys.executable, reference / "bench/referee.py", folder / "circuit.aig", test
+    )
+    chosen = [row["kind"] for row in summary.get("tried", []) if row["chosen"]]
+    return json.loads(verdict) | {"kind": chosen[0] if chosen else summary["method"]} | times
+
+
+def recorded(path, jobs):
+    """Run each (keys, function) whose keys are not in the CSV yet, and return the whole table."""
+    rows = pd.read_csv(path).to_dict("records") if path.exists() else []
+    for keys, run in jobs:
+        if not any(keys.items() <= row.items() for row in rows):
+            rows.append(keys | run())
+            print(*rows[-1].values(), flush=True)
+            pd.DataFrame(rows).to_csv(path, index=False)
+    return pd.DataFrame(rows)
+
+
+def suite_jobs(args, flags):
+    for seed in map(int, args.seeds.split(",")):
+        folder = args.work / f"seed{seed}"
+        if not folder.exists():
+            output_of(
+                sys.executable, args.reference / "bench/make_suite.py", folder, "--seed", seed
+            )
+        for budget in map(int, args.budgets.split(",")):
+            for table in args.tables.split(","):
+                files = folder / f"{table}.train.csv", folder / f"{table}.test.csv"
+                own = [*flags, "--max-gates", budget] if budget else flags
+                run = partial(score, args.reference, *files, folder / f"{table}-{budget}", own)
+                yield {"seed": seed, "budget": budget, "table": table}, run
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("reference", type=Path)
+    parser.add_argument("--budgets", default="250,1000,5000", help="0 is no budget")
+    parser.add_argument("--seeds", default="0,1,2")
+    parser.add_argument("--tables", default=TABLES)
+    parser.add_argument("--work", type=Path, default=Path("build/suite"))
+    own = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    args = parser.parse_args(sys.argv[1:own])
+    args.work.mkdir(parents=True, exist_ok=True)
+    results = recorded(args.work / "results.csv", suite_jobs(args, sys.argv[own + 1 :]))
+    print(results.pivot_table("balanced_accuracy", "table", "budget").round(1))
+    print(results.groupby("budget")[["balanced_accuracy", "ands", "cpu_s"]].mean().round(2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""`CircuitClassifier`: a whole build as a scikit-learn estimator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from hdlgen.circuit.columns import category_text
+from hdlgen.data.arrays import dataset_from_arrays
+from hdlgen.errors import InputError
+from hdlgen.estimators.base import TableEstimator, by_position, label_name
+from hdlgen.flow.build import build
+from hdlgen.flow.options import BuildOptions
+
+
+class CircuitClassifier(ClassifierMixin, TableEstimator):
+    """Learns a logic circuit, synthesises it and checks it, as `hdlgen build --holdout 0` does.
+
+    X is an array of numbers, or a DataFrame that may also hold categories. NaN is a missing cell.
+
+    Parameters
+    ----------
+    max_gates : The most ANDs that the circuit's AIG may have. None finds the knee of the curve.
+    method : "auto", "rules", "compact", "arithmetic", "forest", "logicnet" or "tsetlin".
+    metric : "balanced_accuracy" or "accuracy".
+    min_recall : From a class to the share of its rows that must be found.
+    rules : Rules to obey, each as "EXPR => CLASS".
+    monotone : Directions to keep, each as "COLUMN:up|down[:CLASS]".
+    ranges : From a column to the (low, high) codes of its converter.
+    quant : The fixed-point scheme (m, i) of "arithmetic", "forest" and "logicnet".
+    hidden : The widths of the network's hidden layers, for the methods that train one.
+    options : Any other flags of the method, by name, such as {"trees": 4, "lut_size": 3}.
+    random_state : The seed.
+
+    Attributes
+    ----------
+    classes_ : The labels, sorted.
+    circuit_ : The `Circuit`, for `hdlgen.export` and `hdlgen.Core`.
+    summary_ : What `summary.json` would hold, measured on the training rows.
+    """
+
+    def __init__(
+        self,
+        max_gates: int | None = None,
+        *,
+        method: str = "auto",
+        metric: str = "balanced_accuracy",
+        min_recall: Mapping[Any, float] | None = None,
+        rules: Sequence[str] = (),
+        monotone: Sequence[str] = (),
+        ranges: Mapping[str, tuple[int, int]] | None = None,
+        quant: tuple[int, int] | None = None,
+        hidden: Sequence[int] | None = None,
+        options: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_gates = max_gates
+        self.method = method
+        self.metric = metric
+        self.min_recall = min_recall
+        self.rules = rules
+        self.monotone = monotone
+        self.ranges = ranges
+        self.quant = quant
+        self.hidden = hidden
+        self.options = options
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        column = label_name(y)
+        X, y = self._checked_pair(X, y)
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        if len(self.classes_) < 2:
+            raise InputError("y has only one class, and a classifier needs two or more")
+        data = dataset_from_arrays(X, pd.Series(y, name=column))
+        built = build(data, None, self._build_options())
+        self.circuit_, self.summary_ = built.circuit, built.summary
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        answers = self.circuit_.predict(by_position(self._checked(X, reset=False)))
+        return answers.astype(self.classes_.dtype)
+
+    def _build_options(self) -> BuildOptions:
+        named = {"ranges": self.ranges, "quant": self.quant, "hidden": self.hidden}
+        settings = {name: value for name, value in named.items() if value is not None}
+        rules, monotone = (
+            (x,) if isinstance(x, str) else tuple(x) for x in (self.rules, self.monotone)
+        )
+        return BuildOptions(
+            method=self.method,
+            seed=self._seed(),
+            max_gates=self.max_gates,
+            metric=self.metric,
+            min_recall={category_text(k): floor for k, floor in (self.min_recall or {}).items()},
+            rules=rules,
+            monotone=monotone,
+            settings=settings | dict(self.options or {}),
+        )

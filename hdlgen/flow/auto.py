@@ -1,0 +1,246 @@
+"""The methods `auto` and `rules`: try kinds of circuit at several sizes, and keep the best."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from hdlgen.circuit import Circuit, ClassOutput, Codes
+from hdlgen.circuit.learned import Learned
+from hdlgen.circuit.monotone import Monotone
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.encoders import Ranges, fit_encoding
+from hdlgen.flow.budget import netlist_of
+from hdlgen.flow.choosing import TIE, Marks, advantages, choose
+from hdlgen.flow.families import Family, Within, network_family, rule_families
+from hdlgen.flow.options import METRICS
+from hdlgen.flow.recall import recall_floors
+from hdlgen.learn.course import Course, RawTeacher
+from hdlgen.learn.rules.scorecard import X
+from hdlgen.learn.tsetlin.inputs import _text_column
+from hdlgen.progress import log
+from hdlgen.synth.ports import AigRunner
+
+# Unused low bits cost no gates, and the extra ones place thresholds in a skewed column.
+PORT_BITS = 10
+SMALLEST_RUNG = 12
+LARGEST_WITHOUT_BUDGET = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A family's circuit for an estimated size. `fills_budget` marks its largest that fits."""
+
+    family: Family
+    size: int
+    circuit: Circuit
+    marks: Marks
+    fills_budget: bool = False
+
+
+def learn_rules(
+    data: Dataset,
+    *,
+    seed: int,
+    max_gates: int | None = None,
+    metric: str = METRICS[0],
+    min_recall: Mapping[str, float] | None = None,
+    ranges: Ranges | None = None,
+    text: Sequence[str] = (),
+    monotone: Sequence[Monotone] = (),
+    teacher: RawTeacher | None = None,
+) -> Learned:
+    """The best scorecard or decision tree."""
+    course = _course(data, seed, metric, min_recall, ranges, text, teacher)
+    return _best_of(rule_families(course, monotone), course, max_gates)
+
+
+def learn_auto(
+    data: Dataset,
+    *,
+    seed: int,
+    max_gates: int | None = None,
+    metric: str = METRICS[0],
+    min_recall: Mapping[str, float] | None = None,
+    ranges: Ranges | None = None,
+    text: Sequence[str] = (),
+    monotone: Sequence[Monotone] = (),
+    teacher: RawTeacher | None = None,
+) -> Learned:
+    """The best circuit of any kind that suits the data."""
+    if not isinstance(data.output, ClassOutput) and not monotone:
+        from hdlgen.learn.tsetlin import learn_tsetlin
+
+        log.info("only Tsetlin machines learn values, so auto uses one")
+        return learn_tsetlin(data, seed=seed, ranges=ranges, text=text)
+    course = _course(data, seed, metric, min_recall, ranges, text, teacher)
+    families = rule_families(course, monotone)
+    if not monotone and X("NET", 0):
+        families.append(network_family(course, max_gates or LARGEST_WITHOUT_BUDGET))
+    return _best_of(families, course, max_gates)
+
+
+def _course(
+    data: Dataset,
+    seed: int,
+    metric: str,
+    min_recall: Mapping[str, float] | None,
+    ranges: Ranges | None,
+    text: Sequence[str],
+    teacher: RawTeacher | None,
+) -> Course:
+    floors = recall_floors(data.class_output("rules"), min_recall or {})
+    texts = dict.fromkeys([text] if isinstance(text, str) else text, partial(_text_column, 1000))
+    encoding = fit_encoding(
+        data.features, bits=PORT_BITS, ranges=ranges, texts=texts, image=data.image
+    )
+    return Course(data, encoding, metric, seed, floors, teacher)
+
+
+def _best_of(families: list[Family], course: Course, max_gates: int | None) -> Learned:
+    # Sums split among threads round differently, and a build must repeat exactly.
+    with threadpool_limits(1):
+        candidates: list[Candidate] = []
+        trials = {}
+        for family in families:
+            if family.smallest <= (max_gates or LARGEST_WITHOUT_BUDGET) and not _is_solved(
+                candidates, course
+            ):
+                trials[family] = family.learn(False)
+                candidates += _climb(family, trials[family], course, max_gates)
+        shortlist = _shortlist(candidates, course, max_gates)
+        sizes = [netlist_of(candidate.circuit).aig.ands for candidate in shortlist]
+        scores = advantages([candidate.marks for candidate in shortlist], course.validation)
+        chosen = shortlist[choose(sizes, scores, max_gates is not None)]
+        if course.is_trial_final:
+            sized = trials[chosen.family]
+        else:
+            log.info("learning the chosen %s from all the training rows", chosen.family.name)
+            sized = chosen.family.learn(True)
+        reference = course.reference
+
+    def within(ands: int) -> Circuit:
+        # What the trial showed of estimates and measured sizes saves the budget search some rounds.
+        size = chosen.size * ands // max(1, max_gates or ands)
+        with threadpool_limits(1):
+            return sized(size if chosen.fills_budget else min(chosen.size, ands))
+
+    tried = sorted(
+        (_measured(c, course) | {"chosen": c is chosen} for c in shortlist),
+        key=lambda row: row["ands"],
+    )
+    return Learned(
+        within(chosen.size if max_gates is None else max_gates),
+        reference,
+        within,
+        notes=_tried_lines(tried, course, max_gates),
+        details={"tried": tried},
+    )
+
+
+def _climb(
+    family: Family, within: Within, course: Course, max_gates: int | None
+) -> Iterator[Candidate]:
+    """Double the size until the budget is full, or more gates have stopped helping."""
+    size = min(family.largest, LARGEST_WITHOUT_BUDGET if max_gates is None else max_gates)
+    is_budget = size == max_gates
+    rungs = [
+        size >> halvings
+        for halvings in range(size.bit_length())
+        if size >> halvings >= max(SMALLEST_RUNG, family.smallest)
+    ]
+    found: list[Candidate] = []
+    for size in sorted(rungs or [size]):
+        log.info("trying a %s of about %s ANDs", family.name, f"{size:,}")
+        fills_budget = is_budget and size == max_gates
+        if fills_budget:
+            size = _size_that_fills(within, size)
+        circuit = within(size)
+        found.append(
+            Candidate(family, size, circuit, _marks(circuit.evaluate, course), fills_budget)
+        )
+        yield found[-1]
+        if _is_solved(found, course) or _has_stalled(found, course):
+            return
+
+
+def _size_that_fills(within: Within, max_gates: int) -> int:
+    """The estimated size to ask for, so that the measured size comes just under the budget."""
+    ratio = max_gates / max(1, netlist_of(within(max_gates)).aig.ands)
+    return max_gates if 1 <= ratio < 1.1 or ratio > 8 else int(0.96 * max_gates * min(ratio, 2))
+
+
+def _marks(run: Callable[[Codes], NDArray[Any]], course: Course) -> Marks:
+    answers = run(course.validation.codes)
+    return Marks(
+        answers,
+        course.validation.expected_score(answers),
+        course.exam.expected_score(run(course.exam.codes)),
+    )
+
+
+def _is_solved(candidates: list[Candidate], course: Course) -> bool:
+    """Whether some circuit gets every validation row right and is as good as its teacher."""
+    ceiling = course.exam.expected_score(course.exam.probabilities.argmax(axis=1))
+    return any(
+        c.marks.validation > 1 - 1e-5
+        and (c.marks.exam > ceiling - 2 * TIE or len(course.validation) > 1 / TIE)
+        for c in candidates
+    )
+
+
+def _has_stalled(found: list[Candidate], course: Course) -> bool:
+    """Whether the last two doublings, from a fair size up, gained nothing."""
+    if len(found) < 3 or found[-1].size < 400:
+        return False
+    scores = advantages([candidate.marks for candidate in found], course.validation)
+    return max(scores[-2:]) < max(scores[:-2]) + TIE / 2
+
+
+def _shortlist(
+    candidates: list[Candidate], course: Course, max_gates: int | None
+) -> list[Candidate]:
+    """Those worth measuring: each family's best, and the curve, or its end if there is a budget."""
+    scores = dict(
+        zip(candidates, advantages([c.marks for c in candidates], course.validation), strict=True)
+    )
+    by_score = sorted(candidates, key=lambda candidate: (-scores[candidate], candidate.size))
+    kept = {candidate.family: candidate for candidate in reversed(by_score)}.values()
+    curve = [c for c in by_score if all(o.size > c.size for o in by_score[: by_score.index(c)])]
+    if max_gates is not None:
+        curve = [c for c in curve if scores[c] >= scores[by_score[0]] - TIE]
+    return list(dict.fromkeys([*kept, *curve]))
+
+
+def _measured(candidate: Candidate, course: Course) -> dict[str, Any]:
+    aig = netlist_of(candidate.circuit).aig
+    marks = _marks(AigRunner(candidate.circuit, aig).on_codes, course)
+    return {
+        "kind": candidate.family.name,
+        "ands": aig.ands,
+        "validation": marks.validation,
+        "by_teacher": marks.exam,
+    }
+
+
+def _tried_lines(
+    tried: list[dict[str, Any]], course: Course, max_gates: int | None
+) -> tuple[str, ...]:
+    metric, rows = course.metric.replace("_", " "), len(course.validation)
+    reason = "the knee of the curve" if max_gates is None else "the best, or the smallest as good"
+    low = min(row["by_teacher"] for row in tried)
+    reach = max(row["by_teacher"] for row in tried) - low or 1
+    lines = [
+        f"Tried, with {metric} on {rows:,} validation rows and as the teacher expects it:",
+        f"  {'kind':<22}{'ANDs':>7}{'validation':>12}{'expected':>10}",
+    ]
+    for row in tried:
+        bar = "#" * int(np.rint(1 + 19 * (row["by_teacher"] - low) / reach)) * (max_gates is None)
+        mark = f"<- chosen: {reason}" * row["chosen"]
+        line = f"  {row['kind']:<22}{row['ands']:>7,}{row['validation']:>12.1%}{row['by_teacher']:>10.1%}  {bar} {mark}"
+        lines.append(line.rstrip())
+    return tuple(lines)

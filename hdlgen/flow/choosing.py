@@ -1,0 +1,57 @@
+"""Choose among circuits by their validation rows, without being fooled by so few."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log2
+
+import numpy as np
+
+from hdlgen.learn.lesson import Indices, Lesson
+
+# The one-sided 90 % point: how far a true difference may plausibly lie from the measured one.
+ERROR_BARS = 1.28
+# Circuits whose scores are this close can't be told apart.
+TIE = 0.001
+# With no budget, doubling the gates must gain this much.
+KNEE_GAIN = 0.004
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """A circuit's answers on the validation rows, its score there, and its score in the exam."""
+
+    answers: Indices
+    validation: float
+    exam: float
+
+
+def advantages(marks: Sequence[Marks], validation: Lesson) -> list[float]:
+    """Each circuit's score less that of the exam's best.
+
+    The labels decide as far as they can. Within their error bars, which on a small table are
+    several points wide, the teacher's exam on thousands of rows gives the finer answer.
+    """
+    rows, best = np.arange(len(validation)), max(marks, key=lambda mark: mark.exam)
+    found = []
+    for mark in marks:
+        wins = (
+            validation.probabilities[rows, mark.answers]
+            - validation.probabilities[rows, best.answers]
+        )
+        # The heaviest row is counted once more, so that agreeing on a few rows proves nothing.
+        error = ERROR_BARS * np.hypot(
+            np.linalg.norm(wins * validation.weights), validation.weights.max()
+        )
+        measured = mark.validation - best.validation
+        found.append(float(np.clip(mark.exam - best.exam, measured - error, measured + error)))
+    return found
+
+
+def choose(sizes: Sequence[int], scores: Sequence[float], has_budget: bool) -> int:
+    """With a budget, the smallest that ties with the best. Without one, the knee of the curve."""
+    if not has_budget:
+        scores = [
+            score - KNEE_GAIN * log2(16 + size) for size, score in zip(sizes, scores, strict=True)
+        ]
+    tied = [index for index, score in enumerate(scores) if score >= max(scores) - TIE]
+    return min(tied, key=lambda index: (sizes[index], -scores[index]))

@@ -1,0 +1,75 @@
+"""The kinds of circuit that `auto` can try."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from hdlgen.circuit import Circuit
+from hdlgen.circuit.monotone import Monotone
+from hdlgen.learn.course import Course
+from hdlgen.learn.lesson import Lesson
+from hdlgen.learn.rules.path import PricePath
+from hdlgen.learn.rules.scorecard import Scorecard, X
+from hdlgen.learn.rules.tree import DecisionTree
+from hdlgen.learn.rules.workbench import Workbench
+
+# From an estimated size to the best circuit within it.
+Within = Callable[[int], Circuit]
+
+READABLE_LITERALS = X("LONG", 8)
+# In a table of bits there is little to read, and a long formula may be the very function.
+LOGIC_LITERALS = X("LOGIC", 64)
+FEWEST_ROWS_FOR_LOGIC = 200
+
+
+@dataclass(frozen=True)
+class Family:
+    """`learn(final)` trains on the course's final lesson, or else on its trial one.
+
+    Outside `smallest..largest` ANDs, measurements show that another family does better.
+    """
+
+    name: str
+    learn: Callable[[bool], Within]
+    smallest: int = 0
+    largest: int = 1 << 30
+
+
+def rule_families(course: Course, monotone: Sequence[Monotone]) -> list[Family]:
+    def family(
+        name: str, search: type[Scorecard | DecisionTree], as_logic: bool, **sizes: int
+    ) -> Family:
+        def learn(final: bool) -> Within:
+            lesson = course.plain(final) if as_logic else _lesson(course, final)
+            longest = LOGIC_LITERALS if as_logic else READABLE_LITERALS
+            return PricePath(
+                search(Workbench(lesson, longest, as_logic, monotone), course.seed)
+            ).within
+
+        return Family(name, learn, **sizes)
+
+    is_logic = (
+        all(port.span.width == 1 for port in course.encoding.ports)
+        and len(course.data) >= FEWEST_ROWS_FOR_LOGIC
+        and not course.is_trial_final
+    )
+    families = [family("scorecard", Scorecard, False)]
+    families += [family("scorecard from labels", Scorecard, True)] * is_logic
+    # A tree has no scores to move for a recall, and its splits don't keep a direction.
+    if not monotone and not course.floors:
+        families.append(
+            family("tree from labels" if is_logic else "tree", DecisionTree, is_logic, largest=1200)
+        )
+    return families
+
+
+def network_family(course: Course, max_gates: int) -> Family:
+    from hdlgen.learn.compact import compact_family
+
+    def learn(final: bool) -> Within:
+        return compact_family(_lesson(course, final), seed=course.seed, max_gates=max_gates)
+
+    return Family("compact network", learn, smallest=400)
+
+
+def _lesson(course: Course, final: bool) -> Lesson:
+    return course.final if final else course.trial

@@ -1,0 +1,191 @@
+"""From a table to the lessons and exams with which circuits are learned and compared."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.circuit import CategoryColumn, Codes, Encoding, NumberColumn
+from hdlgen.circuit.learned import Reference
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.splits import folds
+from hdlgen.learn import teachers
+from hdlgen.learn.lesson import Indices, Lesson, Teacher, labelled_lesson, taught_lesson
+from hdlgen.learn.rules.scorecard import X
+from hdlgen.learn.teachers import Mix, Panel
+from hdlgen.progress import log
+
+# A user's own model: from raw cells to class probabilities.
+RawTeacher = Callable[[pd.DataFrame], NDArray[Any]]
+
+FOLDS = 5
+MOST_VALIDATION_ROWS = 5_000
+# A circuit of a few thousand gates learns nothing more from rows beyond these.
+MOST_ROWS = 120_000
+MOST_TEACHER_ROWS = 60_000
+TRIAL_ROWS, FINAL_ROWS, EXAM_ROWS = X("TRIAL", 24_000), X("FINAL", 64_000), 8_000
+MADE_UP_FOR_EACH_ROW = 100
+# Folds are added until the teachers' mix rests on this many rows, or they have cost this many cells.
+MIXING_ROWS, MIXING_CELLS = 500, 800_000
+
+
+@dataclass
+class Course:
+    """Candidates learn from `trial`, which owes nothing to the validation rows' cells or labels,
+    and are compared on `validation` and `exam`. The chosen kind then learns from `final`.
+
+    `floors` are the recalls wanted of some classes, which then weigh more.
+    """
+
+    data: Dataset
+    encoding: Encoding
+    metric: str
+    seed: int
+    floors: Mapping[int, float]
+    own_teacher: RawTeacher | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.data) > MOST_ROWS:
+            log.info("learning from %s of the rows, with all of any rare class", f"{MOST_ROWS:,}")
+        self.shares = np.bincount(self.data.targets) / len(self.data)
+        self.data = self.data.take(_thinned(self.data.targets, MOST_ROWS, self.seed))
+        self.codes = self.encoding.encode(self.data.features)
+        count = max(FOLDS, len(self.data) // MOST_VALIDATION_ROWS)
+        self.folds = [fold for fold in folds(self.data, count, self.seed) if len(fold[1])]
+        everything = np.arange(len(self.data))
+        # With one row a class there is nothing to hold back.
+        self.folds = self.folds or [(everything, everything)]
+        # With this many rows, learning again with the validation rows too would gain nothing.
+        self.is_trial_final = count > 2 * FOLDS
+
+    def labelled(self, rows: Indices | None = None) -> Lesson:
+        rows = np.arange(len(self.data)) if rows is None else rows
+        targets, output = self.data.targets[rows], self.data.class_output("rules")
+        shares = self.shares if self.metric == "accuracy" else None
+        return labelled_lesson(self.encoding, output, self.codes[rows], targets, shares)
+
+    @cached_property
+    def validation(self) -> Lesson:
+        return self.labelled(self.folds[0][1])
+
+    @cached_property
+    def exam(self) -> Lesson:
+        """Fresh rows marked by the best teacher, made up near the validation rows if they are many."""
+        real = self.validation if len(self.validation) >= EXAM_ROWS // 8 else self.labelled()
+        made_up = min(EXAM_ROWS, MADE_UP_FOR_EACH_ROW * len(real))
+        return taught_lesson(real, self.teacher, made_up, self.seed + 1)
+
+    @cached_property
+    def trial(self) -> Lesson:
+        rows = FINAL_ROWS if self.is_trial_final else TRIAL_ROWS
+        return self._tilted(
+            self._taught(self.labelled(self.folds[0][0]), self._trial_teacher, rows)
+        )
+
+    @cached_property
+    def final(self) -> Lesson:
+        return self._tilted(self._taught(self.labelled(), self.teacher, FINAL_ROWS))
+
+    def plain(self, final: bool) -> Lesson:
+        """The labels alone, for functions that a circuit can learn and a float model can't."""
+        return self.labelled(None if final else self.folds[0][0])
+
+    @cached_property
+    def teacher(self) -> Teacher:
+        if self.own_teacher or self.is_trial_final:
+            return self._trial_teacher
+        return self._mixed(self._panel(np.arange(len(self.data))))
+
+    @property
+    def reference(self) -> Reference:
+        teacher, encoding = self.teacher, self.encoding
+        name = "the teacher" if self.own_teacher else teachers.NAME
+        return Reference(name, lambda rows: teacher(encoding.encode(rows)).argmax(axis=1))
+
+    @cached_property
+    def _trial_teacher(self) -> Teacher:
+        if ask := self.own_teacher:
+            return lambda codes: np.asarray(ask(_raw_rows(self.encoding, codes)), np.float32)
+        return self._mixed(self._trial_panel)
+
+    @cached_property
+    def _trial_panel(self) -> Panel:
+        log.info("training the float teachers")
+        return self._panel(self.folds[0][0])
+
+    def _panel(self, rows: Indices) -> Panel:
+        kept = _thinned(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
+        return Panel(self.labelled(rows[kept]), self.seed)
+
+    @cached_property
+    def _mix(self) -> Mix:
+        """Fitted on each fold's held-out rows. Rare classes need more folds to be judged on."""
+        weights = self.labelled().weights
+        opinions, held = [self._trial_panel.opinions(self.validation.codes)], self.folds[0][1]
+        for spent, (training, validation) in enumerate(self.folds[1:], 2):
+            worth = weights[held].sum() ** 2 / (weights[held] ** 2).sum()
+            # On a tiny table even every fold would say too little to move the mix.
+            if (
+                worth > MIXING_ROWS
+                or spent * self.codes.size > MIXING_CELLS
+                or len(self.data) < MIXING_ROWS / 2
+            ):
+                break
+            opinions.append(self._panel(training).opinions(self.codes[validation]))
+            held = np.concatenate([held, validation])
+        return Mix.fitted(np.concatenate(opinions, axis=1), self.data.targets[held], weights[held])
+
+    def _mixed(self, panel: Panel) -> Teacher:
+        mix = self._mix
+        return lambda codes: mix.probabilities(panel.opinions(codes))
+
+    def _taught(self, real: Lesson, teacher: Teacher, rows: int) -> Lesson:
+        made_up = min(max(0, rows - len(real)), MADE_UP_FOR_EACH_ROW * len(real))
+        return taught_lesson(real, teacher, made_up, self.seed)
+
+    def _tilted(self, lesson: Lesson) -> Lesson:
+        """Weigh classes so that the teacher meets the floors, and the gates go where they count."""
+        if not self.floors:
+            return lesson
+        mass = lesson.probabilities * lesson.weights[:, None]
+        tilts = np.ones(mass.shape[1], np.float32)
+        for _ in range(20):
+            answers = (mass * tilts).argmax(axis=1)
+            for index, floor in self.floors.items():
+                if mass[answers == index, index].sum() < floor * mass[:, index].sum():
+                    tilts[index] *= 1.2
+        mass *= tilts
+        totals = mass.sum(axis=1)
+        return replace(lesson, probabilities=mass / totals[:, None], weights=totals / totals.sum())
+
+
+def _thinned(targets: Indices, most: int, seed: int) -> Indices:
+    """At most this many rows, taken from the classes in turn so that rare ones keep all theirs."""
+    shuffled = np.random.default_rng(seed).permutation(len(targets))
+    turns = pd.Series(targets[shuffled]).groupby(targets[shuffled]).cumcount().to_numpy()
+    return np.sort(shuffled[np.argsort(turns, kind="stable")[:most]])
+
+
+def _raw_rows(encoding: Encoding, codes: Codes) -> pd.DataFrame:
+    """Cells that have these codes, each from the middle of its step."""
+    cells: dict[str, pd.Series] = {}
+    for column in encoding.columns:
+        own = codes[:, [encoding.wires[port.name] for port in column.ports]]
+        if isinstance(column, NumberColumn):
+            middle = 0 if column.whole and column.step == 1 else 0.5
+            series = pd.Series(
+                (column.offset + (own[:, 0] + middle) * column.step).clip(*column.seen)
+            )
+        elif isinstance(column, CategoryColumn):
+            series = pd.Series(own[:, 0]).map(dict(enumerate(column.categories)))
+        else:
+            cells[column.name] = pd.Series(
+                [" ".join(np.compress(row, column.words)) for row in own]
+            )
+            continue
+        cells[column.name] = series.mask(own[:, 1] == 1) if column.flag else series
+    return pd.DataFrame(cells)

@@ -1,0 +1,1 @@
+"""Readable circuits learned with gates as the price: scorecards and decision trees."""

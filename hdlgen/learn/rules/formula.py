@@ -1,0 +1,356 @@
+"""Find the Boolean formula that earns the most, when each row pays for being true and gates cost.
+
+A formula is an array in postfix: a literal (see `Answers`), or an operator on the two formulas
+before it. Any part of it decides the result on only some rows. One pass over those rows prices
+every way to join a literal to that part, or to replace it, so the search is a walk over the parts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.learn.rules.literals import Answers, Words
+
+Formula = NDArray[np.int64]
+
+AND, OR, XOR = -1, -2, -3
+REPLACE, REMOVE = -4, -5
+# A move is proposed from about this many of the rows that it affects, and checked on all of them.
+SAMPLED_ROWS = 1000
+ONE = np.uint64(1)
+
+
+class Prices(NamedTuple):
+    """What the search is charged, in ANDs, and what an AND is worth.
+
+    `literals` is each literal's comparator: 0 where the circuit has it already, and infinite where
+    it is forbidden, as `xor` may be. A formula may cost at most `room` and have `length` literals.
+    """
+
+    literals: Floats
+    xor: float
+    per_and: float
+    room: float
+    length: int
+
+
+@njit(cache=True)
+def cost(formula: Formula, prices: Prices) -> float:
+    total = 0.0
+    for index, token in enumerate(formula):
+        if token < 0:
+            total += prices.xor if token == XOR else 1.0
+        elif np.isinf(prices.literals[token]) or not (formula[:index] >> 1 == token >> 1).any():
+            total += prices.literals[token]
+    return total
+
+
+@njit(cache=True)
+def _answers_to(question: int, answers: Answers) -> Words:
+    words = answers.packed[question]
+    if not answers.is_packed[question]:
+        feature = np.searchsorted(answers.starts, question, "right") - 1
+        rank = question - answers.starts[feature]
+        words[:] = 0
+        for row in range(len(answers.levels)):
+            words[row >> 6] |= np.uint64(answers.levels[row, feature] > rank) << np.uint64(row & 63)
+        answers.is_packed[question] = True
+    return words
+
+
+@njit(cache=True)
+def _shape(formula: Formula) -> tuple[Indices, Indices, Indices]:
+    """Each part's first token, its parent and its sibling."""
+    first, parent, sibling = (
+        np.arange(len(formula)),
+        np.full(len(formula), -1),
+        np.full(len(formula), -1),
+    )
+    for part in range(len(formula)):
+        if formula[part] < 0:
+            right = part - 1
+            left = first[right] - 1
+            first[part] = first[left]
+            parent[left] = parent[right] = part
+            sibling[left], sibling[right] = right, left
+    return first, parent, sibling
+
+
+@njit(cache=True)
+def _values(formula: Formula, answers: Answers) -> Words:
+    """Each part's value on every row. Bits beyond the last row are arbitrary."""
+    values = np.empty((len(formula), answers.packed.shape[1]), np.uint64)
+    sibling = _shape(formula)[2]
+    for part, token in enumerate(formula):
+        own = values[part]
+        if token >= 0:
+            one, flip = _answers_to(token >> 1, answers), np.uint64(-(token & 1))
+            for word in range(len(own)):
+                own[word] = one[word] ^ flip
+            continue
+        one, other = values[part - 1], values[sibling[part - 1]]
+        for word in range(len(own)):
+            both, differ = one[word] & other[word], one[word] ^ other[word]
+            own[word] = both if token == AND else differ if token == XOR else both | differ
+    return values
+
+
+@njit(cache=True)
+def evaluate(formula: Formula, answers: Answers) -> Words:
+    return _values(formula, answers)[-1].copy()
+
+
+@njit(cache=True, fastmath=True)
+def _gain(before: Words, after: Words, rows: Words, payoffs: Floats) -> float:
+    total = 0.0
+    for word in range(len(rows)):
+        changed = (before[word] ^ after[word]) & rows[word]
+        while changed:
+            bit = trailing_zeros(changed)
+            changed &= changed - ONE
+            total += payoffs[64 * word + np.int64(bit)] * (2.0 * (after[word] >> bit & ONE) - 1.0)
+    return total
+
+
+@njit(cache=True)
+def _decided_rows(formula: Formula, values: Words, part: int, rows: Words) -> Indices:
+    """The rows on which flipping this part flips the formula."""
+    _, parent, sibling = _shape(formula)
+    decided = rows.copy()
+    while parent[part] >= 0:
+        if formula[parent[part]] != XOR:
+            other, flip = values[sibling[part]], np.uint64(-(formula[parent[part]] == OR))
+            for word in range(len(decided)):
+                decided[word] &= other[word] ^ flip
+        part = parent[part]
+    found, count = np.empty(64 * len(rows), np.int64), 0
+    for word in range(len(decided)):
+        bits = decided[word]
+        while bits:
+            found[count] = 64 * word + np.int64(trailing_zeros(bits))
+            count += 1
+            bits &= bits - ONE
+    return found[:count]
+
+
+@njit(cache=True, fastmath=True)
+def _flip_sums(
+    decided: Indices,
+    own: Words,
+    result: Words,
+    payoffs: Floats,
+    answers: Answers,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """What flipping a part earns, by its value: over each question's true rows, and over all.
+
+    Rows are sampled in proportion to their payoff, since most are settled and pay next to nothing.
+    """
+    starts, graded = answers.starts, answers.graded
+    sums, totals = np.zeros((2, starts[-1]), np.float32), np.zeros(2, np.float32)
+    stake = 0.0
+    for row in decided:
+        stake += abs(payoffs[row])
+    stride = np.float32(stake / SAMPLED_ROWS * (1.0 if len(decided) > SAMPLED_ROWS else 0.01))
+    due = stride * rng.random()
+    for row in decided:
+        size = abs(payoffs[row])
+        if size < stride:
+            due -= size
+            if due > 0:
+                continue
+            due, size = due + stride, stride
+        place = np.uint64(row & 63)
+        side = own[row >> 6] >> place & ONE
+        is_true = result[row >> 6] >> place & ONE == ONE
+        earned = np.float32(-size if is_true == (payoffs[row] > 0) else size)
+        totals[side] += earned
+        into, levels = sums[side], answers.levels[row]
+        for feature in range(graded):
+            if levels[feature]:
+                into[np.uint64(starts[feature] + levels[feature] - 1)] += earned
+        into, levels = into[starts[graded] :], levels[graded:]
+        for feature in range(len(levels)):
+            into[feature] += earned * np.float32(levels[feature])
+    for feature in range(graded):
+        false_side = true_side = np.float32(0)
+        for question in range(starts[feature + 1] - 1, starts[feature] - 1, -1):
+            false_side += sums[0, question]
+            true_side += sums[1, question]
+            sums[0, question], sums[1, question] = false_side, true_side
+    return sums, totals
+
+
+@njit(cache=True)
+def _best_literal(move: int, sums: Floats, totals: Floats, charges: Floats) -> tuple[int, float]:
+    """The literal that earns most in this move. AND flips true rows where the literal is false..."""
+    on_false = np.float32(move != AND)
+    on_true = np.float32(0 if move == OR else 1 if move == XOR else -1)
+    base = totals[1] if move in (AND, REPLACE) else np.float32(0)
+    opposite = base + on_false * totals[0] + on_true * totals[1]
+    best, best_gain = 0, np.float32(-np.inf)
+    for question in range(sums.shape[1]):
+        earned = on_false * sums[0, question] + on_true * sums[1, question]
+        if base + earned - charges[2 * question] > best_gain:
+            best, best_gain = 2 * question, base + earned - charges[2 * question]
+        if opposite - earned - charges[2 * question + 1] > best_gain:
+            best, best_gain = 2 * question + 1, opposite - earned - charges[2 * question + 1]
+    return best, best_gain
+
+
+@njit(cache=True)
+def _moved(formula: Formula, part: int, move: int, literal: int) -> Formula:
+    first, parent, _ = _shape(formula)
+    before, after = formula[: first[part]], formula[part + 1 :]
+    if move == REPLACE:
+        return np.concatenate((before, np.array([literal]), after))
+    if move == REMOVE:
+        return np.concatenate(
+            (before, formula[part + 1 : parent[part]], formula[parent[part] + 1 :])
+        )
+    return np.concatenate((formula[: part + 1], np.array([literal, move]), after))
+
+
+@njit(cache=True)
+def _charges(formula: Formula, prices: Prices) -> Floats:
+    charges = prices.literals * np.float32(prices.per_and)
+    for token in formula:
+        for literal in (token, token ^ 1):
+            if token >= 0 and not np.isinf(charges[literal]):
+                charges[literal] = 0
+    return charges
+
+
+@njit(cache=True)
+def _best_move(
+    formula: Formula,
+    values: Words,
+    part: int,
+    rows: Words,
+    payoffs: Floats,
+    answers: Answers,
+    prices: Prices,
+    grow: bool,
+    rng: np.random.Generator,
+) -> tuple[Formula, float]:
+    """The best change at one part and its net gain. `grow` asks for a longer formula at any loss."""
+    decided = _decided_rows(formula, values, part, rows)
+    sums, totals = _flip_sums(decided, values[part], values[-1], payoffs, answers, rng)
+    charges, old_cost = _charges(formula, prices), cost(formula, prices)
+    parent = _shape(formula)[1][part]
+    best, best_gain = formula, -np.inf if grow else 1e-9
+    for move in (REMOVE, REPLACE, AND, OR, XOR):
+        if move == REMOVE:
+            if parent < 0 or grow:
+                continue
+            literal, promise = 0, totals[1] if formula[parent] == OR else totals[0]
+            promise = totals[1] if formula[parent] == XOR else promise
+        elif move == REPLACE:
+            if grow:
+                continue
+            literal, promise = _best_literal(move, sums, totals, charges)
+        elif len(formula) // 2 + 1 >= prices.length or (move == XOR and np.isinf(prices.xor)):
+            continue
+        else:
+            literal, promise = _best_literal(move, sums, totals, charges)
+        if np.isinf(promise) or (move == REPLACE and literal == formula[part]):
+            continue
+        changed = _moved(formula, part, move, literal)
+        new_cost = cost(changed, prices)
+        saving = prices.per_and * (old_cost - new_cost)
+        promise += saving + (charges[literal] if move != REMOVE else 0.0)
+        if promise > best_gain and (new_cost <= max(prices.room, old_cost)):
+            gain = _gain(values[-1], evaluate(changed, answers), rows, payoffs) + saving
+            if gain > best_gain:
+                best, best_gain = changed, gain
+    return best, best_gain
+
+
+@njit(cache=True, nogil=True)
+def improve(
+    formula: Formula,
+    rows: Words,
+    payoffs: Floats,
+    answers: Answers,
+    prices: Prices,
+    tries: int,
+    rng: np.random.Generator,
+) -> tuple[Formula, float]:
+    """Make the best change at each of some parts. Returns the formula and what it gained, net."""
+    values, total = _values(formula, answers), 0.0
+    order = np.zeros(0, np.int64)
+    for _ in range(tries):
+        if not len(order):
+            order = np.argsort(rng.random(len(formula)))
+        part, order = order[0], order[1:]
+        if part < len(formula):
+            changed, gain = _best_move(
+                formula, values, part, rows, payoffs, answers, prices, False, rng
+            )
+            if gain > 1e-9:
+                formula, values, total = changed, _values(changed, answers), total + gain
+    return formula, total
+
+
+@njit(cache=True, nogil=True)
+def lengthen(
+    formula: Formula,
+    part: int,
+    rows: Words,
+    payoffs: Floats,
+    answers: Answers,
+    prices: Prices,
+    rng: np.random.Generator,
+) -> tuple[Formula, float]:
+    """Join the best literal to a part, whether or not it pays."""
+    return _best_move(
+        formula, _values(formula, answers), part, rows, payoffs, answers, prices, True, rng
+    )
+
+
+@njit(cache=True, nogil=True)
+def best_literal(
+    rows: Words, payoffs: Floats, answers: Answers, prices: Prices, rng: np.random.Generator
+) -> Formula:
+    """The formula of one literal that earns the most."""
+    nothing, start = np.zeros((1, len(rows)), np.uint64), np.zeros(1, np.int64)
+    decided = _decided_rows(start, nothing, 0, rows)
+    sums, totals = _flip_sums(decided, nothing[0], nothing[0], payoffs, answers, rng)
+    start[0] = _best_literal(OR, sums, totals, prices.literals * np.float32(prices.per_and))[0]
+    return start
+
+
+@njit(cache=True, nogil=True)
+def refine(
+    formula: Formula,
+    rows: Words,
+    payoffs: Floats,
+    answers: Answers,
+    prices: Prices,
+    kicks: int,
+    rng: np.random.Generator,
+) -> Formula:
+    """Improve every part. Then kick: force in a literal, improve again, and keep it if it won.
+
+    A kick crosses the flat stretches where only two new literals together would help.
+    """
+    formula = improve(formula, rows, payoffs, answers, prices, len(formula), rng)[0]
+    for _ in range(kicks):
+        kicked, first_gain = lengthen(
+            formula, rng.integers(0, len(formula)), rows, payoffs, answers, prices, rng
+        )
+        if len(kicked) > len(formula):
+            added = np.argmax(np.append(kicked[: len(formula)] != formula, True))
+            again, second_gain = lengthen(kicked, added, rows, payoffs, answers, prices, rng)
+            again, third_gain = improve(
+                again, rows, payoffs, answers, prices, min(len(again), 4), rng
+            )
+            if first_gain > 0 and second_gain + third_gain <= 0:
+                formula = kicked
+            elif first_gain + second_gain + third_gain > 0:
+                formula = again
+    return formula

@@ -1,0 +1,170 @@
+"""From formulas, votes and trees to the circuit's blocks."""
+
+from collections.abc import Sequence
+from math import gcd
+from typing import NamedTuple
+
+import numpy as np
+
+from hdlgen.circuit import (
+    Builder,
+    Circuit,
+    Clauses,
+    LutLayer,
+    Members,
+    Requantise,
+    Thresholds,
+    Tree,
+    TreeCascade,
+    WeightedSums,
+)
+from hdlgen.learn.lesson import Indices
+from hdlgen.learn.rules.formula import AND, OR, XOR, Formula
+from hdlgen.learn.rules.ramps import Ramp
+from hdlgen.learn.rules.workbench import Workbench, questions_in
+
+METHOD = "rules"
+XOR_TABLE = 0b0110
+
+
+class _Gate(NamedTuple):
+    """AND or XOR of (gate or wire, negated) operands, one deeper than the deepest of them."""
+
+    depth: int
+    operator: int
+    operands: tuple[tuple["_Gate | int", bool], ...]
+
+
+def formula_wires(
+    builder: Builder, bench: Workbench, formulas: Sequence[Formula]
+) -> list[tuple[int, bool]]:
+    """Build the formulas. Each is a wire, and whether the formula is that wire's negation."""
+    asked = sorted({int(q) for formula in formulas for q in questions_in(formula)})
+    items, wires = bench.questions.items, {}
+    compared = [q for q in asked if not items[q].equals]
+    tests = Thresholds(tuple(items[q].code for q in compared))
+    wires |= dict(
+        zip(compared, builder.add("tests", tests, [items[q].port for q in compared]), strict=True)
+    )
+    matched = [q for q in asked if items[q].equals]
+    members = Members(tuple((items[q].code,) for q in matched))
+    wires |= dict(
+        zip(
+            matched,
+            builder.add("categories", members, [items[q].port for q in matched]),
+            strict=True,
+        )
+    )
+    roots = [_parsed(formula, wires) for formula in formulas]
+    built = _build_gates(builder, [gate for gate, _ in roots])
+    return [(built.get(gate, gate), negated) for gate, negated in roots]
+
+
+def _parsed(formula: Formula, wires: dict[int, int]) -> tuple[_Gate | int, bool]:
+    """Runs of one operator become one gate, and OR is the negated AND of negations."""
+    stack: list[tuple[_Gate | int, bool]] = []
+    for token in formula.tolist():
+        if token >= 0:
+            stack.append((wires[token >> 1], bool(token & 1)))
+            continue
+        operands = []
+        for operand, negated in (stack.pop(-2), stack.pop()):
+            negated ^= token == OR
+            if (
+                token != XOR
+                and isinstance(operand, _Gate)
+                and operand.operator == AND
+                and not negated
+            ):
+                operands += operand.operands
+            else:
+                operands.append((operand, negated))
+        depth = 1 + max(part.depth if isinstance(part, _Gate) else 0 for part, _ in operands)
+        stack.append((_Gate(depth, XOR if token == XOR else AND, tuple(operands)), token == OR))
+    return stack[0]
+
+
+def _build_gates(builder: Builder, roots: list[_Gate | int]) -> dict[_Gate | int, int]:
+    """A block of clauses, and one of XORs, for each depth."""
+    gates = [root for root in roots if isinstance(root, _Gate)]
+    for gate in gates:
+        gates += [part for part, _ in gate.operands if isinstance(part, _Gate)]
+    wires: dict[_Gate | int, int] = {}
+    for depth, operator in sorted({gate[:2] for gate in gates}):
+        layer = list(dict.fromkeys(gate for gate in gates if gate[:2] == (depth, operator)))
+        operands = [
+            [(wires.get(part, part), negated) for part, negated in gate.operands] for gate in layer
+        ]
+        inputs = {
+            wire: k for k, wire in enumerate(sorted({wire for row in operands for wire, _ in row}))
+        }
+        if operator == AND:
+            clauses = [
+                tuple(2 * inputs[wire] + negated for wire, negated in row) for row in operands
+            ]
+            made = builder.add("rules", Clauses(tuple(clauses)), inputs)
+        else:
+            taps = tuple(tuple(inputs[wire] for wire, _ in row) for row in operands)
+            tables = tuple(XOR_TABLE ^ 0b1111 * (one != other) for (_, one), (_, other) in operands)
+            made = builder.add("parities", LutLayer(taps, tables), inputs)
+        wires |= dict(zip(layer, made, strict=True))
+    return wires
+
+
+def scorecard_circuit(
+    bench: Workbench, terms: Sequence[tuple[Formula | Ramp, Indices]], biases: Indices
+) -> Circuit:
+    builder, output = Builder(bench.lesson.encoding), bench.lesson.output
+    if not terms:
+        return builder.finish(
+            METHOD, builder.constant(int(bench.mass.sum(axis=1).argmax())), output
+        )
+    rules = [(shape, votes) for shape, votes in terms if not isinstance(shape, Ramp)]
+    ramps = [(shape, votes) for shape, votes in terms if isinstance(shape, Ramp)]
+    votes_of: dict[int, Indices] = {}
+    for (wire, negated), (_, votes) in zip(
+        formula_wires(builder, bench, [f for f, _ in rules]), rules, strict=True
+    ):
+        votes_of[wire] = votes_of.get(wire, 0) + (-votes if negated else votes)
+        biases = biases + votes * negated
+    for wire, (ramp, votes) in zip(
+        _ramp_wires(builder, [ramp for ramp, _ in ramps]), ramps, strict=True
+    ):
+        votes_of[wire] = votes
+        biases = biases - votes * ramp.low
+    weights = np.array(list(votes_of.values())).T
+    if len(biases) == 2:
+        # A score wins when above zero, so dividing it by a common factor must round up.
+        common = gcd(*weights[1].tolist()) or 1
+        weights, biases = weights[1:] // common, -((biases[0] - biases[1:]) // common)
+    else:
+        biases = biases - _lowest_common(
+            weights, biases, [builder.ranges[wire] for wire in votes_of]
+        )
+    scores = builder.add("scores", WeightedSums.dense(weights, biases), votes_of)
+    return builder.finish(METHOD, builder.decide(scores), output)
+
+
+def _ramp_wires(builder: Builder, ramps: Sequence[Ramp]) -> list[int]:
+    fields = [tuple(getattr(ramp, field) for ramp in ramps) for field in ("shift", "low", "high")]
+    return builder.add("steps", Requantise(*fields), [ramp.port for ramp in ramps])
+
+
+def _lowest_common(weights: Indices, biases: Indices, spans: Sequence[tuple[int, int]]) -> int:
+    """The lowest score that any class can have. Taking it from all keeps the sums narrow."""
+    return int(((weights[:, :, None] * np.array(spans)).min(axis=2).sum(axis=1) + biases).min())
+
+
+def tree_circuit(bench: Workbench, splits: Sequence[tuple[Formula, int, int]]) -> Circuit:
+    """From (formula, child if false, child if true), where a child `~c` is a leaf of class c."""
+    builder, output = Builder(bench.lesson.encoding), bench.lesson.output
+    if not splits:
+        return scorecard_circuit(bench, [], np.zeros(0, np.int64))
+    wires = formula_wires(builder, bench, [formula for formula, _, _ in splits])
+    inputs = {wire: k for k, wire in enumerate(sorted({wire for wire, _ in wires}))}
+    nodes = [
+        (inputs[wire], 1, *((above, below) if negated else (below, above)))
+        for (wire, negated), (_, below, above) in zip(wires, splits, strict=True)
+    ]
+    tree = Tree(tuple(nodes), tuple((index,) for index in range(len(output.classes))))
+    return builder.finish(METHOD, builder.add("tree", TreeCascade((tree,)), inputs)[0], output)

@@ -1,0 +1,77 @@
+"""What the scorecard and tree searches share: the lesson, its questions and their prices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hdlgen.circuit.monotone import Monotone
+from hdlgen.learn.lesson import Floats, Indices, Lesson
+from hdlgen.learn.rules import formula as formulas
+from hdlgen.learn.rules.formula import Formula, Prices
+from hdlgen.learn.rules.literals import Questions, Words, pack, unpack
+
+XOR_COST = 3.0
+# ABC finds some sharing between the comparators on one column.
+COMPARATOR_DISCOUNT = 0.85
+
+
+class Workbench:
+    """`longest` limits a formula's literals, and `xor` lets it use exclusive or."""
+
+    def __init__(
+        self, lesson: Lesson, longest: int, xor: bool = False, monotone: Sequence[Monotone] = ()
+    ) -> None:
+        self.lesson, self.longest, self.xor = lesson, longest, xor and not monotone
+        self.codes = np.asfortranarray(lesson.codes)
+        self.mass = np.ascontiguousarray((lesson.probabilities * lesson.weights[:, None]).T)
+        self.questions = Questions(lesson.encoding, self.codes)
+        self.answers = self.questions.answers
+        self.all_rows = pack(np.ones(len(lesson), np.bool_))
+        self.comparators: Floats = self.questions.costs * np.float32(COMPARATOR_DISCOUNT)
+        encoding = lesson.encoding
+        self.monotone = [
+            (encoding.wires[encoding.column(m.column).ports[0].name], m) for m in monotone
+        ]
+
+    def truth(self, formula: Formula) -> Floats:
+        """1 on the rows where a formula is true, and 0 elsewhere."""
+        return self.unpacked(formulas.evaluate(formula, self.answers)).astype(np.float32)
+
+    def unpacked(self, words: Words) -> np.ndarray:
+        return unpack(words, len(self.lesson))
+
+    def prices(
+        self, uses: Indices, per_and: float, room: float, votes: Indices | None = None
+    ) -> Prices:
+        """Prices for a formula, given how many others use each question, and its own votes."""
+        literals = np.repeat(self.comparators * (uses == 0), 2)
+        for port, rising in self.forbidden(votes):
+            literals[2 * np.flatnonzero(self.questions.ports == port) + (not rising)] = np.inf
+        return Prices(
+            literals, XOR_COST if self.xor else np.inf, float(per_and), float(room), self.longest
+        )
+
+    def forbidden(self, votes: Indices | None) -> list[tuple[int, bool]]:
+        """Each (port, rising) such that a term with these votes may not move that way with it.
+
+        A class is never lost if its own score gains at least as much as any other. The index
+        never falls if each class gains at least as much as the one before.
+        """
+        barred = []
+        for port, direction in self.monotone if votes is not None else ():
+            for rising in (True, False):
+                gains = np.asarray(votes) * (1 if rising == direction.up else -1)
+                if direction.class_index is None:
+                    is_safe = (np.diff(gains) >= 0).all()
+                else:
+                    is_safe = gains[direction.class_index] == gains.max()
+                barred += [] if is_safe else [(port, rising)]
+        return barred
+
+
+def questions_in(formula: Formula) -> Indices:
+    return np.array(list({token >> 1 for token in formula.tolist() if token >= 0}))
+
+
+def operator_cost(formula: Formula) -> float:
+    return len(formula) // 2 + (XOR_COST - 1) * np.count_nonzero(formula == formulas.XOR)
