@@ -1,0 +1,1 @@
+"""Explanations and proofs of a circuit's AIG, in the user's own columns and units."""

@@ -1,0 +1,56 @@
+"""What the commands that call the solver share."""
+
+import argparse
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hdlgen.cli.table_output import check_output
+
+if TYPE_CHECKING:
+    from hdlgen.flow.folder import BuildFolder
+    from hdlgen.formal.subject import Subject
+
+SECONDS = 60.0
+MOST_DOMAIN_LINES = 40
+
+
+def add_seconds_flag(parser: argparse.ArgumentParser, scope: str = "") -> None:
+    parser.add_argument(
+        "--seconds",
+        type=_seconds,
+        default=SECONDS,
+        metavar="S",
+        help=f"the solver's time limit{scope}, after which it says unknown (default: %(default)g)",
+    )
+
+
+def open_subject(args: argparse.Namespace) -> tuple["BuildFolder", "Subject"]:
+    from hdlgen.flow.folder import BuildFolder
+    from hdlgen.formal.subject import Subject
+
+    folder = BuildFolder(args.folder)
+    return folder, Subject(folder.circuit, folder.aig)
+
+
+def refuse_own_files(args: argparse.Namespace, output: Path | None) -> None:
+    """Refuse to write over the build's files, or over the table if the command has one."""
+    table = getattr(args, "data", None) or args.folder
+    check_output(argparse.Namespace(folder=args.folder, data=table, output=output))
+
+
+def domain_lines(domain: dict[str, str]) -> list[str]:
+    lines = [f"  {name}: {values}" for name, values in domain.items()]
+    if len(lines) > MOST_DOMAIN_LINES:
+        rest = len(lines) - MOST_DOMAIN_LINES
+        lines[MOST_DOMAIN_LINES:] = [f"  and {rest:,} more columns, which --json lists"]
+    return lines
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} must be a number of seconds above 0")

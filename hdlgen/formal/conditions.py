@@ -1,0 +1,105 @@
+"""What a rule says, once its names are resolved. Every comparison is false on a missing cell."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hdlgen.circuit import Range
+from hdlgen.circuit.columns import words_of
+from hdlgen.formal.fields import Row
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The value is above the number (below it, if not `up`), or equal to it unless `strict`."""
+
+    column: str
+    number: float
+    up: bool
+    strict: bool
+
+
+@dataclass(frozen=True)
+class Among:
+    column: str
+    categories: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Missing:
+    column: str
+
+
+@dataclass(frozen=True)
+class Contains:
+    column: str
+    word: str
+
+
+@dataclass(frozen=True)
+class Not:
+    part: "Condition"
+
+
+@dataclass(frozen=True)
+class AllOf:
+    parts: tuple["Condition", ...]
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    parts: tuple["Condition", ...]
+
+
+Atom = Bound | Among | Missing | Contains
+Condition = Atom | Not | AllOf | AnyOf
+ALWAYS = AllOf(())
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Wherever the condition holds, the output's code lies in one of the `allowed` ranges."""
+
+    text: str
+    condition: Condition
+    allowed: tuple[Range, ...]
+
+    def allows(self, code: int) -> bool:
+        return any(low <= code <= high for low, high in self.allowed)
+
+
+def atoms(condition: Condition) -> Iterator[Atom]:
+    if isinstance(condition, Not):
+        yield from atoms(condition.part)
+    elif isinstance(condition, AllOf | AnyOf):
+        for part in condition.parts:
+            yield from atoms(part)
+    else:
+        yield condition
+
+
+def named_columns(*conditions: Condition) -> list[str]:
+    return list(dict.fromkeys(atom.column for each in conditions for atom in atoms(each)))
+
+
+def asked_missing(*conditions: Condition) -> set[str]:
+    """The columns that are tested for being missing."""
+    return {atom.column for each in conditions for atom in atoms(each) if isinstance(atom, Missing)}
+
+
+def holds(condition: Condition, row: Row) -> bool:
+    """The truth of a condition for raw cells, with no codes involved."""
+    if isinstance(condition, Not):
+        return not holds(condition.part, row)
+    if isinstance(condition, AllOf | AnyOf):
+        truths = [holds(part, row) for part in condition.parts]
+        return all(truths) if isinstance(condition, AllOf) else any(truths)
+    cell = row[condition.column]
+    if cell is None or isinstance(condition, Missing):
+        return cell is None and isinstance(condition, Missing)
+    if isinstance(condition, Among):
+        return cell in condition.categories
+    if isinstance(condition, Contains):
+        return condition.word in words_of(cell)
+    if cell == condition.number:
+        return not condition.strict
+    return bool(cell > condition.number) == condition.up

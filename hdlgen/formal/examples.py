@@ -1,0 +1,137 @@
+"""Many distinct, varied inputs that get one class."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdlgen.circuit import Argmax, Circuit, Thresholds
+from hdlgen.circuit.builder import DECISION
+from hdlgen.errors import UndecidedError
+from hdlgen.formal.conditions import Condition, asked_missing, holds, named_columns
+from hdlgen.formal.fields import Row
+from hdlgen.formal.search import Points, Search, Test
+from hdlgen.formal.subject import Subject, require_replayed
+from hdlgen.formal.symbols import Unknowns
+from hdlgen.logic.building import TRUE, negate
+
+CLIMBING_ROUNDS, CLIMBERS = 60, 256
+SOLVED_SEEDS = 16
+
+
+@dataclass(frozen=True)
+class Examples:
+    """With fewer rows than were asked for, either `exhausted` is proved or time ran out."""
+
+    rows: list[Row]
+    exhausted: bool
+    domain: dict[str, str]
+
+
+def find_examples(
+    subject: Subject,
+    class_index: int,
+    count: int,
+    where: Condition,
+    *,
+    anywhere: bool = False,
+    seed: int = 0,
+    seconds: float,
+) -> Examples:
+    """No two rows have the same codes. Rows with a missing cell come only after all others."""
+    finder, exhausted = _Finder(subject, class_index, where, Search(seconds, seed)), False
+    with suppress(UndecidedError):
+        given = finder.demands(anywhere)
+        for demands in (finder.search.logic.both(given, finder.row.complete()), given):
+            finder.collect(demands, count)
+        exhausted = len(finder.found) < count
+    rows = [finder.row.row(point) for point in finder.found.values()]
+    for row, code in zip(rows, subject.replay(rows) if rows else [], strict=True):
+        require_replayed(code == class_index and holds(where, row), [row])
+    return Examples(rows, exhausted, finder.row.domain())
+
+
+class _Finder:
+    def __init__(
+        self, subject: Subject, class_index: int, where: Condition, search: Search
+    ) -> None:
+        self.subject, self.class_index, self.search = subject, class_index, search
+        self.row = Unknowns(search, subject.fields, asked_missing(where))
+        self.where, self.named = self.row.meets(where), named_columns(where)
+        self.goal = subject.output(search.logic, self.row.port_bits()).equals(class_index)
+        self.found: dict[bytes, Points] = {}
+        self._blocked = 0
+
+    def demands(self, anywhere: bool) -> int:
+        """The trained ranges hold, except on a column where the condition asks to leave them."""
+        logic, cells = self.search.logic, self.row.cells
+        trained = [TRUE if anywhere else cell.trained() for cell in cells]
+        demands = logic.all_of(
+            [
+                self.where,
+                *(t for t, c in zip(trained, cells, strict=True) if c.field.name not in self.named),
+            ]
+        )
+        for literal, cell in zip(trained, cells, strict=True):
+            if cell.field.name in self.named and self.search.solve(demands, literal) is not None:
+                demands = logic.both(demands, literal)
+        return demands
+
+    def collect(self, given: int, count: int) -> None:
+        """Simulation finds most rows. The solver finds the others, or proves there are none."""
+        if len(self.found) >= count or not len(starts := self.search.scatter(given)):
+            return
+        test = self.search.test(given, self.goal)
+        pool = starts[test(starts)]
+        if not len(pool):
+            pool = self._climb(starts, self.search.test(given), test)
+        while len(self.found) < count:
+            before = len(self.found)
+            if len(pool):
+                size = min(self.search.batch, max(64, 2 * count))
+                pool = self.search.walk(np.resize(pool, (size, pool.shape[1])), test)
+                self._keep(pool, count)
+            if len(self.found) < min(count, before + SOLVED_SEEDS):
+                pool = self._solve_for_more(given, count)
+                if not len(pool):
+                    return
+            if len(self.found) < count and self.search.seconds_left <= 0:
+                raise UndecidedError
+
+    def _keep(self, points: Points, count: int) -> None:
+        for levels, point in zip(self.row.levels(points), points, strict=True):
+            if len(self.found) < count:
+                self.found.setdefault(levels.tobytes(), point)
+
+    def _solve_for_more(self, given: int, count: int) -> Points:
+        points: list[Points] = []
+        while len(points) < SOLVED_SEEDS and len(self.found) < count:
+            for known in list(self.found.values())[self._blocked :]:
+                levels = zip(self.row.cells, self.row.levels(known).tolist(), strict=True)
+                self.search.solver.require_any([negate(c.has_level(v)) for c, v in levels])
+            self._blocked = len(self.found)
+            if (point := self.search.solve(given, self.goal)) is None:
+                break
+            points.append(point)
+            self._keep(point[None], count)
+        return np.array(points)
+
+    def _climb(self, points: Points, allowed: Test, test: Test) -> Points:
+        """Reach a rare class by raising its score. The model only steers; the AIG is the judge."""
+        circuit, points = self.subject.circuit, points[:CLIMBERS]
+        decision = next((block for block in circuit.blocks if block.name == DECISION), None)
+        if not isinstance(decision, Argmax | Thresholds):
+            return points[:0]
+        for _ in range(CLIMBING_ROUNDS):
+            points = np.vstack([points, self.search.walk(points, allowed, steps=1)])
+            if (hits := test(points)).any() or self.search.seconds_left <= 0:
+                return points[hits]
+            best = np.argsort(-self._margins(circuit, decision.inputs, points), kind="stable")
+            points = points[np.resize(best[: CLIMBERS // 4], CLIMBERS)]
+        return points[:0]
+
+    def _margins(self, circuit: Circuit, wires: tuple[int, ...], points: Points) -> Points:
+        values = circuit.trace(self.subject.fields.codes(self.row.levels(points)))
+        scores = np.array([values[wire] for wire in wires], np.float64)
+        scores = np.vstack([np.zeros_like(scores), scores]) if len(wires) == 1 else scores
+        return scores[self.class_index] - np.delete(scores, self.class_index, axis=0).max(axis=0)

@@ -1,0 +1,149 @@
+"""The nearest change to a row that alters its decision."""
+
+import math
+from bisect import bisect_left
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hdlgen.circuit import Range
+from hdlgen.errors import UndecidedError
+from hdlgen.formal.fields import MISSING, Levels
+from hdlgen.formal.situation import Situation
+from hdlgen.logic.building import TRUE, negate
+
+SWEEP_CODES = 256
+
+
+class Nearest:
+    """The fewest fields, and then the smallest largest move, as a share of the trained range.
+
+    Changes within the trained ranges come first. `best` is None if no row gets another decision,
+    and it is the nearest only if `exact`.
+    """
+
+    def __init__(self, situation: Situation) -> None:
+        self._situation, self._logic = situation, situation.search.logic
+        self._own, self._cells = situation.levels, situation.row.cells
+        self._same = [c.has_level(v) for c, v in zip(self._cells, self._own.tolist(), strict=True)]
+        self._spans = [
+            _with(cell.field.trained, v)
+            for cell, v in zip(self._cells, self._own.tolist(), strict=True)
+        ]
+        self._demands = [self._logic.all_of(map(self._within, range(len(self._own)), self._spans))]
+        self.best: Levels | None = None
+        self.exact = False
+        with suppress(UndecidedError):
+            self._sweep()
+            if self.best is not None or self._improve() or self._improve_anywhere():
+                self._fewest_fields()
+                self._shortest_moves()
+                self._tighten_each()
+            self.exact = True
+
+    def _sweep(self) -> None:
+        """Start from simulation: a change of one field if there is one, or else any."""
+        situation, found = self._situation, []
+        for place in situation.read:
+            low, high = self._spans[place]
+            codes = np.unique(np.linspace(low, high, min(high - low + 1, SWEEP_CODES)).round())
+            trials = np.tile(self._own, (len(codes), 1))
+            trials[:, place] = codes
+            if (changed := self._differs(trials)).any():
+                found.append(min(trials[changed], key=self._distance))
+        if not found:
+            trials = situation.row.levels(situation.search.sample(situation.search.batch))
+            found = [self._reverted(levels) for levels in trials[self._differs(trials)][:8]]
+        self.best = min(found, key=lambda v: (self._count(v), self._distance(v)), default=None)
+
+    def _improve(self, *demands: int) -> bool:
+        point = self._situation.solve(*self._demands, *demands)
+        if point is not None:
+            self.best = self._reverted(self._situation.row.levels(point))
+        return point is not None
+
+    def _improve_anywhere(self) -> bool:
+        self._demands = []
+        return self._improve()
+
+    def _fewest_fields(self) -> None:
+        changed = [negate(literal) for literal in self._same]
+        while (count := self._count(self._found)) > 1:
+            if not self._improve(self._logic.at_most(count - 1, changed)):
+                break
+        self._demands.append(self._logic.at_most(count, changed))
+
+    def _shortest_moves(self) -> None:
+        too_short = Fraction(0)
+        while self._improve(self._nearer(self._distance(self._found))):
+            half = (too_short + self._distance(self._found)) / 2
+            if not self._improve(self._nearer(half)):
+                too_short = half
+
+    def _tighten_each(self) -> None:
+        """The largest move is as short as can be; the others may have slack left."""
+        for place in np.flatnonzero(self._found != self._own).tolist() * 2:
+            start, end = int(self._own[place]), int(self._found[place])
+            if self._cells[place].field.number and MISSING not in (start, end):
+                fixed = [
+                    cell.has_level(int(self._found[at]))
+                    for at, cell in enumerate(self._cells)
+                    if at != place
+                ]
+
+                def reaches(
+                    code: int, place: int = place, start: int = start, fixed: list[int] = fixed
+                ) -> bool:
+                    return self._improve(self._within(place, Range.spanning([start, code])), *fixed)
+
+                bisect_left(range(start, end, 1 if end > start else -1), True, key=reaches)
+
+    def _nearer(self, distance: Fraction) -> int:
+        demands = []
+        for place, own in enumerate(self._own.tolist()):
+            cell, reach = self._cells[place], math.ceil(distance * self._width(place)) - 1
+            if cell.field.number and own != MISSING:
+                near = cell.word.within(own - reach, own + reach)
+                demands.append(self._logic.choose(cell.missing, int(distance > 1), near))
+            else:
+                demands.append(TRUE if distance > 1 else self._same[place])
+        return self._logic.all_of(demands)
+
+    def _distance(self, levels: Levels) -> Fraction:
+        """Another category, or a cell that appears or goes missing, counts as the whole range."""
+        moves = [Fraction(0)]
+        for place in np.flatnonzero(levels != self._own):
+            start, end = int(self._own[place]), int(levels[place])
+            measured = self._cells[place].field.number and MISSING not in (start, end)
+            moves.append(
+                Fraction(abs(end - start), self._width(place)) if measured else Fraction(1)
+            )
+        return max(moves)
+
+    def _width(self, place: int) -> int:
+        trained = self._cells[place].field.trained
+        return max(1, trained.high - trained.low)
+
+    def _within(self, place: int, span: Range) -> int:
+        cell = self._cells[place]
+        return self._logic.either(self._same[place], cell.present(cell.word.within(*span)))
+
+    def _count(self, levels: Levels) -> int:
+        return int((levels != self._own).sum())
+
+    def _differs(self, levels: Levels) -> NDArray[np.bool_]:
+        return self._situation.subject.decide(levels) != self._situation.code
+
+    def _reverted(self, levels: Levels) -> Levels:
+        return self._situation.search.simplified(levels, self._differs, self._own)
+
+    @property
+    def _found(self) -> Levels:
+        assert self.best is not None
+        return self.best
+
+
+def _with(span: Range, level: int) -> Range:
+    return span if level == MISSING else Range.spanning([*span, level])

@@ -1,0 +1,138 @@
+"""Whether given rows keep their decisions when their numbers are a little off."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.circuit import Codes, Encoding, NumberColumn
+from hdlgen.errors import InputError, UndecidedError, listed
+from hdlgen.formal.fields import Row, raw_row
+from hdlgen.formal.language import find_column
+from hdlgen.formal.search import Search
+from hdlgen.formal.subject import Subject, require_replayed
+from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
+from hdlgen.logic.building import negate
+from hdlgen.progress import track
+
+SAMPLING_ROUNDS = 32
+
+
+@dataclass(frozen=True)
+class SensorError:
+    """How far a reading may be off, either way: an amount, or a percentage of the reading."""
+
+    amount: float
+    percent: bool
+
+    def __str__(self) -> str:
+        return f"±{self.amount:g}{' %' * self.percent}"
+
+    def ends(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        reach = np.abs(values) * self.amount / 100 if self.percent else self.amount
+        return np.array([values - reach, values + reach])
+
+
+def parse_errors(texts: Sequence[str], encoding: Encoding) -> dict[str, SensorError]:
+    """Each is `COLUMN=AMOUNT` or `COLUMN=PERCENT%`; with no column it is for every other number."""
+    numbers = [column.name for column in encoding.columns if isinstance(column, NumberColumn)]
+    errors: dict[str, SensorError] = {}
+    for text in texts:
+        parts = re.fullmatch(r"(?s)(?:(.+?)\s*=)?\s*±?(\d*\.?\d+(?:e-?\d{1,2})?)\s*(%?)", text)
+        if not parts:
+            raise InputError(f"the error {text!r} is not [COLUMN=]AMOUNT, as in urea=0.5 or 2%")
+        error = SensorError(float(parts[2]), bool(parts[3]))
+        if not parts[1]:
+            errors = dict.fromkeys(numbers, error) | errors
+        elif (name := find_column(parts[1], encoding).name) in numbers:
+            errors[name] = error
+        else:
+            raise InputError(f"a sensor error needs numbers, and column {name!r} has none")
+    if not errors:
+        raise InputError("robustness needs an error on a number column, as in --error urea=0.5")
+    return errors
+
+
+def verify_robust(
+    subject: Subject, rows: pd.DataFrame, errors: dict[str, SensorError], seconds: float
+) -> Verdict:
+    """Rows are known by their index. A missing cell stays missing."""
+    boxes, unsettled = _Boxes(subject, rows, errors, Search(seconds)), len(rows)
+    changed = boxes.sampled_changes()
+    with suppress(UndecidedError):
+        for row in track(range(len(rows)), "proving rows"):
+            if row not in changed and (codes := boxes.solved_change(row)) is not None:
+                changed[row] = codes
+            unsettled -= 1
+    stated = ", ".join(f"{name} {error}" for name, error in errors.items())
+    claim = f"errors of {stated} change no decision on {len(rows):,} given rows"
+    fragile = [int(rows.index[row]) for row in sorted(changed)]
+    notes, details = [OUT_OF_TIME] * bool(unsettled), {"rows": len(rows), "fragile_rows": fragile}
+    if not changed:
+        return Verdict(
+            "robust", claim, "unknown" if unsettled else "proved", notes=notes, details=details
+        )
+    pair = boxes.raw_pair(min(changed), changed[min(changed)])
+    outputs = subject.replay(pair)
+    require_replayed(outputs[0] != outputs[1], pair)
+    least = "At least " * bool(unsettled)
+    shown = listed(fragile).replace("'", "")
+    notes.insert(0, f"{least}{len(fragile):,} of {len(rows):,} rows can change: {shown}.")
+    answers = list(map(subject.answer, outputs))
+    return Verdict("robust", claim, "refuted", {}, pair, answers, notes, details=details)
+
+
+class _Boxes:
+    """The lowest and the highest code that each port of each row may get."""
+
+    def __init__(
+        self, subject: Subject, rows: pd.DataFrame, errors: dict[str, SensorError], search: Search
+    ) -> None:
+        self.subject, self.rows, self.search = subject, rows, search
+        encoding = subject.circuit.encoding
+        self.codes = encoding.encode(rows)
+        self.outputs = subject.runner.on_codes(self.codes)
+        self.lows, self.highs, self.ends = self.codes.copy(), self.codes.copy(), {}
+        for name, error in errors.items():
+            field = subject.fields[subject.fields.place(name)]
+            self.ends[name] = error.ends(field.column.numbers(rows[name]))
+            for codes, values in zip((self.lows, self.highs), self.ends[name], strict=True):
+                codes[:, field.wire] = field.column.encode(pd.Series(values))[:, 0]
+        self.words = [search.variable(port.span).word for port in encoding.ports]
+        self.output = subject.output(search.logic, [bit for w in self.words for bit in w.bits])
+
+    def sampled_changes(self) -> dict[int, Codes]:
+        """Most fragile rows change at a corner of their box, which needs no solver to find."""
+        changed: dict[int, Codes] = {}
+        for _ in range(SAMPLING_ROUNDS):
+            corners = np.where(self.search.rng.random(self.lows.shape) < 0.5, self.lows, self.highs)
+            moved = np.flatnonzero(self.subject.runner.on_codes(corners) != self.outputs)
+            changed |= {row: corners[row].copy() for row in moved.tolist() if row not in changed}
+        return changed
+
+    def solved_change(self, row: int) -> Codes | None:
+        assumed = [negate(self.output.equals(int(self.outputs[row])))]
+        box = zip(self.words, self.lows[row].tolist(), self.highs[row].tolist(), strict=True)
+        for word, low, high in box:
+            fixed = (bit ^ ~low >> place & 1 for place, bit in enumerate(word.bits))
+            assumed += fixed if low == high else (word.at_least(low), word.at_most(high))
+        point = self.search.solve(*assumed)
+        return None if point is None else point.clip(self.lows[row], self.highs[row])
+
+    def raw_pair(self, row: int, codes: Codes) -> list[Row]:
+        """The row as it is, and with only the errors that it takes to change the decision."""
+
+        def differs(trials: Codes) -> NDArray[np.bool_]:
+            return self.subject.runner.on_codes(trials) != self.outputs[row]
+
+        codes = self.search.simplified(codes, differs, self.codes[row])
+        before, moved = raw_row(self.rows, row), {}
+        for name, ends in self.ends.items():
+            field = self.subject.fields[self.subject.fields.place(name)]
+            if codes[field.wire] != self.codes[row, field.wire]:
+                moved[name] = field.raw(int(codes[field.wire]), *ends[:, row].tolist())
+        return [before, before | moved]

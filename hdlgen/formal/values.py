@@ -1,0 +1,119 @@
+"""Which raw values lie behind a number column's code."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+from hdlgen.circuit import NumberColumn
+from hdlgen.circuit.columns import EDGE_DECIMALS
+
+
+class Cut(NamedTuple):
+    """A place on the number line: the last value below it and the first above, with their codes.
+
+    The codes are equal where the cut falls inside a step, or beyond the port.
+    """
+
+    below: float
+    above: float
+    below_code: int
+    above_code: int
+
+
+def is_whole(column: NumberColumn) -> bool:
+    """Whether proofs take the column to hold whole numbers, which must then reach every code."""
+    return column.whole and column.step >= 1
+
+
+def cut_at(column: NumberColumn, number: float, strict: bool) -> Cut:
+    """Where `value >= number` turns true, or `value > number` if strict."""
+    if is_whole(column):
+        above = math.floor(number) + 1 if strict else math.ceil(number)
+        return Cut(above - 1, above, column.code(above - 1.0), column.code(float(above)))
+    # The encoding takes a value within a hair of a step's edge to be on it, and so does a cut.
+    hair = column.step / 10**EDGE_DECIMALS
+    if strict:
+        after = math.nextafter(number, math.inf)
+        return Cut(number, after, column.code(number), column.code(max(after, number + hair)))
+    before = math.nextafter(number, -math.inf)
+    return Cut(before, number, column.code(min(before, number - hair)), column.code(number))
+
+
+def lower_edge(column: NumberColumn, code: int) -> tuple[float, bool]:
+    """The value at which a code begins, and whether that value itself lies below it."""
+    if column.rounding == "toward_zero" and code <= 0:
+        return column.value(code - 1), True
+    return column.value(code), False
+
+
+def lowest_value(column: NumberColumn, code: int) -> float:
+    edge, strict = lower_edge(column, code)
+    if is_whole(column):
+        return cut_at(column, edge, strict).above
+    return _just_past(column, edge, code, 1) if strict else edge
+
+
+def highest_value(column: NumberColumn, code: int) -> float:
+    edge, strict = lower_edge(column, code + 1)
+    if is_whole(column):
+        return cut_at(column, edge, strict).below
+    return edge if strict else _just_past(column, edge, code, -1)
+
+
+def _just_past(column: NumberColumn, edge: float, code: int, direction: int) -> float:
+    """The nearest value on one side of an edge that the encoding tells apart from it."""
+    gap = max(column.step / 10**EDGE_DECIMALS, math.ulp(edge))
+    digits = EDGE_DECIMALS + 1 - math.floor(math.log10(column.step))
+    while column.steps(value := round(edge + direction * gap, digits)) == code - direction:
+        gap *= 2
+    return value
+
+
+def plain_value(
+    column: NumberColumn, code: int, low: float, high: float, avoided: Collection[float] = ()
+) -> float:
+    """The roundest value from low to high that has this code, in the trained range if it can be."""
+    start, end = lower_edge(column, code)[0], lower_edge(column, code + 1)[0]
+    finest = EDGE_DECIMALS + 2 - math.floor(math.log10(column.step))
+    for least, most in ((max(low, column.seen[0]), min(high, column.seen[1])), (low, high)):
+        first, last = (min(max(edge, least), most) for edge in (start, end))
+        for digits in range(min(0, finest - EDGE_DECIMALS - 3), max(finest, 0) + 1):
+            for near in (first, first / 2 + last / 2, last):
+                value = round(near, digits) + 0.0
+                if least <= value <= most and value not in avoided and column.code(value) == code:
+                    return tidy_number(value)
+    # Only a value far beyond the port, a very long one or an avoided one is left.
+    ends = (low, high, low + 1, high - 1, column.value(code))
+    fitting = (end for end in ends if low <= end <= high and math.isfinite(end))
+    return tidy_number(
+        min((e for e in fitting if column.code(e) == code), key=avoided.__contains__)
+    )
+
+
+def tidy_number(value: float) -> float:
+    return int(value) if abs(value) < 2**53 and value == int(value) else float(value)
+
+
+def number_text(value: float) -> str:
+    return repr(tidy_number(value))
+
+
+def range_text(column: NumberColumn, low: int | None, high: int | None) -> str:
+    """The values of the codes from low to high in words. None leaves an end open."""
+    if is_whole(column):
+        first = None if low is None else (lowest_value(column, low), False)
+        last = None if high is None else (highest_value(column, high), True)
+    else:
+        first = None if low is None else lower_edge(column, low)
+        last = None if high is None else lower_edge(column, high + 1)
+    start = first and ("above " if first[1] else "") + _edge_text(column, first[0])
+    end = last and ("" if last[1] else "below ") + _edge_text(column, last[0])
+    if start and end:
+        return start if start == end else f"{start} to {end}"
+    if first:
+        return f"{start}{'' if first[1] else ' or more'}"
+    return f"{end}{' or less' if last[1] else ''}" if last else "any value"
+
+
+def _edge_text(column: NumberColumn, edge: float) -> str:
+    return number_text(round(edge, 3 - math.floor(math.log10(column.step))))

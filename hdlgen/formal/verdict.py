@@ -1,0 +1,42 @@
+"""The answer to one property."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from hdlgen.formal.fields import Row
+
+Status = Literal["proved", "refuted", "unknown"]
+OUT_OF_TIME = "The solver ran out of time; --seconds allows longer."
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a build folder keeps of a verdict: never a row, which could be a patient's."""
+
+    kind: str
+    claim: str
+    status: Status
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`claim` is the property in words, and `domain` says by column which inputs it is about.
+
+    The `counterexample` rows have been simulated, and gave these `predictions`. A `vacuous` rule
+    has a condition that can never hold, and is not counted as proved.
+    """
+
+    kind: str
+    claim: str
+    status: Status
+    domain: dict[str, str] = field(default_factory=dict)
+    counterexample: list[Row] = field(default_factory=list)
+    predictions: list[Any] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    vacuous: bool = False
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def record(self) -> Record:
+        notes = self.notes if self.kind == "rule" else []
+        return Record(self.kind, self.claim, self.status, notes)
