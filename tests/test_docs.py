@@ -1,0 +1,49 @@
+"""The `sh` blocks of each page run, in order, in a folder that holds patients.csv and its build."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from hdlgen.cli import main
+from hdlgen.tools.finding import search_path
+from tests.samples import patients
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def commands_of(page):
+    return "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
+
+
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs")
+    patients().to_csv(folder / "patients.csv", index=False)
+    table, out = str(folder / "patients.csv"), str(folder / "out")
+    assert main(["build", table, "--label", "outcome", "--max-gates", "300", "-o", out]) == 0
+    return folder
+
+
+@pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=lambda page: page.stem)
+def test_the_commands_run(page, start, tmp_path):
+    done = subprocess.run(
+        ["bash", "-exc", commands_of(page)],
+        cwd=shutil.copytree(start, tmp_path / "work"),
+        env=os.environ | {"PATH": search_path()},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_within_the_project_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    links = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []
