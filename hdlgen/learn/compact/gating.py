@@ -1,0 +1,73 @@
+"""Sharpen one-bit inputs with gates, which cost one AND where another link would cost seven."""
+
+import numpy as np
+
+from hdlgen.learn.compact.inputs import Gate
+from hdlgen.learn.compact.kernels import Array
+from hdlgen.learn.compact.net import Net, Probe
+from hdlgen.learn.compact.pruning import best_fit
+
+LINKS_AT_ONCE = 256
+SHARE_AT_ONCE = 0.35
+ERROR_BARS = 1.2
+
+
+def add_gates(net: Net, probe: Probe, price: float, rng: np.random.Generator) -> None:
+    """Let some links read their bit ANDed or ORed with a port's, where that pays for the gate."""
+    inputs, links = net.rows.inputs, net.links
+    partners = np.flatnonzero([item.bits == 1 and not isinstance(item, Gate) for item in inputs])
+    gated = np.flatnonzero(links["most_bits"] == 1)
+    if not len(gated):
+        return
+    chosen = rng.permutation(gated)[: min(LINKS_AT_ONCE, int(len(gated) * SHARE_AT_ONCE) + 1)]
+    own = net.rows.codes(links["source"][chosen] - net.neurons) >> 7
+    others = net.rows.codes(partners) >> 7
+    weights, centres, gains, present = _options(links[chosen], probe, own, others)
+    gains -= price * np.array([1 + inputs[index].ands / 2 for index in partners])
+    for at, link in enumerate(chosen):
+        best = np.unravel_index(gains[:, :, at].argmax(), gains[:, :, at].shape)
+        negate_own, negate_other, partner = map(int, best)
+        option = negate_own, negate_other, at, partner
+        if gains[option] - present[at] > 0:
+            first, second = int(links["source"][link]) - net.neurons, int(partners[partner])
+            literals = 2 * first + negate_own, 2 * second + negate_other
+            links["source"][link] = net.neurons + len(inputs)
+            links["weight"][link], links["centre"][link] = weights[option], centres[option]
+            inputs.append(Gate(literals, 1 + inputs[first].ands + inputs[second].ands))
+    net.set_links(links)
+
+
+def _options(
+    links: Array, probe: Probe, own: Array, others: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Weights, centres and gains by both negations, link and partner; and each link's gain now."""
+    targets, places = np.unique(links["target"], return_inverse=True)
+    others = others.T.astype(np.float32)
+
+    def quadrants(values: Array) -> tuple[Array, Array, Array]:
+        """Sums of a target's values: over all rows, those with the own bit, and each quadrant."""
+        with_own = values[links["target"]] * own
+        whole, first = values.sum(axis=1)[links["target"], None], with_own.sum(axis=1)[:, None]
+        second, both = (values[targets] @ others)[places], with_own @ others
+        return (
+            whole,
+            first,
+            np.array([[both, first - both], [second - both, whole - first - second + both]]),
+        )
+
+    mass, own_mass, masses = quadrants(probe.curvatures)
+    drift, own_drift, drifts = quadrants(probe.slopes)
+    weight, own_share = links["weight"][:, None], own_mass / mass
+
+    def fit(masses: Array, drifts: Array, overlap: Array) -> tuple[Array, Array]:
+        """A one-bit input is worth 1/2, hence the halves and quarters."""
+        shares = masses / mass
+        pull = weight * (overlap - masses * own_share) / 4 - (drifts - shares * drift) / 2
+        return best_fit(pull, masses * (1 - shares) / 4, mass)
+
+    weights, gains = fit(masses, drifts, masses * np.array([1, 0], np.float32)[:, None, None, None])
+    # The best of thousands of gates always seems to gain, so each must beat its own noise.
+    noise = np.square(probe.slopes).sum(axis=1)[links["target"], None] / mass
+    changed = np.maximum(np.array([own_mass, mass - own_mass])[:, None] - masses, 0)
+    gains -= ERROR_BARS * np.abs(weight) / 2 * np.sqrt(noise * changed)
+    return weights, masses / mass / 2, gains, fit(own_mass, own_drift, own_mass)[1][:, 0]
