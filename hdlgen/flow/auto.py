@@ -20,7 +20,6 @@ from hdlgen.flow.families import Family, Within, network_family, rule_families
 from hdlgen.flow.options import METRICS
 from hdlgen.flow.recall import recall_floors
 from hdlgen.learn.course import Course, RawTeacher
-from hdlgen.learn.rules.scorecard import X
 from hdlgen.learn.tsetlin.inputs import _text_column
 from hdlgen.progress import log
 from hdlgen.synth.ports import AigRunner
@@ -79,7 +78,7 @@ def learn_auto(
         return learn_tsetlin(data, seed=seed, ranges=ranges, text=text)
     course = _course(data, seed, metric, min_recall, ranges, text, teacher)
     families = rule_families(course, monotone)
-    if not monotone and X("NET", 0):
+    if not monotone:
         families.append(network_family(course, max_gates or LARGEST_WITHOUT_BUDGET))
     return _best_of(families, course, max_gates)
 

@@ -13,10 +13,9 @@ from hdlgen.circuit import CategoryColumn, Codes, Encoding, NumberColumn
 from hdlgen.circuit.learned import Reference
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.splits import folds
-from hdlgen.learn import teachers
 from hdlgen.learn.lesson import Indices, Lesson, Teacher, labelled_lesson, taught_lesson
 from hdlgen.learn.rules.scorecard import X
-from hdlgen.learn.teachers import Mix, Panel
+from hdlgen.learn.teachers import MEMBERS, QUICK_MEMBERS, Mix, Panel
 from hdlgen.progress import log
 
 # A user's own model: from raw cells to class probabilities.
@@ -27,8 +26,10 @@ MOST_VALIDATION_ROWS = 5_000
 # A circuit of a few thousand gates learns nothing more from rows beyond these.
 MOST_ROWS = 120_000
 MOST_TEACHER_ROWS = 60_000
+MOST_CELLS_FOR_TREES = 20_000_000
 TRIAL_ROWS, FINAL_ROWS, EXAM_ROWS = X("TRIAL", 24_000), X("FINAL", 64_000), 8_000
-MADE_UP_FOR_EACH_ROW = 100
+LARGE_TABLE_ROWS, MOST_CELLS = 160_000, 130_000_000
+MADE_UP_FOR_EACH_ROW = 300
 # Folds are added until the teachers' mix rests on this many rows, or they have cost this many cells.
 MIXING_ROWS, MIXING_CELLS = 500, 800_000
 
@@ -53,7 +54,9 @@ class Course:
             log.info("learning from %s of the rows, with all of any rare class", f"{MOST_ROWS:,}")
         self.shares = np.bincount(self.data.targets) / len(self.data)
         self.data = self.data.take(_thinned(self.data.targets, MOST_ROWS, self.seed))
-        self.codes = self.encoding.encode(self.data.features)
+        self.codes: Codes = self.encoding.encode(self.data.features)
+        if all(port.span.low >= 0 and port.span.width <= 8 for port in self.encoding.ports):
+            self.codes = self.codes.astype(np.uint8)  # so that a lesson on images fits in memory
         count = max(FOLDS, len(self.data) // MOST_VALIDATION_ROWS)
         self.folds = [fold for fold in folds(self.data, count, self.seed) if len(fold[1])]
         everything = np.arange(len(self.data))
@@ -81,7 +84,7 @@ class Course:
 
     @cached_property
     def trial(self) -> Lesson:
-        rows = FINAL_ROWS if self.is_trial_final else TRIAL_ROWS
+        rows = LARGE_TABLE_ROWS if self.is_trial_final else TRIAL_ROWS
         return self._tilted(
             self._taught(self.labelled(self.folds[0][0]), self._trial_teacher, rows)
         )
@@ -103,7 +106,9 @@ class Course:
     @property
     def reference(self) -> Reference:
         teacher, encoding = self.teacher, self.encoding
-        name = "the teacher" if self.own_teacher else teachers.NAME
+        name = (
+            "the teacher" if self.own_teacher else f"mix of {', '.join(self._trial_panel.members)}"
+        )
         return Reference(name, lambda rows: teacher(encoding.encode(rows)).argmax(axis=1))
 
     @cached_property
@@ -119,7 +124,8 @@ class Course:
 
     def _panel(self, rows: Indices) -> Panel:
         kept = _thinned(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
-        return Panel(self.labelled(rows[kept]), self.seed)
+        is_huge = len(self.data) * self.codes.shape[1] > MOST_CELLS_FOR_TREES
+        return Panel(self.labelled(rows[kept]), self.seed, QUICK_MEMBERS if is_huge else MEMBERS)
 
     @cached_property
     def _mix(self) -> Mix:
@@ -144,6 +150,7 @@ class Course:
         return lambda codes: mix.probabilities(panel.opinions(codes))
 
     def _taught(self, real: Lesson, teacher: Teacher, rows: int) -> Lesson:
+        rows = min(rows, MOST_CELLS // real.codes.shape[1])
         made_up = min(max(0, rows - len(real)), MADE_UP_FOR_EACH_ROW * len(real))
         return taught_lesson(real, teacher, made_up, self.seed)
 

@@ -23,8 +23,8 @@ from hdlgen.circuit import Codes
 from hdlgen.learn.lesson import Floats, Indices, Lesson, design_matrix
 from hdlgen.progress import track
 
-NAME = "ensemble of forests, boosting, a network, a kernel and a linear model"
 MEMBERS = ("forest", "extra trees", "boosting", "network", "kernel", "linear")
+QUICK_MEMBERS = ("network", "kernel")
 # How many validation rows it takes to outweigh the belief that the members are equally good.
 EVEN_MIX_ROWS = 6.0
 ROWS_AT_ONCE = 20_000

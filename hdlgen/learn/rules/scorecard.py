@@ -26,6 +26,8 @@ X = lambda n, d: type(d)(os.environ.get(n, d))
 # A vote puts one bit into its class's sum for each of its binary ones.
 VOTES = np.array([0, *(sign * size for size in (1, 2, 3, 4, 6, 8, 12, 16, 32) for sign in (1, -1))])
 VOTE_BITS = np.bitwise_count(VOTES)
+# On rows that can be told apart exactly, the best unit is infinite.
+LARGEST_UNIT = 1.5
 ARGMAX_COST = 16  # for each class, beyond the adders that the last bits of its sum don't need
 
 
@@ -112,6 +114,7 @@ class Scorecard:
         stretch = np.clip(
             (errors * points).sum() / (variance + 1e-9), -0.2 * self.unit, 0.2 * self.unit
         )
+        stretch = min(stretch, LARGEST_UNIT - self.unit)
         shifts = (0.5 * errors.sum(axis=1) / bends.sum(axis=1)).clip(-1, 1)
         if fit.try_change(everyone, (stretch * points + shifts[:, None]).astype(np.float32), 0):
             self.unit += float(stretch)

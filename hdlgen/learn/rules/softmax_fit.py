@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from hdlgen.learn.lesson import Floats, Indices
 
-# Keeps logarithms finite where float32 has rounded a probability to 0 or 1.
-TINY = np.float32(1e-7)
+# Scores further apart than this are as good as certain, and float32 still holds their ratio.
+FURTHEST = 40
 
 
 class SoftmaxFit:
@@ -18,7 +18,7 @@ class SoftmaxFit:
         self.reset(np.zeros_like(mass))
 
     def reset(self, scores: Floats) -> None:
-        self.shares = np.exp(np.maximum(scores - scores.max(axis=0), -60))
+        self.shares = np.exp(np.maximum(scores - scores.max(axis=0), -FURTHEST))
         self.shares /= self.shares.sum(axis=0)
 
     def slopes(self, index: int) -> tuple[Floats, Floats]:
@@ -40,25 +40,28 @@ class SoftmaxFit:
     def payoffs(self, classes: Indices, votes: Floats, values: Floats) -> Floats:
         """What each row gains by getting these votes. Rows with a value of 1 have them now."""
         signs = 1 - 2 * values
-        ratios = _ratios(self.shares[classes], np.expm1(votes[:, None] * signs))
+        ratios = self._ratios(classes, np.exp(votes[:, None] * signs))
         return np.einsum("c,cr->r", votes, self.mass[classes]) - signs * self.weights * np.log(
             ratios
         )
 
     def try_change(self, classes: Indices, change: Floats, charge: float) -> bool:
         """Add `change` to these classes' scores if that gains more than the charge."""
-        growth = np.expm1(np.clip(change, -30, 30))
-        ratios = _ratios(self.shares[classes], growth)
+        factors = np.exp(np.clip(change, -FURTHEST, FURTHEST))
+        ratios = self._ratios(classes, factors)
         gains = np.einsum("cr,cr->r", change, self.mass[classes]) - self.weights * np.log(ratios)
         if gains.sum(dtype=np.float64) <= charge:
             return False
-        self.shares[classes] *= np.maximum(1 + growth, TINY)
-        self.shares *= 1 / self.shares.sum(axis=0)
+        self.shares[classes] *= factors
+        self.shares *= 1 / ratios
+        np.maximum(self.shares, np.exp(np.float32(-FURTHEST)), out=self.shares)
         return True
 
-
-def _ratios(shares: Floats, growth: Floats) -> Floats:
-    return np.maximum(1 + np.einsum("cr,cr->r", shares, growth), TINY)
+    def _ratios(self, classes: Indices, factors: Floats) -> Floats:
+        """Each row's total once these classes' shares are scaled. `1 - share` would round to 0."""
+        others = np.ones(len(self.shares), np.float32)
+        others[classes] = 0
+        return others @ self.shares + np.einsum("cr,cr->r", self.shares[classes], factors)
 
 
 @njit(cache=True, fastmath=True, nogil=True)

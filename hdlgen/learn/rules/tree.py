@@ -220,7 +220,7 @@ class DecisionTree:
         return best
 
     def _grown(self, start: Formula, rows: Indices) -> Node:
-        node = Node(np.zeros(0, np.float32), 0.0)
+        node = Node(self.root.worths, 0.0)
         self._set_formula(node, start)
         for _ in range(2):
             node.children = tuple(map(self._leaf, node.sides(rows)))

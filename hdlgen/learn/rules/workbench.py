@@ -11,6 +11,7 @@ from hdlgen.learn.rules.formula import Formula, Prices
 from hdlgen.learn.rules.literals import Questions, Words, pack, unpack
 
 XOR_COST = 3.0
+SHARPENING = 0.8
 # ABC finds some sharing between the comparators on one column.
 COMPARATOR_DISCOUNT = 0.85
 
@@ -23,7 +24,9 @@ class Workbench:
     ) -> None:
         self.lesson, self.longest, self.xor = lesson, longest, xor and not monotone
         self.codes = np.asfortranarray(lesson.codes)
-        self.mass = np.ascontiguousarray((lesson.probabilities * lesson.weights[:, None]).T)
+        self.mass = np.ascontiguousarray(
+            (_sharpened(lesson.probabilities) * lesson.weights[:, None]).T
+        )
         self.questions = Questions(lesson.encoding, self.codes)
         self.answers = self.questions.answers
         self.all_rows = pack(np.ones(len(lesson), np.bool_))
@@ -67,6 +70,15 @@ class Workbench:
                     is_safe = gains[direction.class_index] == gains.max()
                 barred += [] if is_safe else [(port, rising)]
         return barred
+
+
+def _sharpened(probabilities: Floats) -> Floats:
+    """Take most of each row's doubt away, which keeps its best class and that class's lead.
+
+    Gates then go into the boundary between the classes, and not into copying probabilities.
+    """
+    runner_up = np.partition(probabilities, -2, axis=1)[:, -2:-1]
+    return probabilities - np.float32(SHARPENING) * np.minimum(probabilities, runner_up)
 
 
 def questions_in(formula: Formula) -> Indices:
