@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from hdlgen.circuit import Circuit, ClassOutput
 from hdlgen.circuit.learned import Learned, Reference
@@ -97,12 +98,14 @@ def convert(
 
 def _table(X: Any) -> pd.DataFrame:
     """With the user's own types, and with numbers for names if the columns have none."""
-    if hasattr(X, "detach"):
-        X = X.detach().cpu().numpy()
-    checked = features_from_array(X)
     if isinstance(X, pd.DataFrame):
+        features_from_array(X.isna())  # Only its shape and names: the model may not read it all.
         return X.reset_index(drop=True)
-    return checked.set_axis(range(checked.shape[1]), axis=1)
+    X = X.detach().cpu().numpy() if hasattr(X, "detach") else X
+    shape = getattr(X, "shape", ())[1:]
+    table = features_from_array(X.reshape(len(X), -1) if len(shape) > 1 else X)
+    table.attrs = {"sparse": issparse(X), "shape": shape}
+    return table.set_axis(range(table.shape[1]), axis=1)
 
 
 def in_order_of(table: pd.DataFrame, source: Source) -> pd.DataFrame:

@@ -3,11 +3,9 @@
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from hdlgen.circuit import Circuit, ClassOutput, Output
 from hdlgen.circuit.learned import Learned
@@ -56,9 +54,13 @@ def convert_faithfully(
     is_scaled = any(reading.is_scaled and name not in ranges for name, reading in readings.items())
     knobs = ["inputs"] * is_scaled + list(lowering.knobs)
 
+    slack = 0.0
+    if not isinstance(output, ClassOutput):
+        slack = VALUE_TOLERANCE * (np.ptp(expected[: len(rows)]) or np.ptp(expected) or 1e-6)
+
     def misses(precision: Precision) -> tuple[int, int]:
         log.debug("trying %s", precision)
-        wrong = _differ(lowering.predict(caps | precision), expected, output)
+        wrong = np.abs(lowering.predict(caps | precision) - expected) > slack
         return int(wrong[: len(rows)].sum()), int(wrong[len(rows) :].sum())
 
     log.info("choosing the precision for %s", source.name)
@@ -67,7 +69,7 @@ def convert_faithfully(
     circuit = lowering.circuit(caps | precision)
     answers = circuit.evaluate(circuit.encoding.encode(rows))
     answers = answers if isinstance(output, ClassOutput) else circuit.output.decode(answers)
-    wrong = int(_differ(answers, expected, output)[: len(rows)].sum())
+    wrong = int(np.sum(np.abs(answers - expected[: len(rows)]) > slack))
     agreement = 1 - wrong / len(rows)
     notes = [_precision_note(source, precision, wrong, len(rows))]
     if wrong > allowed[0]:
@@ -110,11 +112,6 @@ def narrowest(
     return precision
 
 
-def _differ(answers: NDArray[Any], expected: NDArray[Any], output: Output) -> NDArray[np.bool_]:
-    slack = 0 if isinstance(output, ClassOutput) else VALUE_TOLERANCE * np.ptp(expected) or 1e-9
-    return np.asarray(np.abs(answers - expected[: len(answers)]) > slack)
-
-
 def _precision_note(source: Source, precision: Precision, wrong: int, rows: int) -> str:
     widths = ", ".join(f"{bits}-bit {knob}" for knob, bits in precision.items())
     within = f" to {VALUE_TOLERANCE:.1%} of its range" if source.classes is None else ""
@@ -126,11 +123,13 @@ def _precision_note(source: Source, precision: Precision, wrong: int, rows: int)
 
 def _port_notes(circuit: Circuit, readings: Mapping[str, Reading], loose: list[str]) -> list[str]:
     notes = []
+    # XGBoost parts missing cells from the rest with a threshold beyond every value.
     narrow = [
-        port.name
-        for port in circuit.encoding.columns
-        if not readings[port.name].is_category and not readings[port.name].is_scaled
-        if readings[port.name].thresholds.max(initial=0) > port.ports[0].domain.high + 1
+        column.name
+        for column in circuit.encoding.columns
+        if not ((reading := readings[column.name]).is_category or reading.is_scaled)
+        and not reading.needs_flag
+        and reading.thresholds.max(initial=0) > column.ports[0].domain.high + 1
     ]
     if narrow:
         notes.append(

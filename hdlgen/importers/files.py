@@ -1,7 +1,6 @@
 """Open a saved model. Nothing is unpickled unless the user says so: a pickle can run any code."""
 
 import json
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import joblib
 
 from hdlgen.errors import HdlgenError, InputError, listed
+from hdlgen.importers.tree_bounds import has_sound_trees
 from hdlgen.tools.finding import import_extra
 
 # skops trusts scikit-learn's estimators by itself. These are the other types in supported models.
@@ -20,8 +20,10 @@ _ALSO_TRUSTED = {
     "lightgbm.sklearn.LGBMClassifier",
     "lightgbm.sklearn.LGBMRegressor",
     "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.tree._tree.Tree",
     "sklearn.utils.validation.check_array",
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
@@ -69,7 +71,10 @@ def _skops(path: Path, trust_all: bool) -> Any:
         )
     for library in {name.partition(".")[0] for name in types} & {"xgboost", "lightgbm"}:
         import_extra(library, library)
-    return skops.load(path, trusted=types)
+    model = skops.load(path, trusted=types)
+    if not has_sound_trees(model):
+        raise InputError(f"a tree in {str(path)!r} points outside itself; save the model again")
+    return model
 
 
 def _onnx(path: Path) -> Any:
@@ -95,8 +100,6 @@ def _lightgbm(path: Path) -> Any:
 def _torch(path: Path) -> Any:
     import torch
 
-    if zipfile.is_zipfile(path) and list(zipfile.Path(path).glob("*/constants.pkl")):
-        return torch.jit.load(path, map_location="cpu")
     module = torch.load(path, map_location="cpu", weights_only=False)
     if not isinstance(module, torch.nn.Module):
         raise InputError(

@@ -5,18 +5,26 @@ from typing import Any
 
 import pandas as pd
 
-from hdlgen.errors import InputError
+from hdlgen.data.options import TASKS
+from hdlgen.errors import InputError, unknown_name
 from hdlgen.importers.model import Source
 
 
 def open_model(model: Any, table: pd.DataFrame, task: str | None = None) -> Source:
-    """Match a model with calibration rows. `task` settles what a bare network's output means."""
+    """Match a model with calibration rows. `task` settles what a bare network's output means.
+
+    `table.attrs` may say how the user holds the rows: as a "sparse" matrix, or each in a "shape".
+    """
+    if task not in (None, *TASKS):
+        raise unknown_name("task", task, TASKS)
     source = _source(model, table, task)
     if task not in (None, "regression" if source.classes is None else "classification"):
         predicts = "a value" if source.classes is None else "classes"
         raise InputError(
             f"the task is {task!r}, but {source.name} predicts {predicts}; leave it out"
         )
+    if source.classes is not None and len(source.classes) < 2:
+        raise InputError(f"{source.name} knows only one class; train it on two or more")
     return source
 
 

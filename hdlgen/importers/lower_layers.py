@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from hdlgen.circuit import (
     Builder,
     Circuit,
     ClassOutput,
+    Codes,
     NumberColumn,
     Output,
     Requantise,
@@ -59,6 +61,7 @@ class LayerLowering:
         self.model, self.layers, self.output = model, model.core, output
         self.ports, self.probes = ports, probes
         self.knobs = ("weights", "activations")[: len(self.layers.weights)]
+        self.encoded = lru_cache(maxsize=1)(self._encoded)
         self.loose_fills: list[str] = []
 
     def predict(self, precision: Precision) -> NDArray[Any]:
@@ -75,10 +78,11 @@ class LayerLowering:
         return builder.finish("conversion", result, output)
 
     def assembled(self, precision: Precision) -> tuple[Builder, "_Words", Output]:
-        builder, signals = self.first_signals(self.ports(precision["inputs"]), precision["weights"])
+        builder, signals, codes = self.first_signals(precision["inputs"], precision["weights"])
         wires = sorted({wire for signal in signals for wire in signal.terms})
-        traced = builder.trace(builder.encoding.encode(self.probes))
-        words = _Words(wires, np.array([traced[w] for w in wires]).reshape(-1, len(self.probes)))
+        traced = builder.trace(codes)
+        values = np.array([traced[wire] for wire in wires], np.float64)
+        words = _Words(wires, values.reshape(-1, len(self.probes)))
         mixing = np.array([[signal.terms.get(w, 0.0) for w in wires] for signal in signals])
         constants = np.array([signal.constant for signal in signals])
         *hidden, last = zip(self.layers.weights, self.layers.biases, strict=True)
@@ -92,19 +96,26 @@ class LayerLowering:
         layer = _Rounded(builder, words, weights @ mixing, weights @ constants + biases)
         return builder, *layer.scores(precision["weights"], self.output)
 
-    def first_signals(self, ports: Ports, bits: int) -> tuple[Builder, list[Signal]]:
-        self.loose_fills = []
+    def _encoded(self, bits: int) -> tuple[Ports, list[Signal | None], Codes]:
+        """The ports with their fills, each feature that is a straight line, and the probes."""
+        ports, self.loose_fills = self.ports(bits), []
         for name, features in by_column(self.model.features).items():
             if _set_fill(ports, name, features) and not ports.columns[name].flag:
                 self.loose_fills.append(name)
         builder = ports.builder()
+        straight = [_straight(ports, builder, feature) for feature in self.model.features]
+        return ports, straight, builder.encoding.encode(self.probes)
+
+    def first_signals(self, input_bits: int, bits: int) -> tuple[Builder, list[Signal], Codes]:
+        ports, straight, codes = self.encoded(input_bits)
+        builder = ports.builder()
         lookups = Cascade(builder)
         signals = [
-            _straight(ports, builder, feature) or _looked_up(ports, lookups, feature, bits)
-            for feature in self.model.features
+            signal or _looked_up(ports, lookups, feature, bits)
+            for feature, signal in zip(self.model.features, straight, strict=True)
         ]
         lookups.add("features")
-        return builder, signals
+        return builder, signals, codes
 
 
 def _sampled_codes(ports: Ports, name: str) -> NDArray[np.int64]:
@@ -165,10 +176,10 @@ def _looked_up(ports: Ports, lookups: Cascade, feature: Feature, bits: int) -> S
 
 @dataclass(frozen=True)
 class _Words:
-    """Wires, and a row of each one's values on the probes."""
+    """Wires, and a row of each one's values on the probes: in floats, which multiply quickly."""
 
     wires: list[int]
-    values: NDArray[Any]
+    values: Floats
 
 
 class _Rounded:
@@ -176,14 +187,13 @@ class _Rounded:
 
     def __init__(self, builder: Builder, words: _Words, weights: Floats, biases: Floats) -> None:
         self.builder, self.words, self.weights, self.biases = builder, words, weights, biases
-        values = words.values.astype(np.float64)
-        self.means = values.mean(axis=1)
+        self.means, swings = words.values.mean(axis=1), np.ptp(words.values, axis=1)
         # A word that stood still on the probes may yet move over its whole range.
         whole = [builder.ranges[wire].high - builder.ranges[wire].low for wire in words.wires]
-        spans = np.where(np.ptp(values, axis=1) > 0, np.ptp(values, axis=1), whole)
+        spans = np.where(swings > 0, swings, np.array(whole, np.float64))
         self.sizes = np.exp2(np.ceil(np.log2(np.maximum(spans, 1.0))))
 
-    def integers(self, bits: int, *, alike: bool) -> tuple[list[list[int]], Floats, Floats]:
+    def integers(self, bits: int, *, alike: bool) -> tuple[Floats, Floats, Floats]:
         """Whole weights, real biases, and the real value of one unit of each sum.
 
         A weight is rounded more finely the further its word swings, so that each term adds the
@@ -195,27 +205,23 @@ class _Rounded:
         rounded = np.round(self.weights * self.sizes / errors) * errors / self.sizes
         units = errors[:, 0] / self.sizes.max(initial=1)
         biases = (self.biases + (self.weights - rounded) @ self.means) / units
-        return [list(map(int, row)) for row in rounded / units[:, None]], biases, units
-
-    def add(self, name: str, block: WeightedSums | Requantise, words: _Words) -> _Words:
-        return _Words(self.builder.add(name, block, words.wires), block.evaluate(words.values))
+        return rounded / units[:, None], biases, units
 
     def rectified(self, weight_bits: int, bits: int) -> tuple[_Words, Floats]:
         """The activations, and the real value of one step of each. None can saturate."""
         weights, biases, units = self.integers(weight_bits, alike=False)
-        sums = np.array(weights, np.float64).reshape(self.weights.shape) @ self.words.values
-        sums = sums.astype(np.float64) + biases[:, None]
-        reach = np.maximum(np.maximum(sums.max(axis=1), np.ptp(sums, axis=1) / 4), 1)
+        sums = weights @ self.words.values
+        reach = np.maximum(np.maximum(sums.max(axis=1) + biases, np.ptp(sums, axis=1) / 4), 1)
         shifts = np.maximum(np.ceil(np.log2(reach)) - bits, 0).astype(int).tolist()
+        steps = np.exp2(shifts)
         # Half a step turns the shift's rounding down into rounding to the nearest.
-        halved = [
-            round(bias) + (1 << shift) // 2 for bias, shift in zip(biases, shifts, strict=True)
-        ]
-        words = self.add("layer", WeightedSums.dense(weights, halved), self.words)
-        highs = [self.builder.ranges[wire].high for wire in words.wires]
+        biases = np.round(biases) + steps // 2
+        wires = self.builder.add("layer", WeightedSums.dense(weights, biases), self.words.wires)
+        highs = [self.builder.ranges[wire].high for wire in wires]
         tops = tuple(max(0, high >> shift) for high, shift in zip(highs, shifts, strict=True))
-        relu = Requantise(tuple(shifts), (0,) * len(shifts), tops)
-        return self.add("relu", relu, words), units * np.exp2(shifts)
+        wires = self.builder.add("relu", Requantise(tuple(shifts), (0,) * len(wires), tops), wires)
+        values = np.maximum(np.floor((sums + biases[:, None]) / steps[:, None]), 0)
+        return _Words(wires, values), units * steps
 
     def scores(self, bits: int, output: Output) -> tuple[_Words, Output]:
         weights, biases, units = self.integers(bits, alike=True)
@@ -224,4 +230,5 @@ class _Rounded:
             biases = np.zeros(1)
         # For a whole sum s, s + b > 0 exactly where s + ceil(b) > 0.
         whole = np.ceil(biases - 1e-6) if len(biases) == 1 else np.round(biases - biases[0])
-        return self.add("scores", WeightedSums.dense(weights, whole), self.words), output
+        wires = self.builder.add("scores", WeightedSums.dense(weights, whole), self.words.wires)
+        return _Words(wires, weights @ self.words.values + whole[:, None]), output

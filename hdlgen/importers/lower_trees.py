@@ -93,7 +93,9 @@ class TreeLowering:
         if self.is_lone:
             return builder.finish("conversion", wires[0], self.output)
         owners = np.concatenate([np.r_[tree.scores] for tree in self.ensemble.trees])
-        terms = [[(at, 1) for at in np.flatnonzero(owners == k)] for k in range(self.model.width)]
+        terms = [
+            [(int(at), 1) for at in np.flatnonzero(owners == k)] for k in range(self.model.width)
+        ]
         block = WeightedSums(tuple(map(tuple, terms)), tuple(leaves.biases))
         scores = builder.add("scores", block, wires)
         result = builder.decide(scores) if isinstance(self.output, ClassOutput) else scores[0]

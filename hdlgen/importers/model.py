@@ -1,5 +1,6 @@
 """Where the importers meet: a library's model as a black box, and what is inside it."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -28,11 +29,20 @@ class UnsupportedError(InputError):
         self.part = part
 
 
+def several_outputs(name: str, count: int) -> InputError:
+    return InputError(
+        f"{name} predicts {count} outputs for each row, but a circuit has one; "
+        "train a model for each output"
+    )
+
+
 @contextmanager
 def running(name: str, table: pd.DataFrame) -> Iterator[None]:
     """Report what another library's `predict` raises as a fault in the rows that it was given."""
     try:
-        yield
+        # Its warnings would be of made-up rows and of column names, not of the user's own rows.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
     except HdlgenError:
         raise
     except Exception as error:

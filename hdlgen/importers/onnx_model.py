@@ -1,5 +1,6 @@
 """An ONNX model: its inputs, its labels, and onnxruntime to run it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,13 +14,13 @@ from onnx import helper, numpy_helper
 from hdlgen.circuit.columns import category_text
 from hdlgen.errors import InputError
 from hdlgen.importers.features import Feature, Floats, cells_of
-from hdlgen.importers.model import Model, Source, running
+from hdlgen.importers.model import Model, Source, UnsupportedError, running
 from hdlgen.importers.onnx_graph import GraphReader, settings_of
 from hdlgen.importers.outcomes import network_source
 from hdlgen.importers.tables import features_of, matched
 from hdlgen.tools.finding import import_extra
 
-NAME = "The ONNX model"
+NAME = "the ONNX model"
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,10 @@ def source(model: onnx.ModelProto, table: pd.DataFrame, task: str | None) -> Sou
         task = task or ("regression" if is_regressor and classes is None else None)
         return network_source(NAME, table, named, lambda rows: run(rows).astype(float), read, task)
     if classes is None:
-        classes = tuple(range(max(2, read()[0].width)))
+        count = int(run(table).max()) + 1
+        with suppress(UnsupportedError):
+            count = read()[0].width
+        classes = tuple(range(max(2, count)))
 
     def predict(rows: pd.DataFrame) -> NDArray[Any]:
         return pd.Index(classes).get_indexer(run(rows)[:, 0])

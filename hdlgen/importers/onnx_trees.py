@@ -36,8 +36,8 @@ def _ensemble(settings: dict[str, Any], prefix: str, biases: Floats) -> Ensemble
     fields = ("treeids", "nodeids", "featureids", "modes", "values", "truenodeids", "falsenodeids")
     nodes = pd.DataFrame({name: settings[f"nodes_{name}"] for name in fields})
     nodes["missing"] = settings.get("nodes_missing_value_tracks_true") or 0
-    fields = ("treeids", "nodeids", "ids", "weights")
-    leaves = pd.DataFrame({name: settings[f"{prefix}_{name}"] for name in fields})
+    parts = ("treeids", "nodeids", "ids", "weights")
+    leaves = pd.DataFrame({name: settings[f"{prefix}_{name}"] for name in parts})
     leaves_of = dict(list(leaves.groupby("treeids")))
     trees = [
         _tree(group, leaves_of[at]) for at, group in nodes.groupby("treeids") if at in leaves_of

@@ -11,7 +11,14 @@ from scipy.special import expit, softmax
 
 from hdlgen.errors import InputError
 from hdlgen.importers.features import Floats
-from hdlgen.importers.model import Model, Source, UnsupportedError, running, two_columns
+from hdlgen.importers.model import (
+    Model,
+    Source,
+    UnsupportedError,
+    running,
+    several_outputs,
+    two_columns,
+)
 
 
 def network_source(
@@ -72,10 +79,7 @@ def _regressor(
     width: int,
 ) -> Source:
     if width > 1:
-        raise InputError(
-            f"{name} predicts {width} values for each row, but a circuit has one; "
-            "train a model for each output"
-        )
+        raise several_outputs(name, width)
 
     def read_value() -> Model:
         model, ending = read()

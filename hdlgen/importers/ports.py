@@ -56,6 +56,14 @@ class Reading:
     def categories(self) -> tuple[Any, ...]:
         return max((feature.categories for feature in self.features), key=len, default=())
 
+    def typed(self) -> "Reading":
+        """As text if the model knows words here, though these cells are all numbers or missing."""
+        numbers = CategoryFinder(self.categories).by_number
+        if self.cells.dtype == object or len(numbers) == len(self.categories):
+            return self
+        texts = pd.Series(self.cells).map(category_text, na_action="ignore")
+        return Reading(texts.to_numpy(object, na_value=np.nan), self.features, self.thresholds)
+
     @cached_property
     def values(self) -> Floats:
         """The numbers that the port must carry, in order."""
@@ -155,7 +163,9 @@ def readings_of(model: Model, rows: pd.DataFrame) -> dict[str, Reading]:
             thresholds[feature.column] = numbers[np.abs(numbers) < 1e30]
     readers = by_column(model.features)
     return {
-        name: Reading(cells_of(column), readers.get(name, []), thresholds.get(name, np.zeros(0)))
+        name: Reading(
+            cells_of(column), readers.get(name, []), thresholds.get(name, np.zeros(0))
+        ).typed()
         for name, column in rows.items()
     }
 

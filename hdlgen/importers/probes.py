@@ -43,7 +43,9 @@ def confirmed(source: Source, model: Model, rows: pd.DataFrame, expected: NDArra
     with np.errstate(invalid="ignore"):
         scores = model.core.scores(inputs)
     if not np.isfinite(scores).all():
-        unfit = {model.features[at].column for at in np.flatnonzero(~np.isfinite(inputs).all(0))}
+        unfit = {
+            model.features[int(at)].column for at in np.flatnonzero(~np.isfinite(inputs).all(0))
+        }
         raise InputError(
             f"{source.name} has no answer for some cells of {listed(sorted(unfit))}, which are "
             "missing or out of its range; fill them as in training, or leave those rows out"
@@ -55,7 +57,7 @@ def confirmed(source: Source, model: Model, rows: pd.DataFrame, expected: NDArra
         errors = _shortfalls(scores, expected)
     if wrong := int(np.sum(errors > noise)):
         raise UnsupportedError(
-            f"this {source.name}: its own predictions differ from what hdlgen reads in it on "
+            f"{source.name}: its own predictions differ from what hdlgen reads in it on "
             f"{wrong:,} of {len(rows):,} rows, so it has an option that hdlgen doesn't know"
         )
     tied = np.abs(scores[:, 0]) <= TIED_SHARE * noise

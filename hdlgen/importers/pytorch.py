@@ -5,6 +5,8 @@ the origin and the unit vectors, and the results are the weights. Every option o
 then means what torch says that it means.
 """
 
+import math
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import cache
 from typing import Any
@@ -17,7 +19,7 @@ from torch import fx, nn
 
 from hdlgen.errors import InputError
 from hdlgen.importers.features import Floats
-from hdlgen.importers.model import Layers, Model, Source, UnsupportedError
+from hdlgen.importers.model import Layers, Model, Source, UnsupportedError, running
 from hdlgen.importers.outcomes import network_source
 from hdlgen.importers.tables import as_trained, features_of, matched
 
@@ -34,34 +36,40 @@ _ENDINGS = {"softmax", "logsoftmax", "sigmoid", "logsigmoid"}
 def source(module: nn.Module, table: pd.DataFrame, task: str | None) -> Source:
     if not isinstance(module, torch.jit.ScriptModule):
         module = deepcopy(module)
-    module = module.cpu().eval()
+    with running(type(module).__name__, table):
+        module = module.cpu().eval()
     table = matched(table, None, None)
     dtype = next((parameter.dtype for parameter in module.parameters()), torch.float32)
     width = np.float64 if dtype == torch.float64 else np.float32
     features = [feature.cast(width) for feature in features_of(table)]
 
+    shape = table.attrs.get("shape") or (len(features),)
+
     def run(rows: pd.DataFrame) -> NDArray[Any]:
         inputs = torch.tensor(as_trained(rows, table, features).to_numpy(np.float64), dtype=dtype)
         with torch.no_grad():
-            outputs = module(inputs)
+            outputs = module(inputs.reshape(-1, *shape))
         if not isinstance(outputs, torch.Tensor):
             raise InputError(f"the module returns a {type(outputs).__name__}; return one tensor")
         return np.asarray(outputs.double().numpy()).reshape(len(rows), -1)
 
     @cache
     def trace() -> tuple[Model, str | None]:
-        tracer = _Tracer(_traced(module))
-        return Model(features, tracer.layers(len(features))), tracer.ending
+        layers, ending = _traced(module, shape)
+        return Model(features, layers), ending
 
     return network_source(type(module).__name__, table, False, run, trace, task)
 
 
-def _traced(module: nn.Module) -> fx.GraphModule:
+def _traced(module: nn.Module, shape: Sequence[int]) -> tuple[Layers, str | None]:
     if isinstance(module, torch.jit.ScriptModule):
         raise UnsupportedError("a TorchScript module (export it to ONNX)")
     try:
         # Wrapped, so that a lone layer is a step of the graph and further arguments keep defaults.
-        return fx.symbolic_trace(nn.Sequential(deepcopy(module).double()))
+        tracer = _Tracer(fx.symbolic_trace(nn.Sequential(deepcopy(module).double())))
+        return tracer.layers(shape), tracer.ending
+    except InputError:
+        raise
     except Exception as error:  # The user's own `forward` can raise anything.
         raise UnsupportedError(f"a `forward` that torch.fx can't trace ({error})") from None
 
@@ -75,11 +83,15 @@ class _Tracer(fx.Interpreter):
         # For each value that depends on the rows, how many ReLUs lie before it.
         self.depths: dict[fx.Node, int] = {}
 
-    def layers(self, inputs: int) -> Layers:
-        self.rows = inputs + 1
+    def layers(self, shape: Sequence[int]) -> Layers:
         with torch.no_grad():
-            self.close(self.run(_probes(inputs)))
+            self.close(self.run(self.probes(shape)))
         return Layers.of(self.found)
+
+    def probes(self, shape: Sequence[int]) -> torch.Tensor:
+        """The rows that start a stretch: the origin, and then each unit vector."""
+        self.rows = math.prod(shape) + 1
+        return torch.eye(self.rows, dtype=torch.float64)[:, 1:].contiguous().reshape(-1, *shape)
 
     def close(self, values: torch.Tensor) -> None:
         flat = values.reshape(self.rows, -1).numpy()
@@ -109,8 +121,7 @@ class _Tracer(fx.Interpreter):
             raise UnsupportedError(f"PyTorch's {self.ending} anywhere but at the end")
         if name == "relu":
             self.close(value)
-            self.rows = value[0].numel() + 1
-            return _probes(self.rows - 1).reshape(-1, *value.shape[1:])
+            return self.probes(value.shape[1:])
         if name in _ENDINGS:
             if "softmax" in name and not self.over_classes(node):
                 raise UnsupportedError(f"{shown} over rows, not over classes")
@@ -159,8 +170,3 @@ class _Tracer(fx.Interpreter):
         else:
             name = getattr(node.target, "__name__", node.target)
         return name.lower().replace("_", ""), f"PyTorch's {name}"
-
-
-def _probes(inputs: int) -> torch.Tensor:
-    """The origin, and then each unit vector."""
-    return torch.cat([torch.zeros(1, inputs), torch.eye(inputs)]).double()

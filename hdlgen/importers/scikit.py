@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import issparse
+from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -20,7 +20,14 @@ from sklearn.utils.validation import check_is_fitted
 from hdlgen.errors import InputError
 from hdlgen.importers import light_gbm, xg_boost
 from hdlgen.importers.features import Feature, Floats
-from hdlgen.importers.model import Model, Source, UnsupportedError, two_columns
+from hdlgen.importers.model import (
+    Model,
+    Source,
+    UnsupportedError,
+    running,
+    several_outputs,
+    two_columns,
+)
 from hdlgen.importers.scikit_models import read_estimator
 from hdlgen.importers.scikit_steps import transformed
 from hdlgen.importers.tables import as_trained, features_of, matched
@@ -43,9 +50,10 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
     @cache
     def read() -> Model:
         if _is_a(last, "xgboost", "XGBModel"):
-            sample = native(table[:1], preprocessed())
-            for step in steps:
-                sample = step.transform(sample)
+            with running(type(last).__name__, table):
+                sample = native(table[:1], preprocessed())
+                for step in steps:
+                    sample = step.transform(sample)
             return xg_boost.read_estimator(last, preprocessed(), sparse=issparse(sample))
         if _is_a(last, "lightgbm", "LGBMModel"):
             return light_gbm.read_estimator(last, preprocessed(), table)
@@ -58,7 +66,7 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
         # Without names, only a table that holds a Categorical has to stay a table.
         if any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes):
             return frame.set_axis(range(frame.shape[1]), axis=1)
-        return frame.to_numpy()
+        return csr_matrix(frame.to_numpy()) if table.attrs.get("sparse") else frame.to_numpy()
 
     known: Sequence[Feature] = []
     with suppress(UnsupportedError):
@@ -73,10 +81,7 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
             return probabilities(rows).argmax(axis=1)
         predictions = np.asarray(estimator.predict(native(rows, known)))
         if predictions.size != len(rows):
-            raise InputError(
-                f"{name} predicts {predictions.size // len(rows)} outputs for each row, but a "
-                "circuit has one; train a model for each output"
-            )
+            raise several_outputs(name, predictions.size // len(rows))
         if classes is None:
             return predictions.ravel().astype(np.float64)
         return pd.Index(classes).get_indexer(predictions.ravel())
@@ -86,7 +91,8 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
     if hasattr(estimator, "classes_"):
         classes = _labels(name, estimator.classes_)
     elif has_probabilities:
-        classes = tuple(range(probabilities(table[:1]).shape[1]))
+        with running(name, table):
+            classes = tuple(range(probabilities(table[:1]).shape[1]))
     teach = probabilities if has_probabilities else None
     return Source(name, table, names is not None, classes, predict, teach, read)
 
@@ -123,8 +129,5 @@ def _is_a(estimator: Any, library: str, kind: str) -> bool:
 
 def _labels(name: str, classes: Any) -> tuple[Any, ...]:
     if any(np.ndim(label) for label in classes):
-        raise InputError(
-            f"{name} predicts {len(classes)} outputs for each row, but a circuit has one; "
-            "train a model for each output"
-        )
+        raise several_outputs(name, len(classes))
     return tuple(label.item() if isinstance(label, np.generic) else label for label in classes)

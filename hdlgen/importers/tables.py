@@ -75,11 +75,12 @@ def _as_trained(column: pd.Series, dtype: object, readers: list[Feature]) -> pd.
         keeps_type = dtype == np.float32 or isinstance(dtype, pd.CategoricalDtype)
         return column.astype(dtype) if keeps_type else column
     reader, cells = max(readers, key=lambda feature: len(feature.categories)), cells_of(column)
+    has_words = cells.dtype == object or any(isinstance(item, str) for item in reader.categories)
+    if not (has_words or reader.categorical):
+        return pd.Series(cells, column.index, dtype=np.float32 if dtype == np.float32 else float)
     places = CategoryFinder(reader.categories).find(cells)
     if reader.categorical:
         return pd.Series(pd.Categorical.from_codes(places, list(reader.categories)), column.index)
-    if cells.dtype != object and not any(isinstance(item, str) for item in reader.categories):
-        return pd.Series(cells, column.index, dtype=np.float32 if dtype == np.float32 else float)
     spelled = [
         reader.blank if missing else reader.categories[place] if place >= 0 else category_text(cell)
         for cell, place, missing in zip(cells, places, pd.isna(cells), strict=True)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 from scipy.special import logit, softmax
 
 from hdlgen.importers.ensemble import Ensemble, FloatTree
@@ -19,6 +20,7 @@ from hdlgen.importers.model import (
     Model,
     Source,
     UnsupportedError,
+    several_outputs,
     two_columns,
 )
 from hdlgen.importers.tables import as_trained, features_of, matched
@@ -45,13 +47,19 @@ def source(booster: Any, table: pd.DataFrame) -> Source:
     names = booster.feature_names
     table = matched(table, names, booster.num_features())
     features = _coded(learner, features_of(table))
+    if table.attrs.get("sparse"):
+        features = _missing_as(0, features)
+    if (outputs := int(learner["learner_model_param"].get("num_target", 1))) > 1:
+        raise several_outputs("XGBoost", outputs)
     is_classifier = objective.startswith(("binary:", "multi:"))
     count = max(2, int(learner["learner_model_param"]["num_class"]))
 
     def run(rows: pd.DataFrame, margin: bool = False) -> NDArray[Any]:
         frame = as_trained(rows, table, features)
         data = frame if any(feature.categorical for feature in features) else frame.to_numpy()
-        matrix = xgboost.DMatrix(data, enable_categorical=True)
+        matrix = xgboost.DMatrix(
+            csr_matrix(data) if table.attrs.get("sparse") else data, enable_categorical=True
+        )
         return np.asarray(booster.predict(matrix, output_margin=margin, validate_features=False))
 
     def probabilities(rows: pd.DataFrame) -> Floats:
@@ -72,7 +80,7 @@ def source(booster: Any, table: pd.DataFrame) -> Source:
 
     classes = tuple(range(count)) if is_classifier else None
     teach = probabilities if is_classifier else None
-    notes = ()
+    notes: tuple[str, ...] = ()
     if (best := booster.attr("best_iteration")) and int(best) + 1 < booster.num_boosted_rounds():
         notes = (
             f"Like Booster.predict, the circuit uses all {booster.num_boosted_rounds()} rounds; "
@@ -85,14 +93,18 @@ def read_estimator(estimator: Any, features: Sequence[Feature], sparse: bool) ->
     """An `XGBClassifier` or its kin, which stop at the best round and have a `missing` mark."""
     booster = estimator.get_booster()
     learner = _learner(booster)
-    features = _coded(learner, features)
-    # A sparse matrix leaves its zeros out, and XGBoost reads what is left out as missing.
-    for marker in [estimator.missing, *([0] if sparse else [])]:
-        if marker is not None and not np.isnan(marker):
-            features = [feature.filled(np.float32(marker), np.nan) for feature in features]
+    features = _missing_as(estimator.missing, _coded(learner, features))
+    features = _missing_as(0, features) if sparse else features
     best = booster.attr("best_iteration")
     cuts = _CUTS if hasattr(estimator, "classes_") else None
     return _read(learner, features, cuts, rounds=None if best is None else int(best) + 1)
+
+
+def _missing_as(marker: float | None, features: list[Feature]) -> list[Feature]:
+    """XGBoost takes its `missing` mark as missing, and so too the zeros of a sparse matrix."""
+    if marker is None or np.isnan(marker):
+        return features
+    return [feature.filled(np.float32(marker), np.nan) for feature in features]
 
 
 def _learner(booster: Any) -> dict[str, Any]:

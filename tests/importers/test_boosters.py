@@ -2,12 +2,13 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
+from scipy.sparse import csr_matrix
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import hdlgen
-from tests.importers.cases import assert_matches, mixed, numbers, pick
+from tests.importers.cases import assert_matches, mixed, numbers, pick, through_aig
 
 XGBOOST = {"n_estimators": 3, "max_depth": 3, "learning_rate": 0.7, "n_jobs": 1}
 LIGHTGBM = {"n_estimators": 3, "num_leaves": 6, "learning_rate": 0.7, "n_jobs": 1, "verbose": -1}
@@ -103,6 +104,24 @@ def test_xgboost_reads_the_zeros_of_a_sparse_matrix_as_missing():
     )
     model = make_pipeline(columns, xgboost.XGBClassifier(**XGBOOST)).fit(table, labels == "yes")
     assert_matches(model, table)
+
+
+def test_a_sparse_matrix_of_calibration_rows():
+    table, labels = numbers(1, rows=200)
+    rows = csr_matrix(table.to_numpy())
+    model = xgboost.XGBClassifier(**XGBOOST).fit(rows, labels)
+    assert (model.predict(rows) != model.predict(rows.toarray())).any()
+    for form in model, model.get_booster():
+        assert (
+            through_aig(hdlgen.convert(form, rows), rows.toarray()) == model.predict(rows)
+        ).all()
+
+
+def test_a_booster_with_several_targets_is_refused():
+    table, labels = numbers(0, rows=100)
+    model = xgboost.XGBClassifier(**XGBOOST).fit(table, np.column_stack([labels, 1 - labels]))
+    with pytest.raises(hdlgen.InputError, match="2 outputs for each row"):
+        hdlgen.convert(model.get_booster(), table)
 
 
 def test_float32_scaling_leaves_rows_on_xgboosts_thresholds():

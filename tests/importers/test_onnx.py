@@ -1,6 +1,7 @@
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from onnx import TensorProto, helper, numpy_helper
 from skl2onnx import to_onnx
 from sklearn import ensemble, linear_model, preprocessing
@@ -9,6 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
+from torch import nn
 
 import hdlgen
 from tests.importers.cases import assert_matches, mixed, numbers
@@ -58,6 +60,21 @@ def test_a_network_exported_for_one_row_at_a_time():
     model = graph_model(nodes, constants | {"w": rng.normal(size=(3, 3)), "v": [1, 2, 3]}, batch=1)
     assert len(set(run(model, ROWS).argmax(axis=1))) > 1
     assert_matches(model, ROWS, lambda rows: run(model, rows).argmax(axis=1))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_module_for_images_and_its_export(tmp_path):
+    torch.manual_seed(0)
+    hidden = nn.Flatten(), nn.Linear(4, 3), nn.ReLU()
+    module = nn.Sequential(*hidden, nn.BatchNorm1d(3), nn.Linear(3, 3, bias=False))
+    images = torch.randint(0, 16, (200, 1, 2, 2)).float()
+    for _ in range(30):
+        module(images)
+    expected = module.eval()(images).argmax(dim=1).numpy()
+    torch.onnx.export(module, images[:1], tmp_path / "model.onnx", dynamo=False)
+    assert len(set(expected)) > 1
+    for form in module, tmp_path / "model.onnx":
+        assert_matches(form, images.numpy(), lambda _: expected)
 
 
 @pytest.mark.parametrize("mode", ["LEQ", "LT", "GTE", "GT", "EQ", "NEQ"])

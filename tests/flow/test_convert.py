@@ -1,0 +1,150 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import hdlgen
+from hdlgen.cli import main
+from hdlgen.flow.folder import BuildFolder
+from tests.importers.cases import assert_matches, mixed, numbers
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+TABLE, LABELS = numbers(0, rows=300)
+WORDS = np.array(["no", "yes"])[LABELS]
+
+
+@pytest.fixture
+def build(tmp_path, monkeypatch, capsys):
+    """Run `hdlgen build` on a table and a model, and give its summary or its error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(table, model, *flags):
+        table.to_csv("rows.csv", index=False)
+        skops.io.dump(model, "model.skops")
+        code = main(["build", "rows.csv", "--model", "model.skops", "--target", "aiger", *flags])
+        printed = capsys.readouterr()
+        if code:
+            return code, printed.err
+        return json.loads((tmp_path / "out/summary.json").read_text()), printed.out
+
+    return run
+
+
+def preprocessing():
+    return make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["flag", "count", "level", "shift"]),
+        (OneHotEncoder(), ["ward", "post code"]),
+    )
+
+
+def test_a_pipeline_from_a_file_with_no_labels(build, tmp_path):
+    table, labels = mixed(0, rows=300)
+    model = make_pipeline(preprocessing(), DecisionTreeClassifier(max_depth=5)).fit(table, labels)
+    summary, text = build(table[table.columns[::-1]], model, "--max-gates", "2000")
+    assert summary["scored_on"] == "holdout" and summary["training_rows"] == 240
+    assert summary["agreement"] == 1 and not summary["distilled"]
+    assert "own predictions stand for the labels" in text
+    folder = BuildFolder(tmp_path / "out")
+    assert (folder.circuit.output.decode(folder.run(table)) == model.predict(table)).all()
+
+
+def test_a_label_column_names_numbered_classes_and_the_order_is_printed(build):
+    model = xgboost.XGBClassifier(n_estimators=2, max_depth=2).fit(TABLE.to_numpy(), LABELS)
+    summary, text = build(TABLE.assign(sick=WORDS), model, "--label", "sick", "--holdout", "0")
+    assert summary["circuit"]["accuracy"] == pytest.approx(model.score(TABLE.to_numpy(), LABELS))
+    assert "in order: 'flag', 'count', 'level', 'dose', 'shift'" in text
+    assert "taken to be 'no', 'yes'" in text
+
+
+def test_a_regressor_on_an_unlabelled_test_file(build):
+    model = DecisionTreeRegressor(max_depth=2).fit(TABLE, TABLE["level"] * 10)
+    TABLE[200:].to_csv("test.csv", index=False)
+    summary, _ = build(TABLE[:200], model, "--test", "test.csv")
+    assert summary["training_rows"] == 200 and summary["circuit"]["mean_absolute_error"] < 0.05
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "message"),
+    [
+        (TABLE.drop(columns="dose"), [], "columns that the table lacks: 'dose'"),
+        (TABLE.assign(y=LABELS), ["--label", "y"], "are '0', '1', but those of"),
+        (TABLE.assign(dose="high"), [], "'dose' holds text"),
+        (TABLE, ["--tolerance", "5"], "--tolerance is 5.0"),
+        (TABLE, ["--task", "regression"], "predicts classes"),
+        (TABLE, ["--quant", "8,4"], "--quant has no part"),
+        (TABLE, ["--method", "forest"], "is made of trees"),
+    ],
+)
+def test_bad_input(build, table, flags, message):
+    code, error = build(table, DecisionTreeClassifier(max_depth=1).fit(TABLE, WORDS), *flags)
+    assert code == 2 and message in error
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "message"),
+    [
+        (LogisticRegression(), TABLE, "not trained"),
+        ({"weights": 1}, TABLE, "a dict is not a trained model"),
+        (DecisionTreeClassifier().fit(TABLE, LABELS), TABLE[:0], "at least one row"),
+        (DecisionTreeClassifier().fit(TABLE, LABELS), np.ones((3, 6)), "reads 5 columns"),
+        (LogisticRegression().fit(TABLE, LABELS), TABLE.mask(TABLE > 9), "itself fails.*NaN"),
+    ],
+)
+def test_bad_arguments(model, rows, message):
+    with pytest.raises(hdlgen.InputError, match=message):
+        hdlgen.convert(model, rows)
+
+
+def test_reordered_classes_keep_the_models_ties():
+    model = RandomForestClassifier(2, max_depth=5, random_state=0).fit(TABLE[:50], WORDS[:50])
+    assert (model.predict_proba(TABLE)[:, 0] == 0.5).any()
+    assert assert_matches(model, TABLE, classes=["yes", "no"]).output.classes == ("yes", "no")
+
+
+def test_labels_that_are_all_numerals_sort_as_numbers():
+    model = DecisionTreeClassifier(max_depth=2).fit(TABLE, np.array(["10", "9"])[LABELS])
+    assert assert_matches(model, TABLE).output.classes == ("9", "10")
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "least"),
+    [("arithmetic", {"quant": (16, 10)}, 0.99), ("forest", {}, 0.75), ("logicnet", {}, 0.5)],
+)
+def test_an_imported_network_takes_the_papers_routes(method, settings, least):
+    table, labels = mixed(0, rows=300)
+    network = MLPClassifier((3,), solver="lbfgs", alpha=3, max_iter=50, random_state=0)
+    model = make_pipeline(preprocessing(), network).fit(table, labels)
+    circuit = hdlgen.convert(model, table, method=method, **settings)
+    assert circuit.method == method
+    assert np.mean(circuit.predict(table) == model.predict(table)) >= least
+
+
+def test_a_model_beyond_the_budget_is_distilled(build):
+    model = RandomForestClassifier(20, random_state=0).fit(TABLE, WORDS)
+    summary, text = build(TABLE, model, "--max-gates", "150", "--classes", "yes,no")
+    assert summary["distilled"] and summary["ands"] <= 150 and summary["agreement"] > 0.8
+    assert "Distilled RandomForestClassifier, as it is too large for 150 ANDs" in text
+
+
+def test_anything_with_predict_proba_can_teach():
+    class Oracle:
+        def predict_proba(self, rows):
+            chance = np.where(pd.DataFrame(rows)[1] > 2, 0.9, 0.1)
+            return np.column_stack([1 - chance, chance])
+
+    with pytest.raises(hdlgen.InputError, match=r"class Oracle.*--max-gates"):
+        hdlgen.convert(Oracle(), TABLE)
+    circuit = hdlgen.convert(Oracle(), TABLE, max_gates=30, method="rules")
+    assert (circuit.predict(TABLE) == (TABLE["count"] > 2)).all()
