@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedInput
+from lark.lexer import PatternRE, TerminalDef
 
 from hdlgen.errors import InputError
 
@@ -25,8 +26,8 @@ start: any_of CONCLUSION?
 _list: phrase ("," phrase)*
 phrase: COLUMN | CATEGORY | QUOTED | WORD+
 
-COLUMN.4: /(?:{columns})(?=\s*[<>=≤≥≠]|\s*!=|\s+(?i:is|in|not|contains){end})/
-CATEGORY.4: /(?:{categories})(?=\s*(?:[)\]}},&|]|=>|$)|\s+(?i:and|or){end})/
+COLUMN.4: /(?:NAMES)(?=\s*[<>=≤≥≠]|\s*!=|\s+(?i:is|in|not|contains){end})/
+CATEGORY.4: /(?:NAMES)(?=\s*(?:[)\]}},&|]|=>|$)|\s+(?i:and|or){end})/
 CONCLUSION.5: /=>.*/s
 OPERATOR.2: /<=|>=|==|!=|<>|[<>=≤≥≠]/
 _OR.2: /or{end}|\|\|?/i
@@ -38,10 +39,12 @@ _IN.2: /in{end}/i
 _CONTAINS.2: /contains{end}/i
 MISSING.5: /missing(?=\s*(?:[)&|]|=>|$)|\s+(?:and|or){end})/i
 QUOTED.1: /"(?:[^"]|"")*"|'(?:[^']|'')*'|`(?:[^`]|``)*`/
-WORD: /(?!["'`]){letter}+/
+WORD: /{word}/
 %ignore /\s+/
 """
 _LETTER = r"[^\s()\[\]{}<>=≤≥≠!,&|]"
+_WORD = f"(?![\"'`]){_LETTER}+"
+_PLAIN = re.compile(f"{_WORD}( {_WORD})*")
 _KEYWORD = re.compile(r"(?<!\S)(and|or|not|is|in|contains)(?!\S)", re.IGNORECASE)
 _EXPECTED = {
     "WORD": "a name or value",
@@ -95,23 +98,21 @@ def unquoted(text: str) -> str:
 
 def _awkward(names: Iterable[str], text: str) -> str:
     """A pattern for the names in the text that would not parse as plain words."""
-    found = {
-        name
-        for name in names
-        if name.strip() and name in text and name.isprintable() and name[0] not in "\"'`"
-        if _KEYWORD.search(name) or not re.fullmatch(rf"{_LETTER}+( {_LETTER}+)*", name)
-    }
-    longest_first = sorted(found, key=lambda name: (-len(name), name))
-    escaped = (re.escape(name).replace("/", r"\/").replace('"', '["]') for name in longest_first)
-    return "|".join(escaped) or r"[^\s\S]"
+    found = {name for name in names if name in text and name[:1].strip(" \"'`")}
+    awkward = [name for name in found if _KEYWORD.search(name) or not _PLAIN.fullmatch(name)]
+    longest_first = sorted(awkward, key=lambda name: (-len(name), name))
+    return "|".join(map(re.escape, longest_first)) or r"[^\s\S]"
 
 
 @lru_cache(maxsize=16)
 def _parser(columns: str, categories: str) -> Lark:
-    grammar = _GRAMMAR.format(
-        columns=columns, categories=categories, letter=_LETTER, end=f"(?!{_LETTER})"
-    )
-    return Lark(grammar, parser="lalr")
+    def with_names(terminal: TerminalDef) -> None:
+        """The user's names go straight into the patterns, and never into the grammar's text."""
+        if names := {"COLUMN": columns, "CATEGORY": categories}.get(terminal.name):
+            terminal.pattern = PatternRE(terminal.pattern.value.replace("NAMES", names))
+
+    grammar = _GRAMMAR.format(word=_WORD, end=f"(?!{_LETTER})")
+    return Lark(grammar, parser="lalr", edit_terminals=with_names)
 
 
 def _syntax_error(text: str, error: UnexpectedInput) -> InputError:

@@ -48,16 +48,14 @@ def lower_edge(column: NumberColumn, code: int) -> tuple[float, bool]:
 
 def lowest_value(column: NumberColumn, code: int) -> float:
     edge, strict = lower_edge(column, code)
-    if is_whole(column):
-        return cut_at(column, edge, strict).above
-    return _just_past(column, edge, code, 1) if strict else edge
+    value = _just_past(column, edge, code, 1) if strict else edge
+    return math.ceil(value) if is_whole(column) else value
 
 
 def highest_value(column: NumberColumn, code: int) -> float:
     edge, strict = lower_edge(column, code + 1)
-    if is_whole(column):
-        return cut_at(column, edge, strict).below
-    return edge if strict else _just_past(column, edge, code, -1)
+    value = edge if strict else _just_past(column, edge, code, -1)
+    return math.floor(value) if is_whole(column) else value
 
 
 def _just_past(column: NumberColumn, edge: float, code: int, direction: int) -> float:

@@ -1,0 +1,112 @@
+"""Time examples, explanations and proofs, each as a whole command with its start-up.
+
+    python benchmarks/proofs.py TABLES [--work FOLDER] [--only small|large]
+
+TABLES holds support2.csv and ctg.csv. Builds that are in the work folder already are reused.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import hdlgen
+from hdlgen.circuit import NumberColumn
+
+SMALL = {
+    "support2": ["--method", "rules", "--max-gates", "1000"],
+    "ctg": ["--method", "rules", "--max-gates", "1000"],
+}
+LARGE = {
+    "arithmetic": ["--method", "arithmetic", "--quant", "16,10", "--hidden", "20,12"],
+    "forest": ["--method", "forest", "--quant", "8,6", "--trees", "3", "--depth", "8"],
+}
+ROWS, COLUMNS = 4, 4
+
+
+def timed(*arguments):
+    """A command's JSON, its CPU seconds and its wall seconds."""
+    cpu, wall = sum(os.times()[2:4]), time.monotonic()
+    command = [sys.executable, "-m", "hdlgen", *map(str, arguments), "--json"]
+    answer = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
+    if "error" in answer:
+        sys.exit(answer["error"])
+    return answer, sum(os.times()[2:4]) - cpu, time.monotonic() - wall
+
+
+def show(work, target, runs):
+    answers, cpu, wall = zip(*runs, strict=True)
+    statuses = ", ".join(answer["status"] for answer in answers)
+    print(
+        f"  {work:22} target {target:2} s   CPU median {statistics.median(cpu):4.1f} s, worst "
+        f"{max(cpu):4.1f} s   wall worst {max(wall):4.1f} s   {statuses}",
+        flush=True,
+    )
+
+
+def built(table, folder, flags):
+    if not (folder / "summary.json").exists():
+        timed("build", table, "-o", folder, "--target", "aiger", "--proof-seconds", 1, *flags)
+    summary = json.loads((folder / "summary.json").read_text())
+    print(f"{folder.name}: {summary['ands']:,} ANDs", flush=True)
+    return hdlgen.load(folder), summary
+
+
+def rule_of(explanation):
+    """A sufficient reason is a rule that holds, and only just, so it is a hard one to prove."""
+    parts = []
+    for name, allowed in explanation["reason"].items():
+        bounds = [(">=", allowed.get("low")), ("<=", allowed.get("high"))]
+        tests = [f'"{name}" {sign} {end}' for sign, end in bounds if end is not None]
+        if names := allowed.get("categories"):
+            tests = [f'"{name}" in ({", ".join(map(json.dumps, names))})']
+        parts += tests or [f'"{name}" is {"not " * (not allowed["missing"])}missing']
+    return f"{' and '.join(parts)} => {explanation['prediction']}"
+
+
+def small(table, folder, flags):
+    circuit, summary = built(table, folder, flags)
+    classes, csv = circuit.output.names, folder / "examples.csv"
+    runs = [timed("examples", folder, "--class", name, "-n", 1000, "-o", csv) for name in classes]
+    show("1,000 examples", 10, runs)
+    explained = [timed("explain", folder, table, "--row", row) for row in range(ROWS)]
+    show("an explanation", 3, explained)
+    show("a rule", 10, [timed("verify", folder, "--rule", rule_of(run[0])) for run in explained])
+    numbers = [c.name for c in circuit.encoding.columns if isinstance(c, NumberColumn)]
+    read = [name for name in numbers if name not in summary["unread_columns"]][:COLUMNS]
+    runs = [timed("verify", folder, "--monotone", f"{name}:up:{classes[-1]}") for name in read]
+    show("monotonicity, as it is", 10, runs)
+    # Refuting is the easy case, so a build that is monotone is timed too.
+    directions = [f"{name}:up:{classes[-1]}" for name in read]
+    folder = folder.with_name(f"{folder.name}-monotone")
+    built(table, folder, [*flags, *(f"--monotone={direction}" for direction in directions)])
+    show(
+        "monotonicity, built in", 10, [timed("verify", folder, "--monotone", d) for d in directions]
+    )
+
+
+def large(table, folder, flags):
+    names = built(table, folder, flags)[0].output.names
+    runs = [timed("examples", folder, "--class", name, "-n", 1) for name in names]
+    show("an input for a class", 30, runs)
+    print(f"  all classes: {sum(run[1] for run in runs):.1f} CPU s")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=Path)
+    parser.add_argument("--work", type=Path, default=Path("build/proofs"))
+    parser.add_argument("--only", choices=["small", "large"])
+    args = parser.parse_args()
+    for name, flags in SMALL.items() if args.only != "large" else ():
+        small(args.tables / f"{name}.csv", args.work / name, flags)
+    for name, flags in LARGE.items() if args.only != "small" else ():
+        large(args.tables / "ctg.csv", args.work / f"ctg-{name}", flags)
+
+
+if __name__ == "__main__":
+    main()

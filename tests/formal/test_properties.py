@@ -1,0 +1,208 @@
+"""Every kind of verdict against brute force over raw values."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from msgspec.structs import replace
+
+from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn
+from hdlgen.circuit.monotone import Monotone
+from hdlgen.formal.equivalence import verify_equal
+from hdlgen.formal.influence import verify_ignores, verify_monotone
+from hdlgen.formal.language import parse_rule
+from hdlgen.formal.robustness import parse_errors, verify_robust
+from hdlgen.formal.rules import verify_rule
+from hdlgen.formal.search import Search
+from hdlgen.synth.abc import optimise
+from tests.formal.worlds import CLASSES, SECONDS, World, random_condition, subject_of, world
+
+SEEDS = range(20)
+
+
+@pytest.fixture(params=["with simulation", "by the solver alone"])
+def _either_way(request, monkeypatch):
+    """In so small a world, simulation would find nearly every counterexample first."""
+    if request.param == "by the solver alone":
+        monkeypatch.setattr(Search, "scatter", lambda search, *_: search.sample(0))
+        monkeypatch.setattr("hdlgen.formal.robustness.SAMPLING_ROUNDS", 0)
+
+
+def rule_verdict(subject, text):
+    rule = parse_rule(text, subject.circuit.encoding, subject.circuit.output)
+    return verify_rule(subject, rule, SECONDS)
+
+
+def status_of(truth):
+    return "proved" if truth else "refuted"
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_rules():
+    rng, seen = random.Random(0), Counter()
+    for each in [world(seed) for seed in SEEDS for _ in range(8)]:
+        text, truth = random_condition(rng, each)
+        answers = each.answers[truth(each.rows)]
+        wanted = np.bincount(answers, minlength=1).argmax()
+        verdict = rule_verdict(each.subject, f"{text} => {CLASSES[wanted]}")
+        expected = status_of((answers == wanted).all()) if len(answers) else "unknown"
+        assert (verdict.status, verdict.vacuous) == (expected, not len(answers)), text
+        for row in verdict.counterexample:
+            assert truth(pd.DataFrame([row])).all() and each.answer(row) != wanted
+        seen[expected] += 1
+    assert min(seen[status] for status in ("proved", "refuted", "unknown")) >= 3
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_monotonicity():
+    rng, seen = random.Random(1), Counter()
+    for each in [world(seed) for seed in SEEDS for _ in range(4)]:
+        axis, up, kept = rng.choice([0, 1, 1, 3]), rng.random() < 0.5, rng.choice([None, 0, 1, 2])
+        name, values = list(each.values.items())[axis]
+        present = np.moveaxis(each.cube, axis, 0)[: len(values) - (None in values)]
+        ranks = (present if kept is None else 1 * (present == kept))[:: 1 if up else -1]
+        verdict = verify_monotone(each.subject, Monotone(name, up, kept), SECONDS)
+        assert verdict.status == status_of((np.diff(ranks, axis=0) >= 0).all())
+        if verdict.counterexample:
+            before, after = verdict.counterexample
+            assert before | {name: after[name]} == after and (after[name] > before[name]) == up
+            first, second = each.answer(before), each.answer(after)
+            assert first > second if kept is None else first == kept != second
+        seen[verdict.status] += 1
+    assert min(seen["proved"], seen["refuted"]) >= 10
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_independence():
+    seen = Counter()
+    for each in map(world, SEEDS):
+        for axis, name in enumerate(each.values):
+            verdict = verify_ignores(each.subject, name, SECONDS)
+            assert verdict.status == status_of(not np.ptp(each.cube, axis=axis).any())
+            if verdict.counterexample:
+                one, other = verdict.counterexample
+                assert one | {name: other[name]} == other
+                assert each.answer(one) != each.answer(other)
+            seen[verdict.status] += 1
+    assert min(seen["proved"], seen["refuted"]) >= 10
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_robustness():
+    seen = Counter()
+    for seed in SEEDS:
+        each = world(seed)
+        urea, count = each.rows["blood urea"], each.rows["count"]
+        chosen = each.rows[~(urea < -0.75) & ~(urea > 4)].sample(4, random_state=seed)
+        fragile = []
+        for at, row in chosen.iterrows():
+            own = row["blood urea"]
+            near = (urea.isna() if pd.isna(own) else (urea - own).abs() <= 0.375) & (
+                (count - row["count"]).abs() <= 1
+            )
+            near &= each.rows.ward.fillna("").eq(each.rows.ward.fillna("")[at])
+            near &= each.rows.smoker == row.smoker
+            fragile += [at] * bool((each.answers[near] != each.answers[at]).any())
+        errors = parse_errors(["count=1", "blood urea=0.375"], each.encoding)
+        verdict = verify_robust(each.subject, chosen, errors, SECONDS)
+        assert (verdict.status, verdict.details["fragile_rows"]) == (
+            status_of(not fragile),
+            fragile,
+        )
+        if fragile:
+            before, after = verdict.counterexample
+            assert each.answer(before) != each.answer(after)
+            assert abs((before["blood urea"] or 0) - (after["blood urea"] or 0)) <= 0.375
+            assert abs(before["count"] - after["count"]) <= 1
+        seen[verdict.status] += 1
+    assert min(seen["proved"], seen["refuted"]) >= 3
+
+
+@pytest.mark.usefixtures("_either_way")
+def test_random_circuits_differ_on_the_row_shown():
+    for one, other in ((world(seed), world(seed + 1)) for seed in SEEDS[:-1]):
+        (row,) = verify_equal(one.subject, other.subject, "other", SECONDS).counterexample
+        assert one.answer(row) != other.answer(row)
+
+
+def test_a_restructured_circuit_is_equal():
+    subject = world(3).subject
+    other = type(subject)(subject.circuit, optimise(subject.aig))
+    assert verify_equal(subject, other, "other", SECONDS).status == "proved"
+
+
+def test_equality_across_encodings():
+    """One threshold and one ward, on different scales, category orders and class orders."""
+    rng, seen = random.Random(2), Counter()
+
+    def build(threshold):
+        step, offset, low, high = rng.choice([(0.5, 1, 0, 5), (0.25, 0.5, 0, 15), (0.5, 1, -2, 7)])
+        scale = {"step": step, "offset": offset, "low": low, "high": high}
+        rounding = rng.choice(["down", "toward_zero"])
+        flag = rng.choice([None] * 5 + ["gap"])
+        urea = NumberColumn(name="blood urea", port="u", seen=(1, 3), rounding=rounding, **scale)
+        urea = replace(urea, fill=urea.code(1), flag=flag)
+        wards, flipped = tuple(rng.sample(["east", "north", "west"], 3)), rng.random() < 0.5
+        ward = CategoryColumn(name="ward", port="w", categories=wards)
+
+        def gates(logic, words):
+            high = words[0].at_least(urea.code(threshold))
+            return [logic.both(high, words[-1].equals(wards.index("west"))) ^ flipped]
+
+        return subject_of(Encoding((urea, ward)), gates, ("no", "yes")[:: -1 if flipped else 1])
+
+    for _ in range(30):
+        pair = [build(rng.choice([2, 2, 2, 2.25, 0.5])) for _ in range(2)]
+        rows = max((World(subject).rows for subject in pair), key=len)
+        one, other = (s.circuit.output.decode(s.runner.on_rows(rows)) for s in pair)
+        verdict = verify_equal(*pair, "other", SECONDS)
+        assert verdict.status == status_of((one == other).all())
+        seen[verdict.status] += 1
+    assert min(seen["proved"], seen["refuted"]) >= 5
+
+
+@pytest.mark.parametrize(
+    ("condition", "status"),
+    [
+        ("urea >= 18.2", "proved"),
+        ("urea > 18.2", "proved"),
+        ("urea > 18.19999", "refuted"),
+        ("urea > 1000", "proved"),
+        ("not urea < 18.2", "proved"),
+        ("not urea < 18.2 or urea is missing", "refuted"),
+        ("smoker != 0", "proved"),
+        ("smoker != 1", "refuted"),
+        ("urea > 18.21 and urea < 18.205", "unknown"),
+        ("smoker > 0 and smoker < 1", "unknown"),
+    ],
+)
+def test_edges_of_steps_and_ports(condition, status):
+    urea = NumberColumn(
+        name="urea", port="urea", low=0, high=255, step=0.1, offset=0.7, seen=(1, 25)
+    )
+    smoker = NumberColumn(name="smoker", port="smoker", low=0, high=1, seen=(0, 1), whole=True)
+
+    def gates(logic, words):
+        return [logic.either(words[0].at_least(urea.code(18.2)), words[1].bits[0])]
+
+    subject = subject_of(Encoding((urea, smoker)), gates, ("home", "admit"))
+    assert rule_verdict(subject, f"{condition} => admit").status == status
+    assert rule_verdict(subject, "urea < 18.2 and smoker == 0 => home").status == "proved"
+    (row,) = rule_verdict(subject, "urea <= 18.2 and smoker == 0 => home").counterexample
+    assert row == {"urea": 18.2, "smoker": 0}
+
+
+def test_running_out_of_time_is_unknown():
+    subject = world(0).subject
+    rule = parse_rule("count > 0 => low", subject.circuit.encoding, subject.circuit.output)
+    rows, errors = world(0).rows[:1], parse_errors(["0"], subject.circuit.encoding)
+    verdicts = [
+        verify_rule(subject, rule, 1e-9),
+        verify_monotone(subject, Monotone("count", True), 1e-9),
+        verify_ignores(subject, "count", 1e-9),
+        verify_equal(subject, subject, "itself", 1e-9),
+        verify_robust(subject, rows, errors, 1e-9),
+    ]
+    assert {(verdict.status, verdict.vacuous) for verdict in verdicts} == {("unknown", False)}
