@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hdlgen.learn.compact.inputs import Gate
+from hdlgen.learn.compact.inputs import Gate, Input
 from hdlgen.learn.compact.kernels import Array
 from hdlgen.learn.compact.net import Net, Probe
 from hdlgen.learn.compact.pruning import best_fit
@@ -13,7 +13,10 @@ ERROR_BARS = 1.2
 
 
 def add_gates(net: Net, probe: Probe, price: float, rng: np.random.Generator) -> None:
-    """Let some links read their bit ANDed or ORed with a port's, where that pays for the gate."""
+    """Let some links read their bit ANDed or ORed with a port's, where that pays for the gate.
+
+    The other one-bit links may lose a gate.
+    """
     inputs, links = net.rows.inputs, net.links
     partners = np.flatnonzero([item.bits == 1 and not isinstance(item, Gate) for item in inputs])
     gated = np.flatnonzero(links["most_bits"] == 1)
@@ -33,8 +36,51 @@ def add_gates(net: Net, probe: Probe, price: float, rng: np.random.Generator) ->
             literals = 2 * first + negate_own, 2 * second + negate_other
             links["source"][link] = net.neurons + len(inputs)
             links["weight"][link], links["centre"][link] = weights[option], centres[option]
-            inputs.append(Gate(literals, 1 + inputs[first].ands + inputs[second].ands))
+            _append_gate(inputs, *literals)
+    for link in np.setdiff1d(gated, chosen):
+        _shed_gate(net, probe, link, price, rng)
     net.set_links(links)
+
+
+def _append_gate(inputs: list[Input], first: int, second: int) -> int:
+    """Add the AND of two literals, and give its own literal."""
+    inputs.append(Gate((first, second), 1 + inputs[first >> 1].ands + inputs[second >> 1].ands))
+    return 2 * (len(inputs) - 1)
+
+
+def _shed_gate(net: Net, probe: Probe, at: int, price: float, rng: np.random.Generator) -> None:
+    """Take one gate, at random, from the chain that a link reads, if it no longer pays."""
+    rows, link, count = net.rows, net.links[at], len(net.rows.inputs)
+    source = int(link["source"]) - net.neurons
+    chain = [source]
+    while isinstance(gate := rows.inputs[chain[-1]], Gate):
+        chain.append(gate.literals[0] >> 1)
+    if len(chain) == 1:
+        return
+    shorter = _without(rows.inputs, source, int(rng.integers(len(chain)))) >> 1
+    curvature, slope = probe.curvatures[link["target"]], probe.slopes[link["target"]]
+    mass, values = curvature.sum(), rows.codes(np.array([source, shorter])) / np.float32(256)
+    centres = values @ curvature / mass
+    values -= centres[:, None]
+    pull = values @ (link["weight"] * curvature * values[0] - slope)
+    weights, gains = best_fit(pull, np.square(values) @ curvature, mass)
+    if gains[0] - gains[1] < price * (rows.inputs[source].ands - rows.inputs[shorter].ands):
+        link["source"], link["weight"] = net.neurons + shorter, weights[1]
+        link["centre"] = centres[1]
+    else:
+        rows.forget_from(count)
+
+
+def _without(inputs: list[Input], index: int, depth: int) -> int:
+    """The literal of a chain of gates rebuilt without the bit that joins it this far back."""
+    gate = inputs[index]
+    assert isinstance(gate, Gate)
+    earlier, partner = gate.literals
+    if depth == 0:
+        return earlier
+    if not isinstance(inputs[earlier >> 1], Gate):
+        return partner
+    return _append_gate(inputs, _without(inputs, earlier >> 1, depth - 1) ^ earlier & 1, partner)
 
 
 def _options(
@@ -49,11 +95,8 @@ def _options(
         with_own = values[links["target"]] * own
         whole, first = values.sum(axis=1)[links["target"], None], with_own.sum(axis=1)[:, None]
         second, both = (values[targets] @ others)[places], with_own @ others
-        return (
-            whole,
-            first,
-            np.array([[both, first - both], [second - both, whole - first - second + both]]),
-        )
+        sums = [[both, first - both], [second - both, whole - first - second + both]]
+        return whole, first, np.array(sums)
 
     mass, own_mass, masses = quadrants(probe.curvatures)
     drift, own_drift, drifts = quadrants(probe.slopes)

@@ -1,4 +1,4 @@
-"""What the first links can read: a window on a number, a category, or a gate on two bits."""
+"""What the first links can read: a window on a number, a category, a threshold or a gate."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,12 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from hdlgen.circuit import CategoryColumn, Codes, Encoding, Range
+from hdlgen.circuit import CategoryColumn, Codes, Range
 from hdlgen.circuit.costs import roundest_threshold, threshold_cost
+from hdlgen.circuit.ranges import BIT
 from hdlgen.learn.compact.kernels import Array
+from hdlgen.learn.lesson import Lesson
 
 MOST_BITS = 8
-TESTS = 8
+MOST_THRESHOLDS = 8
+MOST_INPUTS = 1200
+RAREST_CATEGORY = 0.002
+TRUE = np.uint8(128)  # a bit is the top one of its byte
 # A column's wide window may clip this share of its rows, and its narrow one that.
 WIDE_CLIP, NARROW_CLIP = 0.06, 0.35
 
@@ -43,7 +48,7 @@ class Category:
 
 
 @dataclass(frozen=True, eq=False)
-class Test:
+class Threshold:
     """Whether a port carries at least `threshold`."""
 
     port: int
@@ -62,37 +67,48 @@ class Gate:
     bits = 1
 
 
-Input = Window | Category | Test | Gate
+Input = Window | Category | Threshold | Gate
 
 
-def port_inputs(encoding: Encoding, codes: Array, weights: Array) -> list[Input]:
-    """The inputs that vary on these rows, which have a column for each port."""
-    inputs: list[Input] = []
+def port_inputs(lesson: Lesson) -> list[Input]:
+    """The inputs that vary in a lesson; of a very wide table's, those that say most alone."""
+    encoding = lesson.encoding
+    slices = min(MOST_THRESHOLDS, max(MOST_INPUTS // len(encoding.ports) - 1, 0))
+    inputs: list[Window | Category | Threshold] = []
     for wire, (port, column) in enumerate(zip(encoding.ports, encoding.owners, strict=True)):
-        values = codes[:, wire].astype(np.int64)
-        if isinstance(column, CategoryColumn) and port.span.width > 1:
-            inputs += [
-                Category(wire, int(code), port.span.width - 1, (values == code) * np.uint8(128))
-                for code in np.flatnonzero(np.bincount(values) >= len(values) / 500)
-            ]
-        elif port.span == Range(0, 1):
+        values = lesson.codes[:, wire].astype(np.int64)
+        if port.span == BIT:
             inputs.append(Window(wire, 0, 1, 0, values.astype(np.uint8) << 7))
+        elif isinstance(column, CategoryColumn):
+            inputs += [
+                Category(wire, int(code), port.span.width - 1, (values == code) * TRUE)
+                for code in np.flatnonzero(np.bincount(values) >= RAREST_CATEGORY * len(values))
+            ]
         else:
-            inputs += _windows(wire, port.span, values, weights)
-            inputs += _tests(wire, port.span, values, weights)
-    return [item for item in inputs if np.ptp(item.codes)]
+            inputs += _windows(wire, port.span, values, lesson.weights)
+            inputs += _thresholds(wire, port.span, values, lesson.weights, slices)
+    inputs = [item for item in inputs if np.ptp(item.codes)]
+    if len(inputs) > MOST_INPUTS:
+        inputs.sort(key=lambda item: -_relevance(item.codes, lesson))
+    return [*inputs[:MOST_INPUTS]]
 
 
-def _tests(wire: int, span: Range, values: Codes, weights: Array) -> Iterator[Test]:
+def _relevance(codes: Array, lesson: Lesson) -> float:
+    """How much of the class shares' variance a straight line on these codes explains."""
+    centred = codes - lesson.weights @ codes
+    weighted = centred * lesson.weights
+    return float(np.square(weighted @ lesson.probabilities).sum() / (weighted @ centred))
+
+
+def _thresholds(
+    wire: int, span: Range, values: Codes, weights: Array, slices: int
+) -> Iterator[Threshold]:
     """The cheapest threshold in each slice of the column's values."""
-    edges = np.quantile(
-        values, np.linspace(0.02, 0.98, TESTS + 1), weights=weights, method="inverted_cdf"
-    )
+    shares = np.linspace(0.02, 0.98, slices + 1)
+    edges = np.quantile(values, shares, weights=weights, method="inverted_cdf")
     for low, high in pairwise(np.unique(edges).tolist()):
-        threshold = roundest_threshold(span, low + 1, high)
-        yield Test(
-            wire, threshold, threshold_cost(span, threshold), (values >= threshold) * np.uint8(128)
-        )
+        least = roundest_threshold(span, low + 1, high)
+        yield Threshold(wire, least, threshold_cost(span, least), (values >= least) * TRUE)
 
 
 def _windows(wire: int, span: Range, values: Codes, weights: Array) -> Iterator[Window]:

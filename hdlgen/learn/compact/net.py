@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import rel_entr, softmax
 
 from hdlgen.circuit.costs import FULL_ADDER
 from hdlgen.learn.compact import kernels
-from hdlgen.learn.compact.inputs import Gate, Input, Test
+from hdlgen.learn.compact.inputs import Gate, Input, Threshold
 from hdlgen.learn.compact.kernels import BATCH, Array
 
 # A link adds `weight * (top bits of its source - centre)` to its target. Rate 0 fixes its weight.
@@ -57,6 +57,12 @@ class Rows:
                 self.known[index] = item.codes[self.picks]
         return self.known[index]
 
+    def forget_from(self, count: int) -> None:
+        """Drop the newest gates, which nothing has come to read."""
+        while len(self.inputs) > count:
+            self.inputs.pop()
+            self.known.pop(len(self.inputs), None)
+
     def codes(self, inputs: Array) -> Array:
         codes = [self.code(index) for index in inputs.tolist()]
         return np.array(codes, np.uint8).reshape(len(inputs), len(self.picks))
@@ -88,13 +94,11 @@ class Net:
     @classmethod
     def dense(cls, rows: Rows, hidden: Sequence[int], rng: np.random.Generator) -> "Net":
         layers = np.repeat(np.arange(len(hidden) + 1) + 1, [*hidden, len(rows.goals)])
-        net = cls(
-            rows,
-            layers,
-            np.where(layers <= len(hidden), 0.3, 0).astype(np.float32),
-            np.zeros(0, LINK),
+        biases = np.where(layers <= len(hidden), 0.3, 0).astype(np.float32)
+        net = cls(rows, layers, biases, np.zeros(0, LINK))
+        inputs = len(layers) + np.flatnonzero(
+            [not isinstance(item, Threshold) for item in rows.inputs]
         )
-        inputs = len(layers) + np.flatnonzero([not isinstance(item, Test) for item in rows.inputs])
         scaled = (rows.code(index) / np.float32(256) for index in range(len(rows.inputs)))
         centres = np.array([*net.biases, *(rows.weights @ x / len(x) for x in scaled)])
         parts = [net.links]
@@ -143,9 +147,8 @@ class Net:
         while True:
             sources, targets = links["source"], links["target"]
             fed = (sources >= self.neurons) | np.isin(sources, targets)
-            live = (
-                (links["bits"] > 0) & fed & ((targets >= self.hidden) | np.isin(targets, sources))
-            )
+            heard = (targets >= self.hidden) | np.isin(targets, sources)
+            live = (links["bits"] > 0) & fed & heard
             if live.all():
                 self.links = links[np.lexsort((sources, targets))]
                 return
@@ -187,6 +190,11 @@ class Net:
         data = codes, rows.goals, rows.weights / np.float32(len(rows.weights))
         found = kernels.probe(links, self.biases, self.hidden, *data, rng.integers(1 << 31))
         return Probe(links, codes, *found)
+
+    def loss(self, probe: Probe) -> float:
+        """The divergence from the goals, in nats a row."""
+        shares = softmax(probe.values[self.hidden :], axis=0) + np.float32(1e-20)
+        return float(np.mean(rel_entr(self.rows.goals, shares).sum(axis=0) * self.rows.weights))
 
     def on_hard_rows(self, rows: Rows, count: int, rng: np.random.Generator) -> "Net":
         """A copy that learns from a sample of the rows, weighted so as to stand for them all.

@@ -22,18 +22,20 @@ from hdlgen.progress import log
 KEPT_ABOVE, KEPT_NEAR, KEPT_BELOW = 0.8, 0.97, 0.93
 GROWTH = 0.12
 ROUNDS_A_SAMPLE, ROUNDS_A_REPORT = 4, 12
-# A network that could lose all its gates, at the going price, for this many nats is too large.
-NEGLIGIBLE_LOSS = 0.002
+NEGLIGIBLE_LOSS, FAR_SMALLER = 0.001, 0.75
+# A perfect fit to certain labels has no curvature left, and pruning would be blind.
+DOUBT = 0.002
 # Rounding changes a network's size, so rungs a little too large are tried as well.
 ROUNDING_SLACK = 1.06
 
 
 @dataclass(frozen=True)
 class Rung:
-    """A network, its rough size, and the loss in nats that each AND fewer would bring."""
+    """A network, its rough size, its loss in nats a row, and what each AND fewer would add."""
 
     net: Net
     ands: int
+    loss: float
     price: float
 
 
@@ -50,21 +52,30 @@ class PruningPath:
         self.circuits: dict[int, Circuit] = {}
 
     def within(self, ands: int) -> Circuit:
-        """The circuit of the first rung that fits this estimated size, or else a constant."""
+        """The best circuit of at most this estimated size, or else a constant."""
         with threadpool_limits(1):  # sums split over threads would round differently
-            for number in count():
-                if number == len(self.rungs):
-                    self.rungs.append(next(self.descent))
-                rung = self.rungs[number]
-                if not len(rung.net.links):
-                    break
-                if (
-                    rung.ands <= ROUNDING_SLACK * ands
-                    and rung.price * rung.ands > NEGLIGIBLE_LOSS
-                    and self.circuit(number).estimate_ands() <= ands
-                ):
-                    break
+            number = next(n for n in count() if self.rung(n).ands <= ROUNDING_SLACK * ands)
+            number = self.as_good_and_far_smaller(number)
+            while self.rung(number).ands and self.circuit(number).estimate_ands() > ands:
+                number += 1
             return self.circuit(number)
+
+    def rung(self, number: int) -> Rung:
+        """Only the last has no gates."""
+        while number >= len(self.rungs):
+            self.rungs.append(next(self.descent))
+        return self.rungs[number]
+
+    def as_good_and_far_smaller(self, first: int) -> int:
+        """On an easy table most of a budget buys nothing."""
+        start, best = self.rung(first), first
+        for number in count(first):
+            rung = self.rung(number)
+            if rung.loss <= start.loss + NEGLIGIBLE_LOSS and rung.ands <= FAR_SMALLER * start.ands:
+                best = number
+            if not rung.ands or rung.loss > start.loss + 3 * NEGLIGIBLE_LOSS:
+                break
+        return best
 
     def descend(self, hidden: Sequence[int]) -> Iterator[Rung]:
         rng = np.random.default_rng(self.seed)
@@ -78,15 +89,16 @@ class PruningPath:
             if number % ROUNDS_A_SAMPLE == 0:
                 net = net.on_hard_rows(self.rows, self.sample, rng)
             net.train(self.steps, rng)
-            before, ands = net.on(self.rows), net.rough_ands()
+            probe = net.probe(rng)
+            before, ands, loss = net.on(self.rows), net.rough_ands(), net.loss(probe)
             if not len(net.links):
-                yield Rung(before, 0, 0.0)
+                yield Rung(before, 0, loss, 0.0)
                 return
             is_above = goal > 2 * self.focus
             kept = KEPT_ABOVE if is_above else KEPT_NEAR if 2 * goal > self.focus else KEPT_BELOW
             goal = int(min(goal, ands) * kept)
-            price = rewire(net, net.probe(rng), goal, 0 if is_above else int(goal * GROWTH))
-            yield Rung(before, ands, price)
+            price = rewire(net, probe, goal, 0 if is_above else int(goal * GROWTH))
+            yield Rung(before, ands, loss, price)
             if not is_above:
                 net.train(self.steps // 2, rng)
                 add_gates(net, net.probe(rng), price, rng)
@@ -105,9 +117,10 @@ def _rows(lesson: Lesson, rng: np.random.Generator) -> Rows:
     """The lesson shuffled, with some rows repeated to fill the last batch."""
     picks = np.resize(rng.permutation(len(lesson)), -(-len(lesson) // BATCH) * BATCH)
     weights = (lesson.weights / np.bincount(picks))[picks]
+    goals = lesson.probabilities[picks] * (1 - DOUBT) + DOUBT / len(lesson.output.classes)
     return Rows(
-        port_inputs(lesson.encoding, lesson.codes, lesson.weights),
+        port_inputs(lesson),
         picks,
-        np.ascontiguousarray(lesson.probabilities[picks].T, np.float32),
+        np.ascontiguousarray(goals.T, np.float32),
         (weights / weights.mean()).astype(np.float32),
     )

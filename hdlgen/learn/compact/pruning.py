@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdlgen.learn.compact import kernels
+from hdlgen.learn.compact.inputs import Gate
 from hdlgen.learn.compact.kernels import Array
 from hdlgen.learn.compact.net import Net, Probe, sum_ands
 
@@ -69,10 +70,8 @@ def rewire(net: Net, probe: Probe, goal: int, growth: int) -> float:
     order = np.argsort(-worth, kind="stable")
     grown = order[(np.cumsum(ands[order]) <= growth) & (worth[order] > GROWTH_BAR * max(bar, 0))]
     narrowed, removed, price = _cuts(net, gains, excess + int(ands[grown].sum()))
-    for chosen, choice in (
-        (np.setdiff1d(grown[grown < len(links)], narrowed), MORE),
-        (narrowed, FEWER),
-    ):
+    widened = np.setdiff1d(grown[grown < len(links)], narrowed)
+    for chosen, choice in ((widened, MORE), (narrowed, FEWER)):
         links["bits"][chosen] += choice - SAME
         links["weight"][chosen] = choices.weights[chosen, choice]
         links["centre"][chosen] = choices.centres[chosen, choice]
@@ -95,6 +94,7 @@ def _cuts(net: Net, gains: Array, excess: int) -> tuple[Array, Array, float]:
     # Removing every link from a node also frees whatever computes that node.
     behind = np.append(sum_ands(net.fan_in()), [item.ands for item in net.rows.inputs])
     read = np.unique(sources)
+    # The moves: each link's last bit, each whole link, and all the links from each node.
     losses = [
         gains[:, SAME] - gains[:, FEWER],
         gains[:, SAME],
@@ -125,7 +125,7 @@ def _new_links(net: Net, probe: Probe) -> tuple[Array, Array]:
     links, rows = net.links, net.rows
     targets = net.targets[np.isin(net.targets, links["target"]) | (net.targets >= net.hidden)]
     live = targets[targets < net.hidden]
-    ports = [index for index, item in enumerate(rows.inputs) if hasattr(item, "port")]
+    ports = [index for index, item in enumerate(rows.inputs) if not isinstance(item, Gate)]
     inputs = np.union1d(ports, net.read_inputs()).astype(np.int64)
     sources = np.concatenate([live, net.neurons + inputs])
     values = np.concatenate([probe.values[live], rows.codes(inputs) / np.float32(256)])
@@ -139,9 +139,8 @@ def _new_links(net: Net, probe: Probe) -> tuple[Array, Array]:
     mass, plain = curvatures.sum(axis=1), values @ curvatures.T
     centres = plain / mass
     pull = centres * slopes.sum(axis=1) - values @ slopes.T
-    weights, gains = best_fit(
-        pull, np.square(values, out=values) @ curvatures.T - centres * plain, mass
-    )
+    variances = np.square(values, out=values) @ curvatures.T - centres * plain
+    weights, gains = best_fit(pull, variances, mass)
     gains[: len(live)] *= net.layers[live, None] < net.layers[targets]
     gains[np.searchsorted(sources, links["source"]), np.searchsorted(targets, links["target"])] = 0
     best = gains.argmax(axis=0), np.arange(len(targets))

@@ -1,6 +1,7 @@
 """From a network whose weights are powers of two to the blocks that compute it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,18 +12,29 @@ from hdlgen.circuit import (
     Encoding,
     Members,
     Output,
-    Range,
     Requantise,
     Thresholds,
     WeightedSums,
 )
+from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.costs import COMPARATOR, MULTIPLEXER
-from hdlgen.learn.compact.inputs import Category, Gate, Test, Window
+from hdlgen.learn.compact.inputs import Category, Gate, Threshold, Window
 from hdlgen.learn.compact.kernels import Array
 from hdlgen.learn.compact.net import Net
 
 # What a nat of loss is worth in accuracy, when the scores' width is chosen.
 ACCURACY_A_NAT = 0.15
+
+Kind = TypeVar("Kind")
+Test = Category | Threshold
+
+
+class Field(NamedTuple):
+    """A wire shifted right, and clipped to this many bits."""
+
+    wire: int
+    shift: int
+    bits: int
 
 
 class Wiring:
@@ -42,81 +54,73 @@ class Wiring:
         for node, wire in zip(nodes, wires, strict=True):
             self.words[node] = wire, int(self.widths[node])
 
-    def add_inputs(self) -> None:
+    def needed(self, kind: type[Kind]) -> dict[int, Kind]:
+        """The inputs of one kind that a link reads, or a gate behind one, by their node."""
         first, inputs = self.net.neurons, self.net.rows.inputs
-        needed = set(self.net.read_inputs().tolist())
+        read = set(self.net.read_inputs().tolist())
         for index in reversed(range(len(inputs))):
-            if index in needed and isinstance(gate := inputs[index], Gate):
-                needed |= {literal >> 1 for literal in gate.literals}
-        items = {first + index: inputs[index] for index in sorted(needed)}
-        self.add_windows({node: item for node, item in items.items() if isinstance(item, Window)})
-        tests = {node: item for node, item in items.items() if isinstance(item, Category)}
-        members = Members(tuple((item.code,) for item in tests.values()))
-        self.record(
-            tests, self.builder.add("categories", members, [t.port for t in tests.values()])
-        )
-        limits = {node: item for node, item in items.items() if isinstance(item, Test)}
-        block = Thresholds(tuple(item.threshold for item in limits.values()))
-        self.record(limits, self.builder.add("tests", block, [t.port for t in limits.values()]))
-        self.add_gates({node: item for node, item in items.items() if isinstance(item, Gate)})
+            if index in read and isinstance(gate := inputs[index], Gate):
+                read |= {literal >> 1 for literal in gate.literals}
+        return {first + at: item for at in sorted(read) if isinstance(item := inputs[at], kind)}
+
+    def add_tests(self, name: str, block: AnyBlock, tests: Mapping[int, Test]) -> None:
+        self.record(tests, self.builder.add(name, block, [test.port for test in tests.values()]))
+
+    def add_inputs(self) -> None:
+        self.add_windows(self.needed(Window))
+        categories, thresholds = self.needed(Category), self.needed(Threshold)
+        sets = tuple((item.code,) for item in categories.values())
+        self.add_tests("categories", Members(sets), categories)
+        limits = tuple(item.threshold for item in thresholds.values())
+        self.add_tests("tests", Thresholds(limits), thresholds)
+        self.add_gates(self.needed(Gate))
 
     def add_windows(self, windows: dict[int, Window]) -> None:
-        moved = {node: window for node, window in windows.items() if window.offset}
-        terms = tuple(((index, 1),) for index in range(len(moved)))
-        sums = WeightedSums(terms, tuple(-window.offset for window in moved.values()))
         wires = {node: window.port for node, window in windows.items()}
-        wires.update(
-            zip(moved, self.builder.add("windows", sums, map(wires.get, moved)), strict=True)
-        )
-        shifts = {node: window.width - self.widths[node] for node, window in windows.items()}
-        self.record(
-            windows,
-            self.top_bits("inputs", [(wires[n], shifts[n], self.widths[n]) for n in windows]),
-        )
-
-    def add_gates(self, waiting: dict[int, Gate]) -> None:
-        while waiting:
-            sources = {
-                n: [self.net.neurons + (item >> 1) for item in g.literals]
-                for n, g in waiting.items()
-            }
-            ready = [node for node in waiting if all(item in self.words for item in sources[node])]
-            gates = [waiting.pop(node) for node in ready]
-            clauses = tuple(
-                tuple(
-                    4 * at + 2 * side + (literal & 1) for side, literal in enumerate(gate.literals)
-                )
-                for at, gate in enumerate(gates)
-            )
-            wires = [self.words[source][0] for node in ready for source in sources[node]]
-            self.record(ready, self.builder.add("gates", Clauses(clauses), wires))
-
-    def top_bits(self, name: str, wanted: list[tuple[int, int, int]]) -> list[int]:
-        """Each (wire, shift, bits) shifted and clipped, or the wire itself if that is no change."""
-        changed = [
-            (wire, shift, bits)
-            for wire, shift, bits in dict.fromkeys(wanted)
-            if shift
-            or Range.union([self.builder.ranges[wire], Range.of_width(bits)])
-            != Range.of_width(bits)
+        moved = [node for node, window in windows.items() if window.offset]
+        sums = WeightedSums.dense(np.eye(len(moved)), [-windows[node].offset for node in moved])
+        shifted = self.builder.add("windows", sums, [wires[node] for node in moved])
+        wires.update(zip(moved, shifted, strict=True))
+        fields = [
+            Field(wires[node], window.width - self.widths[node], self.widths[node])
+            for node, window in windows.items()
         ]
-        shifts, highs = (
-            tuple(item[1] for item in changed),
-            tuple((1 << int(item[2])) - 1 for item in changed),
-        )
-        block = Requantise(shifts, (0,) * len(changed), highs)
-        made = dict(
-            zip(changed, self.builder.add(name, block, [item[0] for item in changed]), strict=True)
-        )
-        return [made.get(item, item[0]) for item in wanted]
+        self.record(windows, self.add_fields("inputs", fields))
+
+    def add_gates(self, gates: dict[int, Gate]) -> None:
+        """A block for each depth of gate."""
+        while gates:
+            ready, clauses, wires = [], [], list[int]()
+            for node, gate in gates.items():
+                sources = [self.net.neurons + (literal >> 1) for literal in gate.literals]
+                if all(source in self.words for source in sources):
+                    ready.append(node)
+                    first, second = (2 * len(wires) + (literal & 1) for literal in gate.literals)
+                    clauses.append((first, second + 2))
+                    wires += [self.words[source][0] for source in sources]
+            self.record(ready, self.builder.add("gates", Clauses(tuple(clauses)), wires))
+            gates = {node: gate for node, gate in gates.items() if node not in self.words}
+
+    def add_fields(self, name: str, fields: list[Field]) -> list[int]:
+        """A wire for each field: its own, if the shift and the clip would change nothing."""
+
+        def changes(field: Field) -> bool:
+            low, high = self.builder.ranges[field.wire]
+            return field.shift > 0 or low < 0 or high >= 1 << int(field.bits)
+
+        changed = [field for field in dict.fromkeys(fields) if changes(field)]
+        highs = tuple((1 << int(field.bits)) - 1 for field in changed)
+        block = Requantise(tuple(field.shift for field in changed), (0,) * len(changed), highs)
+        wires = self.builder.add(name, block, [field.wire for field in changed])
+        made = dict(zip(changed, wires, strict=True))
+        return [made.get(field, field.wire) for field in fields]
 
     def add_sums(self, name: str, nodes: Array, units: Array, biases: Array) -> list[int]:
         """Each node's sum, counted in its own unit."""
         links = self.net.links[np.isin(self.net.links["target"], nodes)]
         read = [(*self.words[link["source"]], int(link["bits"])) for link in links]
-        taps = self.top_bits(
-            f"{name}_taps", [(wire, width - bits, bits) for wire, width, bits in read]
-        )
+        fields = [Field(wire, width - bits, bits) for wire, width, bits in read]
+        taps = self.add_fields(f"{name}_taps", fields)
         wires, places = np.unique(taps, return_inverse=True)
         terms = []
         for node, unit in zip(nodes, units, strict=True):
@@ -133,16 +137,15 @@ class Wiring:
 
     def biases(self) -> Array:
         links = self.net.links
-        return self.net.biases - np.bincount(
-            links["target"], links["weight"] * links["centre"], self.net.neurons
-        )
+        centring = links["weight"] * links["centre"]
+        return self.net.biases - np.bincount(links["target"], centring, self.net.neurons)
 
     def add_layer(self, name: str, nodes: Array) -> None:
         widths = self.widths[nodes]
         units = np.minimum(self.finest_steps()[nodes], 0.5**widths)
         sums = self.add_sums(name, nodes, units, self.biases()[nodes])
         shifts = np.round(np.log2(0.5**widths / units)).astype(np.int64)
-        self.record(nodes, self.top_bits(name, list(zip(sums, shifts, widths, strict=True))))
+        self.record(nodes, self.add_fields(name, list(map(Field, sums, shifts, widths))))
 
     def finish(self, scores: Array, price: float, output: Output) -> Circuit:
         """Add the decision. `scores` are the network's own on every row, in nats."""
@@ -155,16 +158,17 @@ class Wiring:
             # Rounding the bias up leaves a whole-number sum above zero exactly when it was.
             wires = self.add_sums("score", nodes[1:], np.array([unit]), np.diff(biases) + unit)
             return builder.finish("compact", builder.decide(wires), output)
+        # The biases are rounded to the unit, so it must be fine beside the classes' differences.
+        while unit > max(scores.std(axis=0).mean() / 8, 0.01):
+            unit /= 2
         floor, shift, bits = _score_window(net, scores / unit, price)
-        wires = self.add_sums(
-            "score", nodes, np.full(len(nodes), unit), biases + (0.5 - floor) * unit
-        )
-        wires = self.top_bits("scores", [(wire, shift, bits) for wire in wires])
+        biases += (0.5 - floor) * unit
+        wires = self.add_sums("score", nodes, np.full(len(nodes), unit), biases)
+        wires = self.add_fields("scores", [Field(wire, shift, bits) for wire in wires])
         # These cost nothing, and give --min-recall a bias to move for each class.
         offsets = WeightedSums.dense(np.eye(len(nodes)), np.zeros(len(nodes)))
-        return builder.finish(
-            "compact", builder.decide(builder.add("offsets", offsets, wires)), output
-        )
+        wires = builder.add("offsets", offsets, wires)
+        return builder.finish("compact", builder.decide(wires), output)
 
 
 def _steps(links: Array) -> Array:
@@ -180,10 +184,10 @@ def _score_window(net: Net, scores: Array, price: float) -> tuple[int, int, int]
     bit_price = ACCURACY_A_NAT * price * (COMPARATOR + MULTIPLEXER) * (classes - 1)
     best = np.quantile(scores.max(axis=0), [0.001, 0.005, 0.02])
     options = []
-    rank = np.arange(classes)[::-1, None]
+    rank = np.arange(classes)[::-1, None]  # a maximum is quicker than an argmax down columns
     for floor in np.unique(best.astype(np.int64)):
-        whole = int(scores.max() - floor).bit_length()
-        for top in range(max(whole - 2, 1), whole + 1) or [1]:
+        whole = max(int(scores.max() - floor).bit_length(), 1)
+        for top in range(max(whole - 2, 1), whole + 1):
             for bits in range(1, min(top, 8) + 1):
                 codes = np.clip(scores - floor >> top - bits, 0, (1 << bits) - 1)
                 winners = classes - 1 - (codes * classes + rank).max(axis=0) % classes

@@ -1,0 +1,93 @@
+"""Measure the paper's routes and the compact network through the command line.
+
+    python benchmarks/paper_routes.py REFERENCE routes|refine|mnist
+
+`routes` builds and simulates every route on two raw tables. `refine` sets `forest --refine` beside
+the plain forest on the suite. `mnist` gives `compact` 10,000 ANDs for one-bit pixels.
+REFERENCE and --work are as in suite.py.
+"""
+
+import argparse
+import json
+import os
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from suite import HDLGEN, TABLES, output_of, recorded
+
+ROUTES = {
+    "arithmetic 7,3": "--method arithmetic --quant 7,3",
+    "logicnet": "--method logicnet",
+    "refined": "--method forest --refine",
+    "word-wise": "--method forest",
+    "bitwise": "--method forest --bitwise",
+    "arithmetic 16,10": "--method arithmetic --quant 16,10",
+}
+
+
+def built(folder, *arguments):
+    """The build's own figures, whose accuracies come from simulating its AIG."""
+    start, before = time.monotonic(), sum(os.times()[2:4])
+    summary = json.loads(output_of(*HDLGEN, "build", *arguments, "-o", folder, "--json"))
+    return {
+        "float": round(100 * summary["float"]["balanced_accuracy"], 2),
+        "balanced": round(100 * summary["circuit"]["balanced_accuracy"], 2),
+        "float_plain": round(100 * summary["float"]["accuracy"], 2),
+        "plain": round(100 * summary["circuit"]["accuracy"], 2),
+        "ands": summary["ands"],
+        "levels": summary["levels"],
+        "wall_s": round(time.monotonic() - start),
+        "cpu_s": round(sum(os.times()[2:4]) - before),
+    }
+
+
+def simulated(folder, table, flags):
+    figures = built(folder, table, *flags.split())
+    verdict = json.loads(output_of(*HDLGEN, "sim", folder, table, "--json"))
+    return figures | {key: verdict[key] for key in ("vectors", "mismatches")}
+
+
+def routes(reference, work):
+    for route, flags in ROUTES.items():
+        for table in ("support2", "ctg"):
+            path = reference / f"data/tables/{table}.csv"
+            yield {"route": route, "table": table}, partial(simulated, work / "out", path, flags)
+
+
+def refine(reference, work):
+    output_of(sys.executable, reference / "bench/make_suite.py", work / "seed0")
+    for route in ("refined", "word-wise"):
+        for table in TABLES.split(","):
+            stem = work / "seed0" / table
+            files = f"{stem}.train.csv", "--test", f"{stem}.test.csv"
+            flags = f"{ROUTES[route]} --target aiger".split()
+            yield {"route": route, "table": table}, partial(built, work / "out", *files, *flags)
+
+
+def mnist(reference, work):
+    arrays = np.load(reference / "data/images/mnist.npz")
+    bits = {name: (arrays[name] > 75).astype(np.uint8) for name in ("x_train", "x_test")}
+    np.savez_compressed(work / "bits.npz", **{**arrays, **bits})
+    flags = "--method", "compact", "--max-gates", 10_000, "--target", "aiger"
+    keys = {"route": "compact", "table": "mnist"}
+    yield keys, partial(built, work / "out", work / "bits.npz", *flags)
+
+
+def main():
+    parts = {part.__name__: part for part in (routes, refine, mnist)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("reference", type=Path)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--work", type=Path, default=Path("build/paper_routes"))
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    results = recorded(args.work / f"{args.part}.csv", parts[args.part](args.reference, args.work))
+    print(results.to_string(index=False))
+    print(results.groupby("route")[["float", "balanced", "ands"]].mean().round(1))
+
+
+if __name__ == "__main__":
+    main()
