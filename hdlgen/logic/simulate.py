@@ -5,9 +5,12 @@ node's storage is reused once its last reader has run, so the working set stays 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from hdlgen.errors import InputError
@@ -85,23 +88,46 @@ def _pack(column: Integers, bit: int, words: Words) -> None:
         words[whole] = packed
 
 
+@intrinsic
+def _and_rows(context: Any, values: Any, slot: Any, left: Any, right: Any) -> Any:
+    """Set a row of `values` to the AND of two literals' rows, as one LLVM vector operation.
+
+    A loop over so few words would spend longer on checking for overlap than on the work.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, slot, *literals = arguments
+        row, one = ir.VectorType(slot.type, BLOCK_WORDS), slot.type(1)
+        data = context.make_array(signature.args[0])(context, builder, array).data
+        rows, operands = builder.bitcast(data, row.as_pointer()), []
+        for literal in literals:
+            words = builder.load(builder.gep(rows, [builder.lshr(literal, one)]), align=8)
+            mask = builder.insert_element(row(None), builder.neg(builder.and_(literal, one)), one)
+            spread = builder.shuffle_vector(
+                mask, mask, ir.VectorType(ir.IntType(32), BLOCK_WORDS)(1)
+            )
+            operands.append(builder.xor(words, spread))
+        builder.store(builder.and_(*operands), builder.gep(rows, [slot]), align=8)
+
+    return types.void(values, types.int64, types.int64, types.int64), generate
+
+
 @njit(cache=True, nogil=True)
 def _run(
     columns: Integers, feeds: Integers, program: Integers, outputs: Integers, slots: int
 ) -> Words:
     word_count = (columns.shape[1] + 63) // 64
     results = np.empty((len(outputs), word_count), np.uint64)
-    values = np.zeros((slots, min(BLOCK_WORDS, word_count)), np.uint64)
+    # Rows that start on a cache line load twice as fast.
+    room = np.zeros(slots * BLOCK_WORDS + 8, np.uint64)
+    skip = -np.int64(room.ctypes.data) % 64 // 8
+    values = room[skip : skip + slots * BLOCK_WORDS].reshape(slots, BLOCK_WORDS)
     for start in range(0, word_count, BLOCK_WORDS):
         count = min(BLOCK_WORDS, word_count - start)
         for slot, column, bit in feeds:
             _pack(columns[column, 64 * start : 64 * (start + count)], bit, values[slot])
         for step in range(len(program)):
-            slot, left, right = program[step, 0], program[step, 1], program[step, 2]
-            left_mask, right_mask = np.uint64(-(left & 1)), np.uint64(-(right & 1))
-            result, one, other = values[slot], values[left >> 1], values[right >> 1]
-            for word in range(count):
-                result[word] = (one[word] ^ left_mask) & (other[word] ^ right_mask)
+            _and_rows(values, program[step, 0], program[step, 1], program[step, 2])
         for index, literal in enumerate(outputs):
             mask = np.uint64(-(literal & 1))
             for word in range(count):
