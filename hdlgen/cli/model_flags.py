@@ -53,6 +53,7 @@ def build_from_model(
 
     from hdlgen.flow.build import finish, split_off
     from hdlgen.flow.convert import import_model
+    from hdlgen.flow.guarantees import Guarantees
     from hdlgen.flow.model_rows import read_calibration, read_model_test
     from hdlgen.importers.files import load_model
 
@@ -63,7 +64,11 @@ def build_from_model(
     training, held = split_off(data, 0 if args.test else holdout, args.seed)
     if args.test:
         held = read_model_test(imported, args.test, data, reading)
-    learned = import_model(imported, training, options)
+    # Only a circuit that is learned anew can be made monotone.
+    guarantees = Guarantees(options, training) if options.method == "rules" else None
+    learned = import_model(
+        imported, training, guarantees.learning_options() if guarantees else options
+    )
     if reading.label is None:
         learned = replace(learned, notes=(*learned.notes, UNLABELLED))
-    return finish(learned, training, held, options, reading)
+    return finish(learned, training, held, options, reading, guarantees=guarantees)

@@ -7,12 +7,14 @@ from logging import LogRecord
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from hdlgen.circuit import ClassOutput
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import read_dataset, read_features, read_test
 from hdlgen.flow.convert import Imported, in_order_of
+from hdlgen.importers.features import TRUTHS
 from hdlgen.importers.labels import labelling
 from hdlgen.importers.libraries import open_model
 from hdlgen.importers.tables import matched, plain_rows
@@ -25,7 +27,7 @@ def read_calibration(
     """The model and its rows, labelled by the label column if one is named, or else by itself."""
     # How to read a label depends on the model, which can't be opened without the features.
     with _each_warning_once():
-        table = read_features(path, options)
+        table = _features(path, options)
         source = open_model(model, table, options.task)
         rows = plain_rows(in_order_of(table, source))
         if options.label is None:
@@ -47,8 +49,18 @@ def read_model_test(
 ) -> Dataset:
     if options.label is not None:
         return read_test(path, like, options)
-    table = matched(read_features(path, options), list(like.features), None)
+    table = matched(_features(path, options), list(like.features), None)
     return imported.self_labelled(plain_rows(table.set_axis(like.features.columns, axis=1)))
+
+
+def _features(path: Path, options: TableOptions) -> pd.DataFrame:
+    """A model saw a column of True and False as the numbers 1 and 0."""
+    table = read_features(path, options)
+    for name, column in table.select_dtypes(exclude="number").items():
+        truths = column.str.lower().map(TRUTHS)
+        if truths.count() == column.count():
+            table[name] = truths.astype(float)
+    return table
 
 
 @contextmanager

@@ -18,6 +18,8 @@ Floats = NDArray[np.float64]
 Cells = NDArray[Any]
 Step = Callable[[Cells], Cells]
 
+TRUTHS = {"false": 0.0, "true": 1.0}
+
 
 def cells_of(column: pd.Series) -> Cells:
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype == object:
@@ -130,7 +132,8 @@ class CategoryFinder:
         self.named = tuple(known.values())
         self.missing = next((at for at, item in enumerate(categories) if _is_blank(item)), -1)
         self.by_text = {category_text(category): at for at, category in known.items()}
-        numbers = pd.to_numeric(pd.Series(known, dtype=object), errors="coerce").dropna()
+        spelled = {at: TRUTHS.get(str(item).lower(), item) for at, item in known.items()}
+        numbers = pd.to_numeric(pd.Series(spelled, dtype=object), errors="coerce").dropna()
         self.by_number = {float(number): at for at, number in numbers.items()}
 
     def find(self, cells: Cells) -> NDArray[np.int64]:

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
@@ -38,11 +39,19 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
     _require_fitted(last)
     names = getattr(estimator, "feature_names_in_", None)
     names = light_gbm.given_names(names) if names is not None else None
+    places = None
+    if names and steps and any(isinstance(name, str) for name in table.columns):
+        places = _kept_places(steps[0])
+        names = names if places is None else [names[place] for place in places]
     table = matched(table, names, getattr(estimator, "n_features_in_", None))
 
     @cache
     def preprocessed() -> Sequence[Feature]:
         features: Sequence[Feature] = features_of(table)
+        if places is not None:
+            # Any feature can hold the place of a dropped column, as no step reads it.
+            kept = dict(zip(places, features, strict=True))
+            features = [kept.get(at, features[0]) for at in range(estimator.n_features_in_)]
         for step in steps:
             features = transformed(step, features)
         return features
@@ -107,6 +116,15 @@ def _steps(estimator: Any) -> list[Any]:
         *steps, last = (step for _, step in estimator.steps if step not in (None, "passthrough"))
         return [*steps, *_steps(last)]
     return [estimator]
+
+
+def _kept_places(first: Any) -> list[int] | None:
+    """The columns that a leading ColumnTransformer reads. It doesn't ask for those it drops."""
+    if type(first) is not ColumnTransformer:
+        return None
+    chosen = first._transformer_to_input_indices
+    kept = (name for name, inner, _ in first.transformers_ if inner != "drop")
+    return sorted({int(place) % first.n_features_in_ for name in kept for place in chosen[name]})
 
 
 def _require_fitted(estimator: Any) -> None:

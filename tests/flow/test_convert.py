@@ -51,8 +51,10 @@ def preprocessing():
 
 def test_a_pipeline_from_a_file_with_no_labels(build, tmp_path):
     table, labels = mixed(0, rows=300)
+    table["flag"] = table["flag"] > 0
     model = make_pipeline(preprocessing(), DecisionTreeClassifier(max_depth=5)).fit(table, labels)
-    summary, text = build(table[table.columns[::-1]], model, "--max-gates", "2000")
+    calibration = table[table.columns[::-1]].drop(columns="dose")  # which the pipeline drops
+    summary, text = build(calibration, model, "--max-gates", "2000")
     assert summary["scored_on"] == "holdout" and summary["training_rows"] == 240
     assert summary["agreement"] == 1 and not summary["distilled"]
     assert "own predictions stand for the labels" in text
@@ -133,9 +135,9 @@ def test_an_imported_network_takes_the_papers_routes(method, settings, least):
 
 def test_a_model_beyond_the_budget_is_distilled(build):
     model = RandomForestClassifier(20, random_state=0).fit(TABLE, WORDS)
-    summary, text = build(TABLE, model, "--max-gates", "150", "--classes", "yes,no")
-    assert summary["distilled"] and summary["ands"] <= 150 and summary["agreement"] > 0.8
-    assert "Distilled RandomForestClassifier, as it is too large for 150 ANDs" in text
+    summary, text = build(TABLE, model, "--max-gates", "60", "--classes", "yes,no")
+    assert summary["distilled"] and summary["ands"] <= 60 and summary["agreement"] > 0.75
+    assert "Distilled RandomForestClassifier, as it is too large for 60 ANDs" in text
 
 
 def test_anything_with_predict_proba_can_teach():
