@@ -1,5 +1,6 @@
 """A network trained for hardware: few links, few bits on each, and weights that are shifts."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import log2
@@ -14,9 +15,9 @@ from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Ranges, fit_encoding
 from hdlgen.learn.compact.path import PruningPath
 from hdlgen.learn.course import Course
-from hdlgen.learn.lesson import Floats, Lesson, taught_lesson
+from hdlgen.learn.lesson import Floats, Lesson, design_matrix, taught_lesson
 from hdlgen.learn.setting_checks import require_count
-from hdlgen.learn.teachers import Panel
+from hdlgen.progress import log
 
 __all__ = ["compact_family", "learn_compact"]
 
@@ -24,7 +25,8 @@ SIZES_WITHOUT_BUDGET = [4096 >> halvings for halvings in range(7)]
 # With no budget, doubling the gates must gain this much.
 KNEE_GAIN = 0.004
 MOST_MADE_UP_ROWS, MOST_MADE_UP_CELLS = 150_000, 120_000_000
-TEMPERATURE = 1.4
+TEACHER_NEURONS = 256
+SOFTENING = 0.7  # a power of the probabilities, since a network is too sure of its own rows
 
 
 def compact_family(
@@ -52,7 +54,12 @@ def learn_compact(
         require_count("each width in --hidden", width, 1024)
     encoding = fit_encoding(data.features, ranges=ranges, image=data.image)
     with threadpool_limits(1):
-        lesson, reference = _lesson(Course(data, encoding, metric, seed, {}))
+        course = Course(data, encoding, metric, seed, {})
+        if course.is_trial_final:
+            log.info("training the float teacher")
+            lesson, reference = _large_lesson(course.labelled(), seed)
+        else:
+            lesson, reference = course.final, course.reference
     within = compact_family(lesson, seed=seed, max_gates=max_gates, hidden=hidden)
     if max_gates is not None:
         return Learned(within(max_gates), reference, within)
@@ -64,20 +71,30 @@ def learn_compact(
     return Learned(max(map(within, SIZES_WITHOUT_BUDGET), key=merit), reference, within)
 
 
-def _lesson(course: Course) -> tuple[Lesson, Reference]:
-    """On a large table, many rows from one quick teacher beat a few from the whole ensemble."""
-    if not course.is_trial_final:
-        return course.final, course.reference
-    real = course.labelled()
-    panel = Panel(real, course.seed, ["network"])
+def _large_lesson(real: Lesson, seed: int) -> tuple[Lesson, Reference]:
+    """With so many rows a wide network is the best quick teacher, and needs none held back."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
+    points = design_matrix(real.encoding, real.codes)
+    centre, spread = points.mean(axis=0), np.maximum(points.std(axis=0), 0.5)
+    network = MLPClassifier(
+        (TEACHER_NEURONS,), alpha=0.01, learning_rate_init=0.002, max_iter=12, random_state=seed
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        labels = real.probabilities.argmax(axis=1)
+        network.fit((points - centre) / spread, labels, real.weights * len(real))
 
     def teacher(codes: Codes) -> Floats:
-        return softmax(panel.opinions(codes)[0] / TEMPERATURE, axis=1)
+        shares = np.zeros((len(codes), len(real.output.classes)), np.float32)
+        for rows in np.array_split(np.arange(len(codes)), len(codes) // 20_000 + 1):
+            scaled = (design_matrix(real.encoding, codes[rows]) - centre) / spread
+            shares[np.ix_(rows, network.classes_)] = network.predict_proba(scaled) ** SOFTENING
+        return shares / shares.sum(axis=1, keepdims=True)
 
-    if 0 <= real.codes.min() <= real.codes.max() < 256:
-        real = replace(real, codes=real.codes.astype(np.uint8))
     made_up = min(MOST_MADE_UP_ROWS, MOST_MADE_UP_CELLS // real.codes.shape[1])
     reference = Reference(
-        "a network of 100 neurons", lambda rows: teacher(real.encoding.encode(rows)).argmax(axis=1)
+        f"a network of {TEACHER_NEURONS} neurons",
+        lambda rows: teacher(real.encoding.encode(rows)).argmax(axis=1),
     )
-    return taught_lesson(real, teacher, made_up, course.seed), reference
+    return taught_lesson(real, teacher, made_up, seed), reference

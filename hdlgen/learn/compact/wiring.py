@@ -1,6 +1,7 @@
 """From a network whose weights are powers of two to the blocks that compute it."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -159,11 +160,14 @@ class Wiring:
             wires = self.add_sums("score", nodes[1:], np.array([unit]), np.diff(biases) + unit)
             return builder.finish("compact", builder.decide(wires), output)
         # The biases are rounded to the unit, so it must be fine beside the classes' differences.
-        while unit > max(scores.std(axis=0).mean() / 8, 0.01):
+        while unit > np.clip(scores.std(axis=0).mean() / 8, 0.01, 0.25):
             unit /= 2
-        floor, shift, bits = _score_window(net, scores / unit, price)
-        biases += (0.5 - floor) * unit
-        wires = self.add_sums("score", nodes, np.full(len(nodes), unit), biases)
+        whole = np.round(biases / unit)
+        sums = np.round((scores - biases[:, None]) / unit) + whole[:, None]
+        floor, shift, bits = _score_window(net, sums, price)
+        wires = self.add_sums(
+            "score", nodes, np.full(len(nodes), unit), (whole + 0.5 - floor) * unit
+        )
         wires = self.add_fields("scores", [Field(wire, shift, bits) for wire in wires])
         # These cost nothing, and give --min-recall a bias to move for each class.
         offsets = WeightedSums.dense(np.eye(len(nodes)), np.zeros(len(nodes)))
@@ -178,19 +182,21 @@ def _steps(links: Array) -> Array:
 
 def _score_window(net: Net, scores: Array, price: float) -> tuple[int, int, int]:
     """The floor, shift and width of the scores that the argmax reads; each bit is dear there."""
-    scores = np.ascontiguousarray(np.round(scores[:, :16384]).astype(np.int64))
+    scores = np.ascontiguousarray(scores[:, :16384], np.int64)
     classes, rows = scores.shape
     earnings = net.rows.goals[:, :rows] * net.rows.weights[:rows] / rows
     bit_price = ACCURACY_A_NAT * price * (COMPARATOR + MULTIPLEXER) * (classes - 1)
     best = np.quantile(scores.max(axis=0), [0.001, 0.005, 0.02])
     options = []
     rank = np.arange(classes)[::-1, None]  # a maximum is quicker than an argmax down columns
-    for floor in np.unique(best.astype(np.int64)):
-        whole = max(int(scores.max() - floor).bit_length(), 1)
-        for top in range(max(whole - 2, 1), whole + 1):
-            for bits in range(1, min(top, 8) + 1):
-                codes = np.clip(scores - floor >> top - bits, 0, (1 << bits) - 1)
+    for lowest in np.unique(best.astype(np.int64)).tolist():
+        whole = max(int(scores.max() - lowest).bit_length(), 1)
+        for bits, clipped in product(range(1, 9), (-1, 0, 1, 2)):
+            if (shift := whole - clipped - bits) >= 0:
+                floor = lowest - (1 << shift)  # so that a low winner still beats those clipped to 0
+                codes = np.clip(scores - floor >> shift, 0, (1 << bits) - 1)
                 winners = classes - 1 - (codes * classes + rank).max(axis=0) % classes
                 earned = earnings[winners, np.arange(rows)].sum()
-                options.append((bit_price * bits - earned, int(floor), top - bits, bits))
-    return min(options)[1:]
+                options.append((bit_price * bits - earned, bits, floor, shift))
+    _, bits, floor, shift = min(options)
+    return floor, shift, bits
