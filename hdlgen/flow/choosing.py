@@ -6,14 +6,13 @@ from math import log2
 
 import numpy as np
 
+from hdlgen.learn.course import KNEE_GAIN
 from hdlgen.learn.lesson import Indices, Lesson
 
 # The one-sided 90 % point: how far a true difference may plausibly lie from the measured one.
 ERROR_BARS = 1.28
 # Circuits whose scores are this close can't be told apart.
 TIE = 0.001
-# With no budget, doubling the gates must gain this much.
-KNEE_GAIN = 0.004
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,16 +8,16 @@ from hdlgen.circuit.monotone import Monotone
 from hdlgen.learn.course import Course
 from hdlgen.learn.lesson import Lesson
 from hdlgen.learn.rules.path import PricePath
-from hdlgen.learn.rules.scorecard import Scorecard, X
+from hdlgen.learn.rules.scorecard import Scorecard
 from hdlgen.learn.rules.tree import DecisionTree
 from hdlgen.learn.rules.workbench import Workbench
 
 # From an estimated size to the best circuit within it.
 Within = Callable[[int], Circuit]
 
-READABLE_LITERALS = X("LONG", 8)
+READABLE_LITERALS = 8
 # In a table of bits there is little to read, and a long formula may be the very function.
-LOGIC_LITERALS = X("LOGIC", 64)
+LOGIC_LITERALS = 64
 FEWEST_ROWS_FOR_LOGIC = 200
 
 
@@ -41,8 +41,9 @@ def rule_families(course: Course, monotone: Sequence[Monotone]) -> list[Family]:
         def learn(final: bool) -> Within:
             lesson = course.plain(final) if as_logic else _lesson(course, final)
             longest = LOGIC_LITERALS if as_logic else READABLE_LITERALS
+            rough = not (final or course.is_trial_final)
             return PricePath(
-                search(Workbench(lesson, longest, as_logic, monotone), course.seed)
+                search(Workbench(lesson, longest, as_logic, monotone), course.seed), rough
             ).within
 
         return Family(name, learn, **sizes)

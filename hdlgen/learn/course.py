@@ -14,20 +14,21 @@ from hdlgen.circuit.learned import Reference
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.splits import folds
 from hdlgen.learn.lesson import Indices, Lesson, Teacher, labelled_lesson, taught_lesson
-from hdlgen.learn.rules.scorecard import X
 from hdlgen.learn.teachers import MEMBERS, QUICK_MEMBERS, Mix, Panel
 from hdlgen.progress import log
 
 # A user's own model: from raw cells to class probabilities.
 RawTeacher = Callable[[pd.DataFrame], NDArray[Any]]
 
+# With no budget, doubling the gates must gain this much.
+KNEE_GAIN = 0.004
 FOLDS = 5
 MOST_VALIDATION_ROWS = 5_000
 # A circuit of a few thousand gates learns nothing more from rows beyond these.
 MOST_ROWS = 120_000
 MOST_TEACHER_ROWS = 60_000
 MOST_CELLS_FOR_TREES = 20_000_000
-TRIAL_ROWS, FINAL_ROWS, EXAM_ROWS = X("TRIAL", 24_000), X("FINAL", 64_000), 8_000
+TRIAL_ROWS, FINAL_ROWS, EXAM_ROWS = 24_000, 64_000, 8_000
 LARGE_TABLE_ROWS, MOST_CELLS = 160_000, 130_000_000
 MADE_UP_FOR_EACH_ROW = 300
 # Folds are added until the teachers' mix rests on this many rows, or they have cost this many cells.

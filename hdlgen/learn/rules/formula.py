@@ -13,14 +13,14 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from hdlgen.learn.lesson import Floats, Indices
-from hdlgen.learn.rules.literals import Answers, Words
+from hdlgen.learn.rules.literals import Answers, Words, count_ones
 
 Formula = NDArray[np.int64]
 
 AND, OR, XOR = -1, -2, -3
 REPLACE, REMOVE = -4, -5
-# A move is proposed from about this many of the rows that it affects, and checked on all of them.
-SAMPLED_ROWS = 1000
+# A move is proposed from a sample of some of the rows that it affects, and checked on all of them.
+SCANNED_ROWS, SAMPLED_ROWS = 4000, 800
 ONE = np.uint64(1)
 
 
@@ -57,7 +57,9 @@ def _answers_to(question: int, answers: Answers) -> Words:
         rank = question - answers.starts[feature]
         words[:] = 0
         for row in range(len(answers.levels)):
-            words[row >> 6] |= np.uint64(answers.levels[row, feature] > rank) << np.uint64(row & 63)
+            words[row >> 6] |= np.uint64(answers.by_feature[feature, row] > rank) << np.uint64(
+                row & 63
+            )
         answers.is_packed[question] = True
     return words
 
@@ -117,7 +119,7 @@ def _gain(before: Words, after: Words, rows: Words, payoffs: Floats) -> float:
 
 
 @njit(cache=True)
-def _decided_rows(formula: Formula, values: Words, part: int, rows: Words) -> Indices:
+def _decided_rows(formula: Formula, values: Words, part: int, rows: Words) -> Words:
     """The rows on which flipping this part flips the formula."""
     _, parent, sibling = _shape(formula)
     decided = rows.copy()
@@ -127,19 +129,29 @@ def _decided_rows(formula: Formula, values: Words, part: int, rows: Words) -> In
             for word in range(len(decided)):
                 decided[word] &= other[word] ^ flip
         part = parent[part]
-    found, count = np.empty(64 * len(rows), np.int64), 0
-    for word in range(len(decided)):
-        bits = decided[word]
+    return decided
+
+
+@njit(cache=True)
+def _some_rows(rows: Words, rng: np.random.Generator) -> tuple[Indices, int]:
+    """The rows in every few words, if there are many, and how many words each stands for."""
+    total = 0
+    for word in rows:
+        total += count_ones(word)
+    skip = max(1, total // SCANNED_ROWS)
+    found, count = np.empty(total, np.int64), 0
+    for word in range(rng.integers(0, skip), len(rows), skip):
+        bits = rows[word]
         while bits:
             found[count] = 64 * word + np.int64(trailing_zeros(bits))
             count += 1
             bits &= bits - ONE
-    return found[:count]
+    return found[:count], skip
 
 
 @njit(cache=True, fastmath=True)
 def _flip_sums(
-    decided: Indices,
+    rows: Words,
     own: Words,
     result: Words,
     payoffs: Floats,
@@ -152,6 +164,7 @@ def _flip_sums(
     """
     starts, graded = answers.starts, answers.graded
     sums, totals = np.zeros((2, starts[-1]), np.float32), np.zeros(2, np.float32)
+    decided, skip = _some_rows(rows, rng)
     stake = 0.0
     for row in decided:
         stake += abs(payoffs[row])
@@ -167,7 +180,7 @@ def _flip_sums(
         place = np.uint64(row & 63)
         side = own[row >> 6] >> place & ONE
         is_true = result[row >> 6] >> place & ONE == ONE
-        earned = np.float32(-size if is_true == (payoffs[row] > 0) else size)
+        earned = np.float32(skip * (-size if is_true == (payoffs[row] > 0) else size))
         totals[side] += earned
         into, levels = sums[side], answers.levels[row]
         for feature in range(graded):
@@ -318,8 +331,7 @@ def best_literal(
 ) -> Formula:
     """The formula of one literal that earns the most."""
     nothing, start = np.zeros((1, len(rows)), np.uint64), np.zeros(1, np.int64)
-    decided = _decided_rows(start, nothing, 0, rows)
-    sums, totals = _flip_sums(decided, nothing[0], nothing[0], payoffs, answers, rng)
+    sums, totals = _flip_sums(rows, nothing[0], nothing[0], payoffs, answers, rng)
     start[0] = _best_literal(OR, sums, totals, prices.literals * np.float32(prices.per_and))[0]
     return start
 
@@ -334,11 +346,11 @@ def refine(
     kicks: int,
     rng: np.random.Generator,
 ) -> Formula:
-    """Improve every part. Then kick: force in a literal, improve again, and keep it if it won.
+    """Improve about half of the parts. Then kick: force in a literal, improve again, and keep it if it won.
 
     A kick crosses the flat stretches where only two new literals together would help.
     """
-    formula = improve(formula, rows, payoffs, answers, prices, len(formula), rng)[0]
+    formula = improve(formula, rows, payoffs, answers, prices, (len(formula) + 3) // 2, rng)[0]
     for _ in range(kicks):
         kicked, first_gain = lengthen(
             formula, rng.integers(0, len(formula)), rows, payoffs, answers, prices, rng

@@ -1,8 +1,10 @@
 """The yes-or-no questions that rules may ask of a row, and what each costs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from hdlgen.circuit import CategoryColumn, Codes, Encoding, Range
@@ -33,10 +35,17 @@ class Answers(NamedTuple):
     """
 
     levels: NDArray[np.uint8]
+    by_feature: NDArray[np.uint8]  # the same levels, transposed
     starts: Indices
     graded: int
     packed: Words
     is_packed: NDArray[np.bool_]
+
+
+@intrinsic
+def count_ones(context: Any, word: Any) -> Any:
+    """The processor's own population count, for compiled code."""
+    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
 def pack(bits: NDArray[np.bool_]) -> Words:
@@ -59,16 +68,17 @@ class Questions:
         self.items = [question for feature in features for question in feature]
         self.ports = np.array([question.port for question in self.items], np.int64)
         self.costs: Floats = np.array([self._cost(q) for q in self.items], np.float32)
-        levels = np.empty((len(codes), len(features)), np.uint8)
+        levels = np.empty((len(features), len(codes)), np.uint8)
         for index, feature in enumerate(features):
             port, code, equals = feature[0]
             edges = [question.code for question in feature]
-            levels[:, index] = (
+            levels[index] = (
                 codes[:, port] == code
                 if equals
                 else np.searchsorted(edges, codes[:, port], "right")
             )
         self.answers = Answers(
+            np.ascontiguousarray(levels.T),
             levels,
             np.cumsum([0, *map(len, features)]),
             sum(len(feature) > 1 for feature in features),

@@ -1,15 +1,11 @@
 """Find two or three bits whose XOR predicts well, though no one of them does."""
 
-from typing import Any
-
 import numpy as np
 from numba import njit
-from numba.core import types
-from numba.extending import intrinsic
 
 from hdlgen.learn.lesson import Floats, Indices
 from hdlgen.learn.rules.formula import XOR, Formula
-from hdlgen.learn.rules.literals import Answers, Words
+from hdlgen.learn.rules.literals import Answers, Words, count_ones
 
 SAMPLED_ROWS = 512
 # Triples are cubic in the number of bits, so beyond this only pairs are tried.
@@ -31,11 +27,6 @@ def best_parity(answers: Answers, payoffs: Floats, rng: np.random.Generator) -> 
     return np.array([first, *(token for literal in rest for token in (literal, XOR))])
 
 
-@intrinsic
-def _ones(context: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
 @njit(cache=True, nogil=True)
 def _most_biased(columns: Words, wanted: Words, triples: bool) -> Indices:
     """`columns` is (words, bits). A first bit of -1 stands for none, which makes a pair."""
@@ -51,7 +42,7 @@ def _most_biased(columns: Words, wanted: Words, triples: bool) -> Indices:
                 so_far ^= columns[word, first] if first >= 0 else np.uint64(0)
                 thirds = columns[word, second + 1 :]
                 for third in range(len(rest)):
-                    rest[third] += _ones(so_far ^ thirds[third])
+                    rest[third] += count_ones(so_far ^ thirds[third])
             for third in range(len(rest)):
                 if abs(rest[third]) > best_bias:
                     best, best_bias = (

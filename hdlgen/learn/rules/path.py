@@ -3,14 +3,15 @@
 from typing import Protocol, Self
 
 from hdlgen.circuit import Circuit
-from hdlgen.learn.rules.scorecard import X
 
 FIRST_PRICE = 0.004
 # Below this a thousand more gates would gain less than a tenth of a point.
 LOWEST_PRICE = 1e-6
-PRICE_STEP = X("STEP", 0.75)
-# A model grown past its budget and pruned back beats one that stops there.
-OVERSHOOT = X("OVER", 1.25)
+PRICE_STEP = 0.75
+LARGEST_GROWTH = 1.35
+# A small model gains from growing past its budget and being pruned back. A large one only slows.
+SMALL, SMALL_IF_ROUGH = 1600, 400
+OVERSHOOT = 1.25
 
 
 class Search(Protocol):
@@ -22,41 +23,50 @@ class Search(Protocol):
 
 
 class PricePath:
-    """The models met on the way, extended on demand."""
+    """The models met on the way, extended on demand. `rough` skips the polish on large ones."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, rough: bool = False) -> None:
         self.stops = [(FIRST_PRICE, search)]
         self.fitted: dict[int, tuple[float, Search]] = {}
+        self.rough = rough
 
-    def grown_to(self, ands: float) -> tuple[float, Search]:
+    def within(self, ands: int) -> Circuit:
+        if ands not in self.fitted:
+            self.fitted[ands] = self._fit(ands)
+        return self.fitted[ands][1].circuit()
+
+    def _fit(self, ands: int) -> tuple[float, Search]:
+        # A size close to one that is already polished starts from that one.
+        if near := [size for size in self.fitted if abs(size - ands) < 0.2 * ands]:
+            return _pruned_and_filled(
+                *self.fitted[min(near, key=lambda size: abs(size - ands))], ands, 1
+            )
+        if ands <= (SMALL_IF_ROUGH if self.rough else SMALL):
+            return _pruned_and_filled(*self._grown_past(OVERSHOOT * ands), ands, 2)
+        self._grown_past(ands / LARGEST_GROWTH)
+        start = next(stop for stop in reversed(self.stops) if stop[1].cost <= ands)
+        return _pruned_and_filled(*start, ands, 0 if self.rough else 3)
+
+    def _grown_past(self, ands: float) -> tuple[float, Search]:
         """The first model that costs more than this, or the last one worth having, and its price."""
         while self.stops[-1][1].cost <= ands and self.stops[-1][0] > LOWEST_PRICE:
             price, before = self.stops[-1]
             search = before.copy()
-            search.settle(price, float("inf"))
+            search.settle(price, LARGEST_GROWTH * before.cost + 60)
             # While a model still grows fast at one price, that price is low enough.
             is_growing = search.cost > 1.2 * before.cost + 30
             self.stops.append((price if is_growing else price * PRICE_STEP, search))
         return next((stop for stop in self.stops if stop[1].cost > ands), self.stops[-1])
 
-    def within(self, ands: int) -> Circuit:
-        if ands not in self.fitted:
-            # A size close to one that is already polished starts from that one.
-            near = [size for size in self.fitted if abs(size - ands) < 0.2 * ands]
-            if near:
-                price, search = self.fitted[min(near, key=lambda size: abs(size - ands))]
-            else:
-                price, search = self.grown_to(OVERSHOOT * ands)
-            self.fitted[ands] = _fitted(search.copy(), price, ands, 1 if near else X("POLISH", 2))
-        return self.fitted[ands][1].circuit()
 
-
-def _fitted(search: Search, price: float, ands: int, rounds: int) -> tuple[float, Search]:
+def _pruned_and_filled(price: float, start: Search, ands: int, rounds: int) -> tuple[float, Search]:
     """Raise the price until the model fits, then lower it under a cap to use what is left."""
+    search = start.copy()
     search.settle(price, ands, final=True)
     while search.cost > ands:
         price *= 1.12 if search.cost < 1.1 * ands else 1.3
         search.settle(price, ands, final=True)
-    for step in range(rounds):
-        search.settle(price * 0.8 ** (step + 1), ands, final=True)
-    return price * 0.9, search
+    for _ in range(rounds):
+        price *= PRICE_STEP if search.cost < 0.97 * ands else 1
+        search.settle(price, ands, final=True)
+    return price, search

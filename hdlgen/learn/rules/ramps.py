@@ -11,6 +11,7 @@ from hdlgen.learn.lesson import Floats, Indices
 from hdlgen.learn.rules.literals import Questions
 
 WIDTHS = (2, 3, 4)
+SAMPLED_ROWS = 10_000
 
 
 class Ramp(NamedTuple):
@@ -38,22 +39,24 @@ class Ramps:
     """Every ramp worth trying, tabulated by the levels of its column's questions."""
 
     def __init__(self, questions: Questions, codes: Codes) -> None:
-        self.levels = questions.answers.levels
         self.graded = questions.answers.graded
+        # Ramps are only proposed from these rows, so a sample of them is enough.
+        self.rows = slice(None, None, max(1, len(codes) // SAMPLED_ROWS))
+        self.levels = np.ascontiguousarray(questions.answers.levels[self.rows, : self.graded])
+        self.depth = 1 + max(map(len, questions.features), default=0)
         self.items: list[Ramp] = []
         features, tables = [], []
         for index, feature in enumerate(questions.features[: self.graded]):
             port = feature[0].port
-            counts = np.bincount(self.levels[:, index], minlength=256)
-            typical = np.bincount(self.levels[:, index], codes[:, port], 256) // np.maximum(
-                counts, 1
-            )
-            for ramp in _windows(port, questions.encoding.ports[port].span, codes[:, port]):
+            levels, own = self.levels[:, index], codes[self.rows, port].astype(np.int64)
+            counts = np.maximum(np.bincount(levels, minlength=self.depth), 1)
+            typical = (np.bincount(levels, own, self.depth) // counts).astype(np.int64)
+            for ramp in _windows(port, questions.encoding.ports[port].span, own):
                 self.items.append(ramp)
                 features.append(index)
-                tables.append(ramp.of(typical.astype(np.int64)))
+                tables.append(ramp.of(typical))
         self.features = np.array(features, np.int64)
-        self.tables = np.array(tables, np.float32).reshape(-1, 256)
+        self.tables = np.array(tables, np.float32).reshape(-1, self.depth)
         spans = [port.span for port in questions.encoding.ports]
         self.costs = np.array([ramp.cost(spans[ramp.port]) for ramp in self.items])
         self.widths = np.array([ramp.width for ramp in self.items])
@@ -61,9 +64,10 @@ class Ramps:
 
     def moments(self, gradients: Floats, curvatures: Floats) -> tuple[Floats, Floats]:
         """Each ramp's slope and curvature in one score, given the best shift of that score."""
-        sums = _sums_by_level(self.levels, self.graded, gradients, curvatures)[self.features]
-        slopes, firsts = np.einsum("rl,rlk->kr", self.tables, sums)
-        seconds = np.einsum("rl,rl,rl->r", self.tables, self.tables, sums[:, :, 1])
+        gradients, curvatures = gradients[self.rows], curvatures[self.rows]
+        sums = _sums_by_level(self.levels, self.depth, gradients, curvatures)[:, self.features]
+        slopes, firsts = np.vecdot(self.tables, sums)
+        seconds = np.vecdot(self.tables**2, sums[1])
         centres = firsts / (curvatures.sum() + 1e-12)
         return slopes - centres * gradients.sum(), np.maximum(seconds - centres * firsts, 1e-9)
 
@@ -87,11 +91,11 @@ def _windows(port: int, span: Range, codes: Indices) -> list[Ramp]:
 
 @njit(cache=True, nogil=True)
 def _sums_by_level(
-    levels: NDArray[np.uint8], graded: int, gradients: Floats, curvatures: Floats
+    levels: NDArray[np.uint8], depth: int, gradients: Floats, curvatures: Floats
 ) -> Floats:
-    sums = np.zeros((graded, 256, 2), np.float32)
+    sums = np.zeros((2, levels.shape[1], depth), np.float32)
     for row in range(len(levels)):
-        for feature in range(graded):
-            sums[feature, levels[row, feature], 0] += gradients[row]
-            sums[feature, levels[row, feature], 1] += curvatures[row]
+        for feature in range(levels.shape[1]):
+            sums[0, feature, levels[row, feature]] += gradients[row]
+            sums[1, feature, levels[row, feature]] += curvatures[row]
     return sums

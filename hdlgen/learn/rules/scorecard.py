@@ -5,7 +5,6 @@ adds. Terms are revisited again and again, so thresholds move and stale terms dr
 """
 
 import copy
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +19,6 @@ from hdlgen.learn.rules.parities import best_parity
 from hdlgen.learn.rules.ramps import Ramp, Ramps
 from hdlgen.learn.rules.softmax_fit import SoftmaxFit
 from hdlgen.learn.rules.workbench import Workbench, operator_cost, questions_in
-
-X = lambda n, d: type(d)(os.environ.get(n, d))
 
 # A vote puts one bit into its class's sum for each of its binary ones.
 VOTES = np.array([0, *(sign * size for size in (1, 2, 3, 4, 6, 8, 12, 16, 32) for sign in (1, -1))])
@@ -55,7 +52,7 @@ class Scorecard:
         self.terms: list[Term] = []
         self.uses = np.zeros(len(bench.questions), np.int64)
         self.term_cost = 0.0
-        self.unit = X("UNIT2", 0.15) if self.classes == 2 else X("UNITK", 0.6)
+        self.unit = 0.15 if self.classes == 2 else 0.6
         self.biases = np.log(bench.mass.sum(axis=1) + 1e-9)
         self.per_and, self.cap = 1.0, np.inf
         self._rescale()
@@ -79,8 +76,8 @@ class Scorecard:
         for index in self.rng.permutation(len(self.terms)):
             self._revisit(index)
         self.terms = [term for term in self.terms if term.votes.any()]
-        failures, limit = 0, 1.3 * self.cost + 60
-        while failures < X("FAIL", 3) + len(self.voters) and self.cost < min(limit, cap):
+        failures = 0
+        while failures < 3 + len(self.voters) and self.cost < cap - FULL_ADDER:
             failures += not self._add(self.voters[(failures + len(self.terms)) % len(self.voters)])
 
     def circuit(self) -> Circuit:
@@ -204,7 +201,7 @@ class Scorecard:
             self._prices(term.votes, self.per_and),
         )
         formula = formulas.refine(
-            term.shape, bench.all_rows, payoffs, bench.answers, prices, X("KICKS", 1), self.rng
+            term.shape, bench.all_rows, payoffs, bench.answers, prices, 1, self.rng
         )
         if not np.array_equal(formula, term.shape):
             self.fit.try_change(voted, votes[:, None] * (self._values(formula) - before), -np.inf)
@@ -270,11 +267,7 @@ class Scorecard:
         """Propose terms for one class, and add the one that gains most for each gate, if it pays."""
         gradients, curvatures = self.fit.slopes(index)
         shapes = [self._new_rule(index, sign, gradients, curvatures) for sign in (1, -1)]
-        shapes += (
-            [self._new_ramp(index, gradients, curvatures)]
-            if self.ramps.items and X("RAMPS", 1)
-            else []
-        )
+        shapes += [self._new_ramp(index, gradients, curvatures)] if self.ramps.items else []
         if self.bench.xor and self.rng.random() < 3 / (3 + len(self.terms)):
             shapes.append(best_parity(self.bench.answers, gradients, self.rng))
         offers = [self._offer(shape) for shape in shapes if shape is not None]
@@ -320,7 +313,7 @@ class Scorecard:
         # A random tilt toward narrower rules keeps one failed proposal from being made again.
         tilt = np.float32(self.rng.random() ** 2) * np.abs(gradients)
         formula = formulas.best_literal(bench.all_rows, sign * gradients - tilt / 2, *search)
-        for step in range(X("GROW", 4)):
+        for step in range(4):
             values = bench.truth(formula)
             vote = np.float32(
                 np.clip(sign * (gradients @ values) / (curvatures @ values + 1e-12), self.unit, 4)

@@ -41,9 +41,7 @@ class SoftmaxFit:
         """What each row gains by getting these votes. Rows with a value of 1 have them now."""
         signs = 1 - 2 * values
         ratios = self._ratios(classes, np.exp(votes[:, None] * signs))
-        return np.einsum("c,cr->r", votes, self.mass[classes]) - signs * self.weights * np.log(
-            ratios
-        )
+        return votes @ self.mass[classes] - signs * self.weights * np.log(ratios)
 
     def try_change(self, classes: Indices, change: Floats, charge: float) -> bool:
         """Add `change` to these classes' scores if that gains more than the charge."""

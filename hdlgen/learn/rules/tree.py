@@ -17,14 +17,13 @@ from hdlgen.learn.rules.formula import Formula
 from hdlgen.learn.rules.gates import tree_circuit
 from hdlgen.learn.rules.literals import Words, pack
 from hdlgen.learn.rules.parities import best_parity
-from hdlgen.learn.rules.scorecard import X
 from hdlgen.learn.rules.workbench import Workbench, operator_cost, questions_in
 
 # A leaf is worth this norm of its classes' masses. The largest mass alone is its accuracy, but a
 # lower norm also rewards a split that merely prepares the next one.
-GROWING_NORM, FINAL_NORM = X("GN", 2.0), X("FN", 12.0)
+GROWING_NORM, FINAL_NORM = 2.0, 12.0
 DEEPEST = 40
-KICKS = X("TK", 1)
+KICKS = 1
 RETRY = 1.15
 
 
@@ -60,7 +59,7 @@ class DecisionTree:
         self.bench, self.rng = bench, np.random.default_rng(seed)
         self.mass = np.ascontiguousarray(bench.mass.T)
         # Measured: what the multiplexers of one split cost, by the width of the class's code.
-        self.split_cost = 0.5 + X("SC", 0.85) * Range(0, len(bench.mass) - 1).width
+        self.split_cost = 0.5 + 0.85 * Range(0, len(bench.mass) - 1).width
         self.uses = np.zeros(len(bench.questions), np.int64)
         self.formula_cost = 0.0
         self.per_and, self.cap, self.norm = 1.0, np.inf, GROWING_NORM
@@ -77,7 +76,7 @@ class DecisionTree:
 
     def settle(self, per_and: float, cap: float, final: bool = False) -> None:
         """Improve every split, grow the leaves and prune, at this price and within the cap."""
-        self.per_and, self.cap = per_and, min(cap, 1.5 * self.cost + 60)
+        self.per_and, self.cap = per_and, cap
         self.norm = FINAL_NORM if final else GROWING_NORM
         self.root = self._visit(self.root, np.arange(len(self.mass)), 0)
 
