@@ -19,8 +19,8 @@ from hdlgen.synth.pipelining import pipeline
 Design = Callable[[Staged, float], Elaboratable]
 
 ATTEMPTS = 3
-# No circuit has come near this many ANDs to a logic cell, so beyond it the tools need not run.
-MOST_ANDS_A_CELL = 6
+# A logic cell takes about three ANDs, so beyond this many the tools need not run.
+MOST_ANDS_A_CELL = 10
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def fit(aig: Aig, design: Design, board: Board, stages: int | None, mhz: float |
         _require_hope(aig, board)
         while True:
             staged = pipeline(aig, count)
-            log.info("%d stages for %g MHz, proved equal to circuit.aig", count, wanted)
+            log.info("stages for %g MHz: %d, proved equal to circuit.aig", wanted, count)
             placed = place(design(staged, clock), new_platform(board), wanted)
             attempts.append(Fitted(staged, placed, clock / 1e6))
             if placed.fmax_mhz >= wanted:

@@ -95,7 +95,8 @@ class Link:
         while waiting:
             before, last = len(waiting), max(waiting)
             for reply in self._exchange(b"".join(waiting.values()), last):
-                if isinstance(reply, Answer) and waiting.pop(reply.tag, None):
+                if isinstance(reply, Answer) and reply.tag in waiting:
+                    del waiting[reply.tag]
                     answers[reply.tag] = reply.code
                 if not waiting:
                     break

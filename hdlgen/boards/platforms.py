@@ -47,8 +47,10 @@ def new_platform(board: Board) -> Any:
     if board.extra:
         return getattr(import_extra(source, board.extra), name)()
     try:
-        if source.endswith(".py"):
-            platform = runpy.run_path(source)[name]()
+        # An installed command does not import from the working directory by itself.
+        file = source if source.endswith(".py") else f"{source}.py"
+        if file == source or Path(file).is_file():
+            platform = runpy.run_path(file)[name]()
         else:
             platform = pkgutil.resolve_name(board.platform)()
         if not isinstance(platform, Platform):
@@ -64,6 +66,8 @@ def new_platform(board: Board) -> Any:
 
 def family_of(platform: Any) -> Family:
     toolchain = getattr(platform, "toolchain", None)
+    if toolchain == "Trellis" and platform.family != "ecp5":
+        toolchain = f"Trellis for {platform.family}"
     for family in FAMILIES.values():
         if family.toolchain == toolchain:
             return family

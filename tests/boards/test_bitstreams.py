@@ -160,7 +160,7 @@ def test_a_hopeless_design_is_refused_before_any_tool_runs():
         (["mine.py:Absent"], "can't be used"),
         (["collections:Counter"], "not a subclass"),
         (["mine.py:Vendor"], "hdlgen stream"),
-        (["mine.py:Bare"], "uart#0"),
+        (["mine:Bare"], "uart#0"),
         (["icebreaker", "--baud", "3000000"], "nearest rate is 1500000"),
     ],
 )
