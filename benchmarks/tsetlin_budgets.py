@@ -121,7 +121,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("experiments", nargs="*", default=[*EXPERIMENTS, "grid", "cluster"])
-    parser.add_argument("--most-ands", type=int, default=450_000)
+    parser.add_argument("--most-ands", type=int, default=100_000)
     args = parser.parse_args()
     for name in args.experiments:
         wall, cpu = time.perf_counter(), cpu_seconds()
@@ -129,7 +129,7 @@ def main():
             clustering(args.data)
         elif name == "grid":
             parts = mnist(args.data)
-            for clauses in 20, 60, 600:
+            for clauses in 20, 60:
                 sweep(name, parts, BUDGETS[::2], args.most_ands, clauses=clauses, epochs=20)
         else:
             read, settings = EXPERIMENTS[name]

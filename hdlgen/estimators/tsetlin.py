@@ -82,7 +82,7 @@ class _Tsetlin(BaseEstimator):
         )
         threads = thread_count(self.n_jobs)
         for stale in ("circuit_", "_inputs"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         table = _packed_bits(X) if self.patch is None and not self.text else None
         self._reads_bits = table is not None
         if table is None:

@@ -12,7 +12,7 @@ from hdlgen.errors import InputError
 
 Kind = Literal["table", "text", "images", "patches"]
 
-LARGEST_COUNT = 10**9
+LARGEST_COUNT = 10**15
 # In text nearly every negated word is true, and only fast forgetting keeps them out of clauses.
 SPECIFICITY = {"table": 10, "text": 1, "images": 5, "patches": 5}
 REGRESSION_SPECIFICITY = 2  # a value is a sum of broad effects
@@ -66,7 +66,7 @@ class Settings:
 
     def suited(self, kind: Kind, regression: bool) -> "Settings":
         """With T and s filled in. Weights let clauses cast more votes, so they widen the margin."""
-        votes = int(self.clauses) * (10 if self.weighted else 1)
+        votes = min(int(self.clauses) * (10 if self.weighted else 1), LARGEST_COUNT)
         threshold = self.threshold or (votes if regression else max(1, votes // 4))
         specificity = min(SPECIFICITY[kind], REGRESSION_SPECIFICITY if regression else math.inf)
         return replace(self, threshold=threshold, specificity=self.specificity or specificity)
