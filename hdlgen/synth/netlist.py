@@ -14,7 +14,7 @@ from hdlgen.gateware import Core
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import to_aiger
 from hdlgen.progress import log
-from hdlgen.synth.abc import equivalent, optimise
+from hdlgen.synth.abc import Step, optimise_provably, prove_steps
 from hdlgen.synth.lowering import to_aig, to_rtlil
 from hdlgen.synth.ports import AigRunner, output_port
 from hdlgen.synth.vectors import probe_codes
@@ -53,9 +53,13 @@ class Netlist:
         return to_aig(self._rtlil, self.circuit.encoding.ports, [output_port(self.circuit)])
 
     @cached_property
+    def _optimised(self) -> tuple[Aig, list[Step]]:
+        return optimise_provably(self.plain)
+
+    @cached_property
     def aig(self) -> Aig:
         """The optimised AIG: what `circuit.aig` holds."""
-        aig = optimise(self.plain)
+        aig = self._optimised[0]
         return replace(aig, comment=stamp(self.circuit, aig))
 
     def verilog(self, name: str = "classifier") -> str:
@@ -71,7 +75,7 @@ class Netlist:
         _require_match(circuit, runner, probe_codes(circuit.encoding, PROBE_ROWS))
         for start in range(0, 0 if rows is None else len(rows), 50_000):
             _require_match(circuit, runner, circuit.encoding.encode(rows[start : start + 50_000]))
-        proved = equivalent(self.plain, self.aig, proof_seconds)
+        proved = prove_steps(self._optimised[1], proof_seconds)
         if proved is False:
             raise CheckError("ABC's optimisation changed the circuit; this is a fault in the tools")
         if proved is None:

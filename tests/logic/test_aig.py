@@ -8,6 +8,7 @@ import pytest
 from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger, to_aiger
+from hdlgen.logic.pieces import cut_apart, joined
 from hdlgen.logic.simulate import BLOCK_WORDS, Simulator
 from hdlgen.tools.yosys import run_abc
 from tests.mutation import damaged
@@ -53,6 +54,19 @@ def test_reordering_keeps_the_function():
     aig, bits = random_aig(2), np.random.default_rng(0).integers(0, 2, (64, 10))
     turned = aig.reordered(["new", *aig.input_names[::-1]], aig.output_names[::-1])
     assert (slowly(turned, bits) == slowly(aig, bits[:, :0:-1])[::-1]).all()
+
+
+@pytest.mark.parametrize("size", [1, 7, 100, 300])
+def test_pieces_read_only_themselves_and_join_into_the_same_function(size):
+    bits = np.arange(512)[:, None] >> np.arange(9) & 1
+    for seed in range(10):
+        aig = random_aig(seed)
+        pieces = cut_apart(aig, size)
+        read = (pieces.gates >> 1) - pieces.first_gate
+        assert ((read < 0) | (read // size == np.arange(aig.ands)[:, None] // size)).all()
+        again = from_aiger(to_aiger(joined(pieces, aig)))
+        assert (again.input_names, again.output_names) == (aig.input_names, aig.output_names)
+        assert (slowly(again, bits) == slowly(aig, bits)).all()
 
 
 @pytest.mark.parametrize("rows", [0, 1, 63, 64, 65, 64 * BLOCK_WORDS, 2 * 64 * BLOCK_WORDS + 70])

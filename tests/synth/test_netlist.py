@@ -10,6 +10,7 @@ from hdlgen.circuit import Builder, ClassOutput, ValueOutput, WeightedSums
 from hdlgen.cosim.harness import run_verilog
 from hdlgen.errors import CheckError
 from hdlgen.logic.aiger import to_aiger
+from hdlgen.synth import abc
 from hdlgen.synth import netlist as netlist_module
 from hdlgen.synth.abc import equivalent
 from hdlgen.synth.netlist import Netlist, TooLargeError
@@ -73,19 +74,33 @@ def test_an_output_beyond_64_bits_comes_through_the_aig():
 
 
 def test_simulation_catches_a_wrong_aig(monkeypatch):
-    monkeypatch.setattr(netlist_module, "optimise", lambda aig: replace(aig, outputs=(1,)))
+    monkeypatch.setattr(abc, "optimise", lambda aig: replace(aig, outputs=(1,)))
     with pytest.raises(CheckError, match="differs from the model"):
         Netlist(scorecard()).check(60)
 
 
 def test_the_proof_or_a_data_row_catches_what_random_rows_miss(monkeypatch):
-    monkeypatch.setattr(netlist_module, "optimise", with_one_wrong_row)
+    monkeypatch.setattr(abc, "optimise", with_one_wrong_row)
     netlist = Netlist(constant_circuit())
     with pytest.raises(CheckError, match="optimisation changed the circuit"):
         netlist.check(60)
     needle = sum(2**bit for bit in range(41) if (bit + 1) % 3)
     with pytest.raises(CheckError, match="on 1 of 2 rows"):
         netlist.check(60, pd.DataFrame({"a": [0, needle], "b": [0, 0]}))
+
+
+def test_a_large_circuit_is_optimised_and_proved_in_pieces(monkeypatch):
+    monkeypatch.setattr(abc, "LARGEST_WHOLE", 20)
+    monkeypatch.setattr(abc, "PIECE", 20)
+    plain = Netlist(difference()).plain
+    aig, steps = abc.optimise_provably(plain)
+    assert all(len(before.outputs) > len(plain.outputs) for before, _ in steps)
+    assert aig.ands < plain.ands
+    assert equivalent(plain, aig, 60)
+    assert abc.prove_steps(steps, 60)
+    before, after = steps.pop()
+    wrong_cut = replace(after, outputs=(*after.outputs[:-1], after.outputs[-1] ^ 1))
+    assert abc.prove_steps([*steps, (before, wrong_cut)], 60) is False
 
 
 def test_a_proof_that_runs_out_of_time_warns_and_is_recorded(caplog):
