@@ -47,6 +47,20 @@ def test_a_reader_of_the_listing_gets_the_circuits_values(build, hdlgen, tmp_pat
     assert np.allclose(predicted, offset + scale * np.minimum(votes, most), atol=0.02)
 
 
+def test_the_listing_follows_a_rule_and_a_wanted_recall(build, hdlgen, tmp_path):
+    table, out = doses(), tmp_path / "out"
+    table["dose"] = np.where(table.dose + table.index % 40 > 1100, "high", "low")
+    flags = "--min-recall", "high=0.99", "--rule", "age is missing => high", "--clauses", 10
+    assert build(table, *flags, "--epochs", 20).code == 0
+    listing = (out / "clauses.txt").read_text()
+    assert "overrule" in listing
+    votes = sum(int(w) * table.eval(text) for w, text in re.findall(r"([+-]\d+)  (.*)", listing))
+    enough = int(re.search(r"low if the votes add up to (\S+) or more", listing)[1])
+    hdlgen("predict", out, tmp_path / "data.csv", "-o", tmp_path / "p.csv")
+    assert enough > 1
+    assert (pd.read_csv(tmp_path / "p.csv").prediction == "low").equals(votes >= enough)
+
+
 def test_text_gives_clauses_of_words(build, tmp_path):
     rng = np.random.default_rng(0)
     asks = rng.choice(["Who", "Where"], 200)

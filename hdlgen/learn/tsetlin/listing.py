@@ -13,6 +13,7 @@ from hdlgen.circuit import (
     Clauses,
     Members,
     NumberColumn,
+    Override,
     PatchClause,
     PatchClauses,
     TextColumn,
@@ -79,6 +80,8 @@ def clause_files(inputs: Inputs, circuit: Circuit) -> Mapping[str, bytes]:
     assert isinstance(votes, WeightedSums)
     titles, rule = _meaning(circuit)
     lines, pictures = [_lengths(clauses), rule, *_fills(inputs)], []
+    if any(isinstance(block, Override) for block in circuit.blocks):
+        lines.append("The build's rules overrule these votes.")
     for title, terms, bias in zip(titles, votes.terms, votes.biases, strict=True):
         ranked = sorted(((w, clauses[at]) for at, w in terms), key=lambda vote: -vote[0])
         lines += ["", f"Votes for {title}", *([f"{bias:+7d}  always"] if bias else [])]
@@ -102,8 +105,11 @@ def _clauses(block: object, circuit: Circuit, inputs: Inputs) -> Sequence[PatchC
     """The block's clauses, over the machine's own bits."""
     if not isinstance(block, Clauses):
         return block.clauses if isinstance(block, PatchClauses) else ()
+    # A build's rules can add flag ports, which moves the later ones.
+    ports, wires = circuit.encoding.ports, inputs.encoding.wires
     numbers = {check: number for number, check in enumerate(inputs.checks)}
-    bits = [numbers[_check_behind(circuit, wire)] for wire in block.inputs]
+    checks = (_check_behind(circuit, wire) for wire in block.inputs)
+    bits = [numbers[check._replace(wire=wires[ports[check.wire].name])] for check in checks]
     renumbered = (tuple(2 * bits[n >> 1] + (n & 1) for n in clause) for clause in block.clauses)
     return [PatchClause(literals, (0, 0), (0, 0)) for literals in renumbered]
 
@@ -134,7 +140,10 @@ def _meaning(circuit: Circuit) -> tuple[list[str], str]:
         return [output.column or "the value"], rule
     if len(output.classes) == 2:
         first, second = output.names
-        return [second], f"The answer is {second} if the votes add up to more than 0, else {first}."
+        decision = next(block for block in circuit.blocks if block.name == "decision")
+        assert isinstance(decision, Thresholds)
+        enough = f"{decision.thresholds[0]} or more"  # 1, unless a wanted recall has moved it
+        return [second], f"The answer is {second} if the votes add up to {enough}, else {first}."
     return output.names, "The class with most votes wins; the first listed wins a tie."
 
 
