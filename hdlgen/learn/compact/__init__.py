@@ -2,11 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from math import log2
 
 import numpy as np
-from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from hdlgen.circuit import Circuit, Codes

@@ -64,7 +64,7 @@ def test_the_circuit_computes_what_was_trained(classes, hidden):
             assert (wires[circuit.result] == expected).all()
         elif (
             rung.ands > 100
-        ):  # the argmax reads only the scores' top bits, so near ties may fall otherwise
+        ):  # the argmax reads only top bits, so near ties may differ
             targets = path.rows.goals.argmax(axis=0)
             assert np.mean(wires[circuit.result] == targets) > np.mean(expected == targets) - 0.02
 
