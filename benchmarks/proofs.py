@@ -1,8 +1,8 @@
 """Time examples, explanations and proofs, each as a whole command with its start-up.
 
-    python benchmarks/proofs.py TABLES [--work FOLDER] [--only small|large]
+    python benchmarks/proofs.py TABLES [--work FOLDER] [--only NAME ...]
 
-TABLES holds support2.csv and ctg.csv. Builds that are in the work folder already are reused.
+TABLES holds ctg.csv and phoneme.csv. Builds that are in the work folder already are reused.
 """
 
 import argparse
@@ -15,17 +15,21 @@ import time
 from pathlib import Path
 
 import hdlgen
-from hdlgen.circuit import NumberColumn
 
+# Refuting is the easy case, so these are built with directions that there is then a proof of.
 SMALL = {
-    "support2": ["--method", "rules", "--max-gates", "1000"],
-    "ctg": ["--method", "rules", "--max-gates", "1000"],
+    "ctg": [
+        "pct_abnormal_short_term_variability:down:normal",
+        "accelerations_per_s:up:normal",
+        "prolonged_decelerations_per_s:up:pathologic",
+    ],
+    "phoneme": ["harmonic_1:up:nasal", "harmonic_4:up:oral"],
 }
 LARGE = {
-    "arithmetic": ["--method", "arithmetic", "--quant", "16,10", "--hidden", "20,12"],
-    "forest": ["--method", "forest", "--quant", "8,6", "--trees", "3", "--depth", "8"],
+    "arithmetic": ["--method", "arithmetic", "--quant", "16,10", "--hidden", "16,10"],
+    "forest": ["--method", "forest", "--quant", "8,6", "--trees", "3", "--depth", "7"],
 }
-ROWS, COLUMNS = 4, 4
+ROWS = 3
 
 
 def timed(*arguments):
@@ -50,10 +54,10 @@ def show(work, target, runs):
 
 def built(table, folder, flags):
     if not (folder / "summary.json").exists():
-        timed("build", table, "-o", folder, "--target", "aiger", "--proof-seconds", 1, *flags)
+        timed("build", table, "-o", folder, "--target", "aiger", *flags)
     summary = json.loads((folder / "summary.json").read_text())
     print(f"{folder.name}: {summary['ands']:,} ANDs", flush=True)
-    return hdlgen.load(folder), summary
+    return hdlgen.load(folder)
 
 
 def rule_of(explanation):
@@ -68,29 +72,21 @@ def rule_of(explanation):
     return f"{' and '.join(parts)} => {explanation['prediction']}"
 
 
-def small(table, folder, flags):
-    circuit, summary = built(table, folder, flags)
+def small(table, folder, directions):
+    flags = ["--method", "rules", "--max-gates", 1000, *(f"--monotone={d}" for d in directions)]
+    circuit = built(table, folder, flags)
     classes, csv = circuit.output.names, folder / "examples.csv"
     runs = [timed("examples", folder, "--class", name, "-n", 1000, "-o", csv) for name in classes]
     show("1,000 examples", 10, runs)
     explained = [timed("explain", folder, table, "--row", row) for row in range(ROWS)]
     show("an explanation", 3, explained)
     show("a rule", 10, [timed("verify", folder, "--rule", rule_of(run[0])) for run in explained])
-    numbers = [c.name for c in circuit.encoding.columns if isinstance(c, NumberColumn)]
-    read = [name for name in numbers if name not in summary["unread_columns"]][:COLUMNS]
-    runs = [timed("verify", folder, "--monotone", f"{name}:up:{classes[-1]}") for name in read]
-    show("monotonicity, as it is", 10, runs)
-    # Refuting is the easy case, so a build that is monotone is timed too.
-    directions = [f"{name}:up:{classes[-1]}" for name in read]
-    folder = folder.with_name(f"{folder.name}-monotone")
-    built(table, folder, [*flags, *(f"--monotone={direction}" for direction in directions)])
-    show(
-        "monotonicity, built in", 10, [timed("verify", folder, "--monotone", d) for d in directions]
-    )
+    show("monotonicity", 10, [timed("verify", folder, "--monotone", d) for d in directions])
 
 
 def large(table, folder, flags):
-    names = built(table, folder, flags)[0].output.names
+    # Proving ABC's optimisation at this size takes minutes, and is not what is timed.
+    names = built(table, folder, [*flags, "--proof-seconds", 1]).output.names
     runs = [timed("examples", folder, "--class", name, "-n", 1) for name in names]
     show("an input for a class", 30, runs)
     print(f"  all classes: {sum(run[1] for run in runs):.1f} CPU s")
@@ -100,12 +96,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
     parser.add_argument("--work", type=Path, default=Path("build/proofs"))
-    parser.add_argument("--only", choices=["small", "large"])
+    parser.add_argument("--only", nargs="+", choices=[*SMALL, *LARGE], default=[*SMALL, *LARGE])
     args = parser.parse_args()
-    for name, flags in SMALL.items() if args.only != "large" else ():
-        small(args.tables / f"{name}.csv", args.work / name, flags)
-    for name, flags in LARGE.items() if args.only != "small" else ():
-        large(args.tables / "ctg.csv", args.work / f"ctg-{name}", flags)
+    for name in args.only:
+        if name in SMALL:
+            small(args.tables / f"{name}.csv", args.work / name, SMALL[name])
+        else:
+            large(args.tables / "ctg.csv", args.work / f"ctg-{name}", LARGE[name])
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 SECONDS = 60.0
 MOST_DOMAIN_LINES = 40
+COVERED = "Proved for every combination of these inputs (numbers beyond them are saturated):"
 
 
 def add_seconds_flag(parser: argparse.ArgumentParser, scope: str = "") -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hdlgen.cli.proof_flags import COVERED, domain_lines
 from hdlgen.errors import listed
 from hdlgen.report.costs import cost_lines
 from hdlgen.report.performance import performance_text
@@ -65,6 +66,8 @@ def _guarantee_lines(summary: Summary) -> list[str]:
     lines = []
     for proof in summary.get("guarantees", []):
         lines += [f"Proved on the final AIG: {proof['claim']}", *(f"  {n}" for n in proof["notes"])]
+    if lines:
+        lines += [COVERED, *domain_lines(summary["guarantees"][0]["domain"])]
     return lines + cost_lines(summary)
 
 

@@ -79,7 +79,9 @@ class _Gates:
             codes = tuple(sorted(map(column.categories.index, condition.categories)))
             among = self._add(Members((codes,)), [field.wire])
             return self._join([among + (not truth), *flag], every=truth)
-        return flag[0] ^ 1
+        if field.flagged:
+            return flag[0] ^ 1
+        return self._add(Members(((field.fill,) * field.sees_missing,)), [field.wire]) + (not truth)
 
     def _side(self, field: Field, bound: Bound, truth: bool) -> int:
         cut = bound_cut(field, bound)

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -75,9 +76,10 @@ def controlling_inputs(subject: Subject, levels: Levels) -> dict[str, list[str]]
         wire, bit = taps[position]
         flipped[trial, wire] ^= 1 << bit
     controlling: dict[str, list[str]] = {}
-    for trial in np.flatnonzero(subject.runner.on_codes(flipped) != subject.runner.on_codes(codes)):
-        column = encoding.owners[taps[read[trial]][0]]
-        controlling.setdefault(column.name, []).append(subject.aig.input_names[read[trial]])
+    changed = subject.runner.on_codes(flipped) != subject.runner.on_codes(codes)
+    for position in compress(read, changed):
+        column = encoding.owners[taps[position][0]]
+        controlling.setdefault(column.name, []).append(subject.aig.input_names[position])
     return controlling
 
 

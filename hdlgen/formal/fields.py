@@ -102,12 +102,15 @@ class Fields(Sequence[Field]):
     def place(self, name: str) -> int:
         return self.places[self.encoding.column(name).name][0]
 
+    @cached_property
+    def _layout(self) -> Levels:
+        return np.array([(field.wire, field.fill, field.flagged) for field in self._fields]).T
+
     def codes(self, levels: Levels) -> Codes:
+        (wires, fills, flagged), missing = self._layout, levels == MISSING
         codes = np.empty((len(levels), len(self.encoding.ports)), np.int64, order="F")
-        for field, own in zip(self._fields, levels.T, strict=True):
-            codes[:, field.wire] = np.where(own == MISSING, field.fill, own)
-            if field.flagged:
-                codes[:, field.wire + 1] = own == MISSING
+        codes[:, wires] = np.where(missing, fills, levels)
+        codes[:, wires[flagged == 1] + 1] = missing[:, flagged == 1]
         return codes
 
     def levels(self, rows: pd.DataFrame) -> Levels:

@@ -12,9 +12,10 @@ from hdlgen.circuit import Range
 from hdlgen.errors import UndecidedError
 from hdlgen.formal.fields import MISSING, Levels
 from hdlgen.formal.situation import Situation
+from hdlgen.formal.symbols import Cell
 from hdlgen.logic.building import TRUE, negate
 
-SWEEP_CODES = 256
+SWEEP_CODES = 64
 
 
 class Nearest:
@@ -40,13 +41,16 @@ class Nearest:
             if self.best is not None or self._improve() or self._improve_anywhere():
                 self._fewest_fields()
                 self._shortest_moves()
-                self._tighten_each()
+                for place in np.flatnonzero(self._found != self._own).tolist():
+                    self._tighten(place)
             self.exact = True
 
     def _sweep(self) -> None:
         """Start from simulation: a change of one field if there is one, or else any."""
         situation, found = self._situation, []
         for place in situation.read:
+            if situation.search.seconds_left <= 0:
+                break
             low, high = self._spans[place]
             codes = np.unique(np.linspace(low, high, min(high - low + 1, SWEEP_CODES)).round())
             trials = np.tile(self._own, (len(codes), 1))
@@ -55,7 +59,7 @@ class Nearest:
                 found.append(min(trials[changed], key=self._distance))
         if not found:
             trials = situation.row.levels(situation.search.sample(situation.search.batch))
-            found = [self._reverted(levels) for levels in trials[self._differs(trials)][:8]]
+            found = [self._reverted(levels) for levels in trials[self._differs(trials)][:2]]
         self.best = min(found, key=lambda v: (self._count(v), self._distance(v)), default=None)
 
     def _improve(self, *demands: int) -> bool:
@@ -82,23 +86,18 @@ class Nearest:
             if not self._improve(self._nearer(half)):
                 too_short = half
 
-    def _tighten_each(self) -> None:
-        """The largest move is as short as can be; the others may have slack left."""
-        for place in np.flatnonzero(self._found != self._own).tolist() * 2:
-            start, end = int(self._own[place]), int(self._found[place])
-            if self._cells[place].field.number and MISSING not in (start, end):
-                fixed = [
-                    cell.has_level(int(self._found[at]))
-                    for at, cell in enumerate(self._cells)
-                    if at != place
-                ]
+    def _tighten(self, place: int) -> None:
+        """The largest move is as short as can be, but this one may have slack left."""
+        start, end = int(self._own[place]), int(self._found[place])
+        if not self._cells[place].field.number or MISSING in (start, end):
+            return
+        fixed = list(map(Cell.has_level, self._cells, self._found.tolist()))
+        del fixed[place]
 
-                def reaches(
-                    code: int, place: int = place, start: int = start, fixed: list[int] = fixed
-                ) -> bool:
-                    return self._improve(self._within(place, Range.spanning([start, code])), *fixed)
+        def reaches(code: int) -> bool:
+            return self._improve(self._within(place, Range.spanning([start, code])), *fixed)
 
-                bisect_left(range(start, end, 1 if end > start else -1), True, key=reaches)
+        bisect_left(range(start, end, 1 if end > start else -1), True, key=reaches)
 
     def _nearer(self, distance: Fraction) -> int:
         demands = []
@@ -114,7 +113,7 @@ class Nearest:
     def _distance(self, levels: Levels) -> Fraction:
         """Another category, or a cell that appears or goes missing, counts as the whole range."""
         moves = [Fraction(0)]
-        for place in np.flatnonzero(levels != self._own):
+        for place in np.flatnonzero(levels != self._own).tolist():
             start, end = int(self._own[place]), int(levels[place])
             measured = self._cells[place].field.number and MISSING not in (start, end)
             moves.append(

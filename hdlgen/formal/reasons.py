@@ -154,11 +154,11 @@ class Reason:
 
     def _accept(self, changes: dict[int, Allowed | None], final: bool = True) -> bool:
         """Make these changes, where None frees a field, if the box is proved still sufficient."""
-        situation, samples, literals = self._situation, self._samples.copy(), dict(self._literals)
         self._last_counterexample = None
         if self._search.seconds_left <= 0:
             self.exact = False
             return False
+        situation, samples, literals = self._situation, self._samples.copy(), dict(self._literals)
         for place, allowed in changes.items():
             field = self._fields[place]
             allowed = allowed or Allowed((field.codes,), field.sees_missing)

@@ -27,7 +27,7 @@ def test_values_have_their_codes_on_any_scale():
         low, high = lowest_value(scaled, code), highest_value(scaled, code)
         plain = plain_value(scaled, code, -math.inf, math.inf)
         assert [scaled.code(value) for value in (low, plain, high)] == [code] * 3
-        beyond = 1 if scaled.whole and step >= 1 else step / 1e5
+        beyond = max(scaled.whole and step >= 1, step / 1e5)
         assert (scaled.code(low - beyond), scaled.code(high + beyond)) == (code - 1, code + 1)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import add_seconds_flag, domain_lines, open_subject
+from hdlgen.cli.proof_flags import COVERED, add_seconds_flag, domain_lines, open_subject
 from hdlgen.cli.table_flags import add_reading_flags, table_options
 from hdlgen.errors import CheckError, InputError, UndecidedError
 
@@ -82,18 +82,16 @@ def _data(verdict: "Verdict") -> dict[str, Any]:
 
 
 def _text(verdicts: list["Verdict"]) -> str:
-    parts = ["\n".join(_verdict_lines(verdict)) for verdict in verdicts]
-    domains = [v.domain for v in verdicts if v.domain and v.status == "proved"]
-    if domains:
-        # Proofs differ in their domains only by asking for a missing cell, or by another build's.
-        common = {
-            name: min(d.get(name, text) for d in domains) for name, text in domains[0].items()
-        }
-        heading = (
-            "Proved for every combination of these inputs (numbers beyond them are saturated):"
-        )
-        parts.append("\n".join([heading, *domain_lines(common)]))
-    return "\n\n".join(parts)
+    """Proofs mostly share their domain, which is then printed once."""
+    shared = next((v.domain for v in verdicts if v.domain and v.status == "proved"), {})
+    parts = []
+    for verdict in verdicts:
+        own = {name: text for name, text in verdict.domain.items() if text != shared.get(name)}
+        differs = own and verdict.status == "proved"
+        extra = ["  Unlike the list below, this covers", *domain_lines(own)] if differs else []
+        parts.append([*_verdict_lines(verdict), *extra])
+    parts += [[COVERED, *domain_lines(shared)]] if shared else []
+    return "\n\n".join("\n".join(lines) for lines in parts)
 
 
 def _verdict_lines(verdict: "Verdict") -> list[str]:
