@@ -106,7 +106,7 @@ def _best_of(families: list[Family], course: Course, max_gates: int | None) -> L
         candidates: list[Candidate] = []
         trials = {}
         for family in families:
-            if family.smallest <= (max_gates or LARGEST_WITHOUT_BUDGET) and not _is_solved(
+            if (max_gates is None or family.smallest <= max_gates) and not _is_solved(
                 candidates, course
             ):
                 trials[family] = family.learn(False)
@@ -145,17 +145,13 @@ def _climb(
     family: Family, within: Within, course: Course, max_gates: int | None
 ) -> Iterator[Candidate]:
     """Double the size until the budget is full, or more gates have stopped helping."""
-    size = min(family.largest, LARGEST_WITHOUT_BUDGET if max_gates is None else max_gates)
-    is_budget = size == max_gates
-    rungs = [
-        size >> halvings
-        for halvings in range(size.bit_length())
-        if size >> halvings >= max(SMALLEST_RUNG, family.smallest)
-    ]
+    top = min(family.largest, LARGEST_WITHOUT_BUDGET if max_gates is None else max_gates)
+    halves = (top >> halvings for halvings in range(top.bit_length()))
+    rungs = {top, *(size for size in halves if size >= max(SMALLEST_RUNG, family.smallest))}
     found: list[Candidate] = []
-    for size in sorted(rungs or [size]):
+    for size in sorted(rungs):
         log.info("trying a %s of about %s ANDs", family.name, f"{size:,}")
-        fills_budget = is_budget and size == max_gates
+        fills_budget = size == max_gates
         if fills_budget:
             size = _size_that_fills(within, size)
         circuit = within(size)
@@ -240,6 +236,6 @@ def _tried_lines(
     for row in tried:
         bar = "#" * int(np.rint(1 + 19 * (row["by_teacher"] - low) / reach)) * (max_gates is None)
         mark = f"<- chosen: {reason}" * row["chosen"]
-        line = f"  {row['kind']:<22}{row['ands']:>7,}{row['validation']:>12.1%}{row['by_teacher']:>10.1%}  {bar} {mark}"
-        lines.append(line.rstrip())
+        scores = f"{row['validation']:>12.1%}{row['by_teacher']:>10.1%}"
+        lines.append(f"  {row['kind']:<22}{row['ands']:>7,}{scores}  {bar} {mark}".rstrip())
     return tuple(lines)

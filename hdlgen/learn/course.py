@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hdlgen.circuit import CategoryColumn, Codes, Encoding, NumberColumn
 from hdlgen.circuit.learned import Reference
 from hdlgen.data.dataset import Dataset
-from hdlgen.data.splits import folds
+from hdlgen.data.splits import hold_out
 from hdlgen.learn.lesson import Indices, Lesson, Teacher, labelled_lesson, taught_lesson
 from hdlgen.learn.teachers import MEMBERS, QUICK_MEMBERS, Mix, Panel
 from hdlgen.progress import log
@@ -22,7 +22,7 @@ RawTeacher = Callable[[pd.DataFrame], NDArray[Any]]
 
 # With no budget, doubling the gates must gain this much.
 KNEE_GAIN = 0.004
-FOLDS = 5
+VALIDATION_SHARE = 0.2
 MOST_VALIDATION_ROWS = 5_000
 # A circuit of a few thousand gates learns nothing more from rows beyond these.
 MOST_ROWS = 120_000
@@ -31,8 +31,6 @@ MOST_CELLS_FOR_TREES = 20_000_000
 TRIAL_ROWS, FINAL_ROWS, EXAM_ROWS = 24_000, 64_000, 8_000
 LARGE_TABLE_ROWS, MOST_CELLS = 160_000, 130_000_000
 MADE_UP_FOR_EACH_ROW = 300
-# Folds are added until the teachers' mix rests on this many rows, or they have cost this many cells.
-MIXING_ROWS, MIXING_CELLS = 500, 800_000
 
 
 @dataclass
@@ -58,13 +56,12 @@ class Course:
         self.codes: Codes = self.encoding.encode(self.data.features)
         if all(port.span.low >= 0 and port.span.width <= 8 for port in self.encoding.ports):
             self.codes = self.codes.astype(np.uint8)  # so that a lesson on images fits in memory
-        count = max(FOLDS, len(self.data) // MOST_VALIDATION_ROWS)
-        self.folds = [fold for fold in folds(self.data, count, self.seed) if len(fold[1])]
-        everything = np.arange(len(self.data))
-        # With one row a class there is nothing to hold back.
-        self.folds = self.folds or [(everything, everything)]
+        share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / len(self.data))
+        self.kept, held = hold_out(self.data, share, self.seed)
+        # With a row or two in each class there is nothing to hold back.
+        self.held = held if len(held) else self.kept
         # With this many rows, learning again with the validation rows too would gain nothing.
-        self.is_trial_final = count > 2 * FOLDS
+        self.is_trial_final = share < VALIDATION_SHARE / 2
 
     def labelled(self, rows: Indices | None = None) -> Lesson:
         rows = np.arange(len(self.data)) if rows is None else rows
@@ -74,11 +71,11 @@ class Course:
 
     @cached_property
     def validation(self) -> Lesson:
-        return self.labelled(self.folds[0][1])
+        return self.labelled(self.held)
 
     @cached_property
     def exam(self) -> Lesson:
-        """Fresh rows marked by the best teacher, made up near the validation rows if they are many."""
+        """Fresh rows marked by the best teacher: near the validation rows, if those are many."""
         real = self.validation if len(self.validation) >= EXAM_ROWS // 8 else self.labelled()
         made_up = min(EXAM_ROWS, MADE_UP_FOR_EACH_ROW * len(real))
         return taught_lesson(real, self.teacher, made_up, self.seed + 1)
@@ -86,9 +83,7 @@ class Course:
     @cached_property
     def trial(self) -> Lesson:
         rows = LARGE_TABLE_ROWS if self.is_trial_final else TRIAL_ROWS
-        return self._tilted(
-            self._taught(self.labelled(self.folds[0][0]), self._trial_teacher, rows)
-        )
+        return self._tilted(self._taught(self.labelled(self.kept), self._trial_teacher, rows))
 
     @cached_property
     def final(self) -> Lesson:
@@ -96,7 +91,7 @@ class Course:
 
     def plain(self, final: bool) -> Lesson:
         """The labels alone, for functions that a circuit can learn and a float model can't."""
-        return self.labelled(None if final else self.folds[0][0])
+        return self.labelled(None if final else self.kept)
 
     @cached_property
     def teacher(self) -> Teacher:
@@ -121,7 +116,7 @@ class Course:
     @cached_property
     def _trial_panel(self) -> Panel:
         log.info("training the float teachers")
-        return self._panel(self.folds[0][0])
+        return self._panel(self.kept)
 
     def _panel(self, rows: Indices) -> Panel:
         kept = _thinned(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
@@ -130,21 +125,9 @@ class Course:
 
     @cached_property
     def _mix(self) -> Mix:
-        """Fitted on each fold's held-out rows. Rare classes need more folds to be judged on."""
-        weights = self.labelled().weights
-        opinions, held = [self._trial_panel.opinions(self.validation.codes)], self.folds[0][1]
-        for spent, (training, validation) in enumerate(self.folds[1:], 2):
-            worth = weights[held].sum() ** 2 / (weights[held] ** 2).sum()
-            # On a tiny table even every fold would say too little to move the mix.
-            if (
-                worth > MIXING_ROWS
-                or spent * self.codes.size > MIXING_CELLS
-                or len(self.data) < MIXING_ROWS / 2
-            ):
-                break
-            opinions.append(self._panel(training).opinions(self.codes[validation]))
-            held = np.concatenate([held, validation])
-        return Mix.fitted(np.concatenate(opinions, axis=1), self.data.targets[held], weights[held])
+        """Fitted on the validation rows. Measured, more folds than this one make it no better."""
+        opinions = self._trial_panel.opinions(self.validation.codes)
+        return Mix.fitted(opinions, self.data.targets[self.held], self.validation.weights)
 
     def _mixed(self, panel: Panel) -> Teacher:
         mix = self._mix

@@ -50,7 +50,7 @@ def labelled_lesson(
     targets: Indices,
     shares: Floats | None = None,
 ) -> Lesson:
-    """The rows and their labels alone. Each class weighs its share, or else the same as any other."""
+    """The rows and their labels alone. Each class weighs its share, or else all weigh the same."""
     weights = (1.0 if shares is None else shares[targets]) / np.bincount(targets)[targets]
     certain = np.eye(len(output.classes), dtype=np.float32)[targets]
     return Lesson(encoding, output, codes, certain, (weights / weights.sum()).astype(np.float32))

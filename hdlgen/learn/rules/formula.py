@@ -200,7 +200,7 @@ def _flip_sums(
 
 @njit(cache=True)
 def _best_literal(move: int, sums: Floats, totals: Floats, charges: Floats) -> tuple[int, float]:
-    """The literal that earns most in this move. AND flips true rows where the literal is false..."""
+    """The literal that earns most in a move, each of which flips rows by part and literal."""
     on_false = np.float32(move != AND)
     on_true = np.float32(0 if move == OR else 1 if move == XOR else -1)
     base = totals[1] if move in (AND, REPLACE) else np.float32(0)
@@ -250,7 +250,7 @@ def _best_move(
     grow: bool,
     rng: np.random.Generator,
 ) -> tuple[Formula, float]:
-    """The best change at one part and its net gain. `grow` asks for a longer formula at any loss."""
+    """The best change at one part and its net gain. `grow` wants a longer formula at any loss."""
     decided = _decided_rows(formula, values, part, rows)
     sums, totals = _flip_sums(decided, values[part], values[-1], payoffs, answers, rng)
     charges, old_cost = _charges(formula, prices), cost(formula, prices)
@@ -346,7 +346,7 @@ def refine(
     kicks: int,
     rng: np.random.Generator,
 ) -> Formula:
-    """Improve about half of the parts. Then kick: force in a literal, improve again, and keep it if it won.
+    """Improve about half of the parts. Then kick: force in literals, and keep them if they win.
 
     A kick crosses the flat stretches where only two new literals together would help.
     """

@@ -31,7 +31,9 @@ class Answers(NamedTuple):
 
     A feature is a run of questions on one port, from `starts[f]` on, of which a row passes the
     first `levels[row, f]`. Features from `graded` on have a single question. `packed` holds each
-    question's answers as bits, filled in on first use. Literal 2q is question q, 2q + 1 its opposite.
+    question's answers as bits, filled in on first use.
+
+    Literal 2q is question q, and 2q + 1 is its opposite.
     """
 
     levels: NDArray[np.uint8]

@@ -48,7 +48,7 @@ class PricePath:
         return _pruned_and_filled(*start, ands, 0 if self.rough else 3)
 
     def _grown_past(self, ands: float) -> tuple[float, Search]:
-        """The first model that costs more than this, or the last one worth having, and its price."""
+        """The price and model of the first stop that costs more, or the last worth having."""
         while self.stops[-1][1].cost <= ands and self.stops[-1][0] > LOWEST_PRICE:
             price, before = self.stops[-1]
             search = before.copy()

@@ -264,7 +264,7 @@ class Scorecard:
         return term
 
     def _add(self, index: int) -> bool:
-        """Propose terms for one class, and add the one that gains most for each gate, if it pays."""
+        """Propose terms for a class, and add the one that gains most for each gate, if it pays."""
         gradients, curvatures = self.fit.slopes(index)
         shapes = [self._new_rule(index, sign, gradients, curvatures) for sign in (1, -1)]
         shapes += [self._new_ramp(index, gradients, curvatures)] if self.ramps.items else []
