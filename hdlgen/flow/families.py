@@ -7,6 +7,7 @@ from hdlgen.circuit import Circuit
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.learn.course import Course
 from hdlgen.learn.lesson import Lesson
+from hdlgen.learn.rules.gates import constant_circuit
 from hdlgen.learn.rules.path import PricePath
 from hdlgen.learn.rules.scorecard import Scorecard
 from hdlgen.learn.rules.tree import DecisionTree
@@ -41,10 +42,11 @@ def rule_families(course: Course, monotone: Sequence[Monotone]) -> list[Family]:
         def learn(final: bool) -> Within:
             lesson = course.plain(final) if as_logic else _lesson(course, final)
             longest = LOGIC_LITERALS if as_logic else READABLE_LITERALS
+            bench = Workbench(lesson, longest, as_logic, monotone)
+            if not bench.questions:  # every column is constant
+                return lambda _: constant_circuit(bench)
             rough = not (final or course.is_trial_final)
-            return PricePath(
-                search(Workbench(lesson, longest, as_logic, monotone), course.seed), rough
-            ).within
+            return PricePath(search(bench, course.seed), rough).within
 
         return Family(name, learn, **sizes)
 

@@ -27,7 +27,7 @@ MEMBERS = ("forest", "extra trees", "boosting", "network", "kernel", "linear")
 QUICK_MEMBERS = ("network", "kernel")
 # How many validation rows it takes to outweigh the belief that the members are equally good.
 EVEN_MIX_ROWS = 6.0
-ROWS_AT_ONCE = 20_000
+LARGE_ROWS = ROWS_AT_ONCE = 20_000
 
 
 class _KernelRidge:
@@ -98,6 +98,15 @@ def _member(name: str, rows: int, columns: int, classes: int, seed: int) -> Any:
             l2_regularization=1.0,
             max_bins=255 if columns < 100 else 32,
             early_stopping=False,
+            random_state=seed,
+        )
+    if name == "network" and rows > LARGE_ROWS:
+        return MLPClassifier(
+            (256,),
+            alpha=0.01,
+            batch_size=128,
+            learning_rate_init=0.002,
+            max_iter=12,
             random_state=seed,
         )
     if name == "network":

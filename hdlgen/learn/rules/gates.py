@@ -111,14 +111,18 @@ def _build_gates(builder: Builder, roots: list[_Gate | int]) -> dict[_Gate | int
     return wires
 
 
+def constant_circuit(bench: Workbench) -> Circuit:
+    builder = Builder(bench.lesson.encoding)
+    likeliest = builder.constant(int(bench.mass.sum(axis=1).argmax()))
+    return builder.finish(METHOD, likeliest, bench.lesson.output)
+
+
 def scorecard_circuit(
     bench: Workbench, terms: Sequence[tuple[Formula | Ramp, Indices]], biases: Indices
 ) -> Circuit:
     builder, output = Builder(bench.lesson.encoding), bench.lesson.output
     if not terms:
-        return builder.finish(
-            METHOD, builder.constant(int(bench.mass.sum(axis=1).argmax())), output
-        )
+        return constant_circuit(bench)
     rules = [(shape, votes) for shape, votes in terms if not isinstance(shape, Ramp)]
     ramps = [(shape, votes) for shape, votes in terms if isinstance(shape, Ramp)]
     votes_of: dict[int, Indices] = {}
@@ -159,7 +163,7 @@ def tree_circuit(bench: Workbench, splits: Sequence[tuple[Formula, int, int]]) -
     """From (formula, child if false, child if true), where a child `~c` is a leaf of class c."""
     builder, output = Builder(bench.lesson.encoding), bench.lesson.output
     if not splits:
-        return scorecard_circuit(bench, [], np.zeros(0, np.int64))
+        return constant_circuit(bench)
     wires = formula_wires(builder, bench, [formula for formula, _, _ in splits])
     inputs = {wire: k for k, wire in enumerate(sorted({wire for wire, _ in wires}))}
     nodes = [

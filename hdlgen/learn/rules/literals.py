@@ -56,8 +56,8 @@ def pack(bits: NDArray[np.bool_]) -> Words:
     return np.packbits(padded, bitorder="little").view(np.uint64)
 
 
-def unpack(words: Words, rows: int) -> NDArray[np.uint8]:
-    return np.unpackbits(words.view(np.uint8), count=rows, bitorder="little")
+def unpack(words: Words, rows: int) -> NDArray[np.bool_]:
+    return np.unpackbits(words.view(np.uint8), count=rows, bitorder="little").view(np.bool_)
 
 
 class Questions:

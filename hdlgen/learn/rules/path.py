@@ -38,14 +38,14 @@ class PricePath:
     def _fit(self, ands: int) -> tuple[float, Search]:
         # A size close to one that is already polished starts from that one.
         if near := [size for size in self.fitted if abs(size - ands) < 0.2 * ands]:
-            return _pruned_and_filled(
+            return self._pruned_and_filled(
                 *self.fitted[min(near, key=lambda size: abs(size - ands))], ands, 1
             )
         if ands <= (SMALL_IF_ROUGH if self.rough else SMALL):
-            return _pruned_and_filled(*self._grown_past(OVERSHOOT * ands), ands, 2)
+            return self._pruned_and_filled(*self._grown_past(OVERSHOOT * ands), ands, 2)
         self._grown_past(ands / LARGEST_GROWTH)
         start = next(stop for stop in reversed(self.stops) if stop[1].cost <= ands)
-        return _pruned_and_filled(*start, ands, 0 if self.rough else 3)
+        return self._pruned_and_filled(*start, ands, 0 if self.rough else 3)
 
     def _grown_past(self, ands: float) -> tuple[float, Search]:
         """The price and model of the first stop that costs more, or the last worth having."""
@@ -58,15 +58,18 @@ class PricePath:
             self.stops.append((price if is_growing else price * PRICE_STEP, search))
         return next((stop for stop in self.stops if stop[1].cost > ands), self.stops[-1])
 
-
-def _pruned_and_filled(price: float, start: Search, ands: int, rounds: int) -> tuple[float, Search]:
-    """Raise the price until the model fits, then lower it under a cap to use what is left."""
-    search = start.copy()
-    search.settle(price, ands, final=True)
-    while search.cost > ands:
-        price *= 1.12 if search.cost < 1.1 * ands else 1.3
+    def _pruned_and_filled(
+        self, price: float, start: Search, ands: int, rounds: int
+    ) -> tuple[float, Search]:
+        """Raise the price until the model fits, then lower it under a cap to use what is left."""
+        search = start.copy()
         search.settle(price, ands, final=True)
-    for _ in range(rounds):
-        price *= PRICE_STEP if search.cost < 0.97 * ands else 1
-        search.settle(price, ands, final=True)
-    return price, search
+        while search.cost > ands:
+            if price > 1:  # `--monotone` can bar the way out, one vote at a time
+                return self.stops[0]
+            price *= 1.12 if search.cost < 1.1 * ands else 1.3
+            search.settle(price, ands, final=True)
+        for _ in range(rounds):
+            price *= PRICE_STEP if search.cost < 0.97 * ands else 1
+            search.settle(price, ands, final=True)
+        return price, search

@@ -5,15 +5,14 @@ has a known payoff for going one way, and the formula search can improve any spl
 """
 
 import copy
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hdlgen.circuit import Circuit, Range
 from hdlgen.learn.lesson import Floats, Indices
-from hdlgen.learn.rules import formula as formulas
-from hdlgen.learn.rules.formula import Formula
+from hdlgen.learn.rules.formula import Formula, Prices, best_literal, refine
 from hdlgen.learn.rules.gates import tree_circuit
 from hdlgen.learn.rules.literals import Words, pack
 from hdlgen.learn.rules.parities import best_parity
@@ -23,33 +22,49 @@ from hdlgen.learn.rules.workbench import Workbench, operator_cost, questions_in
 # lower norm also rewards a split that merely prepares the next one.
 GROWING_NORM, FINAL_NORM = 2.0, 12.0
 DEEPEST = 40
-KICKS = 1
-RETRY = 1.15
+# Each visit that doesn't try to split a leaf brings its next try nearer by this factor.
+IMPATIENCE = 1.15
 
 
 @dataclass(eq=False)
-class Node:
-    """A leaf, with what each class's mass is worth there; or a formula, its truth and two nodes."""
+class Leaf:
+    """What each class's mass is worth here, and what the leaf's rows earn in all.
+
+    Splitting it is worth a try once an AND costs less than `fair_price`.
+    """
 
     worths: Floats
     earned: float
-    formula: Formula | None = None
-    truth: np.ndarray = field(default_factory=lambda: np.zeros(0, np.bool_))
-    children: tuple["Node", ...] = ()
-    fair_price: float = np.inf  # of an AND, below which splitting this leaf is worth a try
+    fair_price: float = np.inf
 
-    def copy(self) -> "Node":
-        return replace(self, children=tuple(child.copy() for child in self.children))
 
-    def formulas(self) -> Iterator[Formula]:
-        if self.formula is not None:
-            yield self.formula
-            for child in self.children:
-                yield from child.formulas()
+@dataclass(eq=False)
+class Split:
+    """A formula, its truth on every row, and the nodes for the false and the true rows."""
+
+    formula: Formula
+    truth: NDArray[np.bool_]
+    children: list["Leaf | Split"]
+    earned: float = 0.0
 
     def sides(self, rows: Indices) -> tuple[Indices, Indices]:
         passed = self.truth[rows]
         return rows[~passed], rows[passed]
+
+
+Node = Leaf | Split
+
+
+def _copied(node: Node) -> Node:
+    return (
+        node if isinstance(node, Leaf) else replace(node, children=[*map(_copied, node.children)])
+    )
+
+
+def _formulas(node: Node) -> list[Formula]:
+    if isinstance(node, Leaf):
+        return []
+    return [node.formula, *_formulas(node.children[0]), *_formulas(node.children[1])]
 
 
 class DecisionTree:
@@ -63,11 +78,15 @@ class DecisionTree:
         self.uses = np.zeros(len(bench.questions), np.int64)
         self.formula_cost = 0.0
         self.per_and, self.cap, self.norm = 1.0, np.inf, GROWING_NORM
-        self.root = self._leaf(np.arange(len(self.mass)))
+        self.root: Node = self._leaf(np.arange(len(self.mass)))
 
     def copy(self) -> "DecisionTree":
         twin = copy.copy(self)
-        twin.root, twin.uses, twin.rng = self.root.copy(), self.uses.copy(), copy.deepcopy(self.rng)
+        twin.root, twin.uses, twin.rng = (
+            _copied(self.root),
+            self.uses.copy(),
+            copy.deepcopy(self.rng),
+        )
         return twin
 
     @property
@@ -84,7 +103,7 @@ class DecisionTree:
         splits: list[tuple[Formula, int, int]] = []
 
         def listed(node: Node, rows: Indices) -> int:
-            if node.formula is None:
+            if isinstance(node, Leaf):
                 return ~int(self._leaf(rows).worths.argmax())
             index = len(splits)
             splits.append((node.formula, 0, 0))
@@ -98,24 +117,37 @@ class DecisionTree:
         listed(self.root, np.arange(len(self.mass)))
         return tree_circuit(self.bench, splits)
 
-    def _leaf(self, rows: Indices) -> Node:
+    def _leaf(self, rows: Indices) -> Leaf:
         masses = np.ones(len(rows), np.float32) @ self.mass.take(rows, axis=0) + 1e-12
         shares = masses / masses.max()
         worths = (shares / (shares**self.norm).sum() ** (1 / self.norm)) ** (self.norm - 1)
-        return Node(worths, float(worths @ masses))
+        return Leaf(worths, float(worths @ masses))
 
     def _worth(self, node: Node, rows: Indices) -> Floats:
         """What each of these rows earns if it is sent to this node."""
-        if node.formula is None or not len(rows):
+        if isinstance(node, Leaf):
             return self.mass.take(rows, axis=0) @ node.worths
         worth, passed = np.empty(len(rows), np.float32), node.truth[rows]
-        worth[~passed] = self._worth(node.children[0], rows[~passed])
-        worth[passed] = self._worth(node.children[1], rows[passed])
+        if len(rows):
+            worth[~passed] = self._worth(node.children[0], rows[~passed])
+            worth[passed] = self._worth(node.children[1], rows[passed])
         return worth
 
-    def _count(self, formula: Formula, sign: int) -> None:
-        self.uses[questions_in(formula)] += sign
-        self.formula_cost += sign * (operator_cost(formula) + self.split_cost)
+    def _enter(self, parts: list[Formula], sign: int = 1) -> None:
+        """Enter some splits in the books, or with a sign of -1 take them out."""
+        for formula in parts:
+            self.uses[questions_in(formula)] += sign
+            self.formula_cost += sign * (operator_cost(formula) + self.split_cost)
+
+    def _shared_cost(self, parts: list[Formula]) -> float:
+        """What some splits cost, with their share of each comparator that others use too."""
+        joined = np.concatenate(parts)
+        asked = joined[joined >= 0] >> 1
+        comparators = (self.bench.comparators[asked] / np.maximum(1, self.uses[asked])).sum()
+        return float(comparators) + sum(map(operator_cost, parts)) + len(parts) * self.split_cost
+
+    def _prices(self) -> Prices:
+        return self.bench.prices(self.uses, self.per_and, self.cap - self.cost - self.split_cost)
 
     def _spread(self, rows: Indices, payoffs: Floats) -> tuple[Words, Floats]:
         """Some rows and their payoffs, as the formula search takes them."""
@@ -123,107 +155,83 @@ class DecisionTree:
         everywhere[rows] = payoffs
         return pack(everywhere != 0), everywhere
 
-    def _set_formula(self, node: Node, formula: Formula) -> None:
-        node.formula = formula
-        node.truth = self.bench.unpacked(formulas.evaluate(formula, self.bench.answers)).view(
-            np.bool_
-        )
-
-    def _improve(self, node: Node, rows: Indices, kicks: int) -> tuple[float, float, float]:
-        """Refine a split that is out of the books. Returns what it earns, and each child alone."""
+    def _improve(self, node: Split, rows: Indices, kicks: int) -> tuple[float, float]:
+        """Refine a split that is out of the books. Returns what each child alone would earn."""
         below, above = (self._worth(child, rows) for child in node.children)
-        prices = self.bench.prices(self.uses, self.per_and, self.cap - self.cost - self.split_cost)
-        spread = self._spread(rows, above - below)
-        self._set_formula(
-            node,
-            formulas.refine(node.formula, *spread, self.bench.answers, prices, kicks, self.rng),
-        )
-        return (
-            float(np.where(node.truth[rows], above, below).sum()),
-            float(below.sum()),
-            float(above.sum()),
-        )
+        mask, payoffs = self._spread(rows, above - below)
+        answers, prices = self.bench.answers, self._prices()
+        node.formula = refine(node.formula, mask, payoffs, answers, prices, kicks, self.rng)
+        node.truth = self.bench.holds(node.formula)
+        node.earned = float(np.where(node.truth[rows], above, below).sum())
+        return float(below.sum()), float(above.sum())
 
     def _visit(self, node: Node, rows: Indices, depth: int) -> Node:
-        """Settle a subtree, and leave its worth on these rows in `earned`."""
-        if node.formula is None:
+        """Settle a subtree on the rows that reach it."""
+        if isinstance(node, Leaf):
             node = self._split(node, rows) if depth < DEEPEST else self._leaf(rows)
-            if node.formula is None:
+            if isinstance(node, Leaf):
                 return node
         else:
-            self._count(node.formula, -1)
-            earned, *alone = self._improve(node, rows, KICKS)
-            # One child may do nearly as well on all the rows, and the other's gates are saved.
+            self._enter([node.formula], -1)
+            alone = self._improve(node, rows, kicks=1)
+            # One child may do nearly as well on all the rows, which spares the other's gates.
             kept = int(alone[1] > alone[0])
-            spared = [node.formula, *node.children[1 - kept].formulas()]
-            if earned - alone[kept] < self.per_and * self._rough_cost(spared):
-                for formula in spared[1:]:
-                    self._count(formula, -1)
+            spared = _formulas(node.children[1 - kept])
+            if node.earned - alone[kept] < self.per_and * self._shared_cost(
+                [node.formula, *spared]
+            ):
+                self._enter(spared, -1)
                 return self._visit(node.children[kept], rows, depth)
-        self._count(node.formula, 1)
-        sides, children = node.sides(rows), list(node.children)
+        self._enter([node.formula])
+        sides = node.sides(rows)
         for side in self.rng.permutation(2):
-            children[side] = self._visit(children[side], sides[side], depth + 1)
-        node.children, node.earned = tuple(children), children[0].earned + children[1].earned
-        leaf, parts = self._leaf(rows), list(node.formulas())
-        if node.earned - leaf.earned > self.per_and * self._rough_cost(parts):
+            node.children[side] = self._visit(node.children[side], sides[side], depth + 1)
+        node.earned = sum(child.earned for child in node.children)
+        leaf, parts = self._leaf(rows), _formulas(node)
+        if node.earned - leaf.earned > self.per_and * self._shared_cost(parts):
             return node
-        for formula in parts:
-            self._count(formula, -1)
+        self._enter(parts, -1)
         return leaf
 
-    def _rough_cost(self, parts: list[Formula]) -> float:
-        """What some splits cost, with a share of each comparator that others use too."""
-        joined = np.concatenate(parts)
-        questions = joined[joined >= 0] >> 1
-        comparators = (
-            self.bench.comparators[questions] / np.maximum(1, self.uses[questions])
-        ).sum()
-        return float(comparators) + sum(map(operator_cost, parts)) + len(parts) * self.split_cost
-
-    def _split(self, before: Node, rows: Indices) -> Node:
-        """The best of a leaf and some splits, each begun as a main class against the rest."""
-        bench, leaf = self.bench, self._leaf(rows)
-        # Don't look again where the last search fell far short, unless the rows have changed.
-        if (
-            abs(leaf.earned - before.earned) < 0.05 * leaf.earned
-            and before.fair_price < self.per_and
-        ):
-            leaf.fair_price = RETRY * before.fair_price
+    def _split(self, before: Leaf, rows: Indices) -> Node:
+        """The best of a leaf and some splits."""
+        leaf = self._leaf(rows)
+        has_same_rows = abs(leaf.earned - before.earned) < 0.05 * leaf.earned
+        if has_same_rows and before.fair_price < self.per_and:
+            leaf.fair_price = IMPATIENCE * before.fair_price
             return leaf
-        mass = self.mass.take(rows, axis=0)
-        totals, room = mass.sum(axis=0), self.cap - self.cost - self.split_cost
-        if totals.sum() - totals.max() < self.per_and * self.split_cost or room < 0:
-            return leaf
-        prices = bench.prices(self.uses, self.per_and, room)
-        starts = []
-        for index in np.argsort(-totals)[: 1 if len(totals) == 2 else 2]:
-            spread = self._spread(
-                rows, mass[:, index] - totals[index] / totals.sum() * mass.sum(axis=1)
-            )
-            starts.append(formulas.best_literal(*spread, bench.answers, prices, self.rng))
-            if bench.xor and len(rows) > len(self.mass) / 4:
-                starts.append(best_parity(bench.answers, spread[1], self.rng))
-        best, best_gain, leaf.fair_price = leaf, 0.0, 0.0
-        for node in (self._grown(start, rows) for start in starts if start is not None):
-            questions = questions_in(node.formula)
-            cost = operator_cost(node.formula) + bench.comparators[questions] @ (
-                self.uses[questions] == 0
-            )
+        best: Node = leaf
+        best_gain, fair_prices = 0.0, []
+        for node in [self._grown(start, rows) for start in self._starts(rows)]:
+            comparators = self.bench.new_comparators(node.formula, self.uses)
+            cost = self.split_cost + operator_cost(node.formula) + comparators
             gain = node.earned - leaf.earned
-            leaf.fair_price = max(
-                leaf.fair_price, RETRY * gain / (cost + self.split_cost), self.per_and / 4
-            )
-            if cost <= room and (net := gain - self.per_and * (cost + self.split_cost)) > best_gain:
-                best, best_gain = node, net
+            fair_prices += [IMPATIENCE * gain / cost, self.per_and / 4]
+            if self.cost + cost <= self.cap and gain - self.per_and * cost > best_gain:
+                best, best_gain = node, gain - self.per_and * cost
+        leaf.fair_price = max(fair_prices, default=np.inf)
         return best
 
-    def _grown(self, start: Formula, rows: Indices) -> Node:
-        node = Node(self.root.worths, 0.0)
-        self._set_formula(node, start)
+    def _starts(self, rows: Indices) -> list[Formula]:
+        """Formulas that tell one of the main classes from the rest; none if no split could pay."""
+        mass, prices = self.mass.take(rows, axis=0), self._prices()
+        totals = mass.sum(axis=0)
+        if totals.sum() - totals.max() < self.per_and * self.split_cost or prices.room < 0:
+            return []
+        answers, starts = self.bench.answers, []
+        for index in np.argsort(-totals)[: 1 if len(totals) == 2 else 2]:
+            surplus = mass[:, index] - totals[index] / totals.sum() * mass.sum(axis=1)
+            mask, payoffs = self._spread(rows, surplus)
+            starts.append(best_literal(mask, payoffs, answers, prices, self.rng))
+            if self.bench.xor and len(rows) > len(self.mass) / 4:
+                starts.append(best_parity(answers, payoffs, self.rng))
+        return [start for start in starts if start is not None]
+
+    def _grown(self, start: Formula, rows: Indices) -> Split:
+        node = Split(start, self.bench.holds(start), [])
         for _ in range(2):
-            node.children = tuple(map(self._leaf, node.sides(rows)))
-            before, node.earned = node.formula, self._improve(node, rows, 0)[0]
+            before, node.children = node.formula, [*map(self._leaf, node.sides(rows))]
+            self._improve(node, rows, kicks=0)
             if np.array_equal(before, node.formula):
                 break
         return node

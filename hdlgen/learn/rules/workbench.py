@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.learn.lesson import Floats, Indices, Lesson
 from hdlgen.learn.rules import formula as formulas
 from hdlgen.learn.rules.formula import Formula, Prices
-from hdlgen.learn.rules.literals import Questions, Words, pack, unpack
+from hdlgen.learn.rules.literals import Questions, pack, unpack
 
 XOR_COST = 3.0
 SHARPENING = 0.8
@@ -36,12 +37,17 @@ class Workbench:
             (encoding.wires[encoding.column(m.column).ports[0].name], m) for m in monotone
         ]
 
-    def truth(self, formula: Formula) -> Floats:
-        """1 on the rows where a formula is true, and 0 elsewhere."""
-        return self.unpacked(formulas.evaluate(formula, self.answers)).astype(np.float32)
+    def holds(self, formula: Formula) -> NDArray[np.bool_]:
+        return unpack(formulas.evaluate(formula, self.answers), len(self.lesson))
 
-    def unpacked(self, words: Words) -> np.ndarray:
-        return unpack(words, len(self.lesson))
+    def truth(self, formula: Formula) -> Floats:
+        """1 on the rows where a formula holds, and 0 elsewhere."""
+        return self.holds(formula).astype(np.float32)
+
+    def new_comparators(self, formula: Formula, uses: Indices) -> float:
+        """The cost of a formula's comparators that nothing else uses."""
+        questions = questions_in(formula)
+        return float(self.comparators[questions] @ (uses[questions] == 0))
 
     def prices(
         self, uses: Indices, per_and: float, room: float, votes: Indices | None = None

@@ -1,0 +1,63 @@
+"""Shapes worth trying as a scorecard's next term, from the slope of its loss."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hdlgen.circuit.costs import FULL_ADDER
+from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.learn.rules import formula as formulas
+from hdlgen.learn.rules.formula import Formula, Prices
+from hdlgen.learn.rules.ramps import Ramp, Ramps
+from hdlgen.learn.rules.workbench import Workbench
+
+# The quadratic model overshoots where a class is rare, so a first vote is kept to this score.
+LARGEST_FIRST_VOTE = 4.0
+GROWING_STEPS = 4
+
+
+class Slopes(NamedTuple):
+    """Each row's gradient and curvature in one class's score."""
+
+    gradients: Floats
+    curvatures: Floats
+
+
+def new_rule(
+    bench: Workbench,
+    slopes: Slopes,
+    sign: int,
+    unit: float,
+    prices: Prices,
+    rng: np.random.Generator,
+) -> Formula:
+    """Grow a rule for or against a class from one literal, raising its vote as it narrows."""
+    gradients, curvatures = sign * slopes.gradients, slopes.curvatures
+    rows, answers = bench.all_rows, bench.answers
+    # A random tilt toward narrower rules keeps one failed proposal from being made again.
+    tilt = np.float32(rng.random() ** 2) * np.abs(gradients)
+    formula = formulas.best_literal(rows, gradients - tilt / 2, answers, prices, rng)
+    for step in range(GROWING_STEPS):
+        values = bench.truth(formula)
+        best_vote = (gradients @ values) / (curvatures @ values + 1e-12)
+        vote = np.float32(np.clip(best_vote, unit, LARGEST_FIRST_VOTE))
+        payoffs = vote * (gradients - vote / 2 * curvatures)
+        if step == 0 and rng.random() < 0.5:
+            formula = formulas.lengthen(formula, 0, rows, payoffs, answers, prices, rng)[0]
+            continue
+        tries = min(len(formula), 5)
+        formula, gain = formulas.improve(formula, rows, payoffs, answers, prices, tries, rng)
+        if gain <= 0 and step:
+            break
+    return formula
+
+
+def new_ramp(bench: Workbench, ramps: Ramps, slopes: Slopes, unit: float, votes: Indices) -> Ramp:
+    """The ramp that gains most for each gate, if it votes along `votes` or against them."""
+    pulls, bends = ramps.moments(*slopes)
+    sizes = np.maximum(np.abs(pulls) / bends, unit)
+    gains = sizes * np.abs(pulls) - sizes**2 * bends / 2
+    for sign in (1, -1):
+        for port, rising in bench.forbidden(sign * votes):
+            gains[(ramps.ports == port) & (np.sign(pulls) == sign) & rising] = -np.inf
+    return ramps.items[int((gains / (ramps.costs + FULL_ADDER * ramps.widths)).argmax())]
