@@ -57,8 +57,8 @@ def grid(shared: BuildOptions, axes: Mapping[str, Sequence[Any]]) -> list[Point]
     points = {point.name: point for method in methods for point in _points(shared, method, axes)}
     if "max_gates" in axes and all(point.options.max_gates is None for point in points.values()):
         raise InputError(
-            f"--max-gates can't change what {' or '.join(methods)} makes; vary --quant or --hidden, "
-            "or add --method auto"
+            f"--max-gates can't change what {' or '.join(methods)} makes; "
+            "vary --quant or --hidden, or add --method auto"
         )
     return list(points.values())
 

@@ -74,7 +74,7 @@ class Results:
         }
 
     def csv(self) -> bytes:
-        columns = list(max(self.rows, key=len))
+        columns = list((self.built or self.rows)[0])
         return csv_bytes(pd.DataFrame(self.rows, columns=columns, dtype=object))
 
     def png(self) -> bytes:

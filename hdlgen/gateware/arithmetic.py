@@ -78,7 +78,8 @@ class SumNetwork(BlockComponent[WeightedSums]):
         words = dict(enumerate(map(Word, self.inputs, self.input_ranges)))
 
         def heap_of(addends: Sequence[Addend], bias: int, span: Range) -> list[Column]:
-            return heap([(words[word], *rest) for word, *rest in addends], bias, span.width)
+            shifted = [(words[word], shift, sign) for word, shift, sign in addends]
+            return heap(shifted, bias, span.width)
 
         # Shared sums of one depth don't read each other, so they are compressed together.
         depths = [0] * len(words)

@@ -137,7 +137,7 @@ def random_tree(rng, inputs):
 
 
 def random_block(kind, rng, word, bit):
-    """A block and its inputs' ranges. `word()` and `bit()` each give the range of one more input."""
+    """A block and its inputs' ranges. `word()` and `bit()` give the range of one more input."""
 
     def some(make, fewest=1, most=4):
         return tuple(make() for _ in range(rng.randint(fewest, most)))

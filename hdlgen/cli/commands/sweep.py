@@ -104,12 +104,12 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _shared_and_axes(args: argparse.Namespace) -> tuple[BuildOptions, dict[str, list[Any]]]:
-    axes = dict(args.axes)
+    axes: dict[str, list[Any]] = dict(args.axes)
     args.metric, *others = axes.pop("metric", [args.metric])
     if others:
         raise InputError("--metric takes one value, since it also chooses the Pareto front")
     if "method" not in axes:
-        axes = {"method": ["auto"], "max_gates": BUDGETS} | axes
+        axes = {"method": ["auto"], "max_gates": BUDGETS, **axes}
     # In a fixed order, so that a point keeps its name however the command is typed.
     order = ["method", *args.setting_names, "max_gates", "seed"]
     axes.setdefault("seed", [args.seed])
