@@ -1,6 +1,7 @@
 """Fit an encoding to training rows."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 
 import msgspec
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hdlgen.circuit import CategoryColumn, Column, Encoding, NumberColumn, Range, TextColumn
-from hdlgen.circuit.columns import MAX_PORT_WIDTH, category_text
+from hdlgen.circuit.columns import MAX_PORT_WIDTH, category_text, words_of
 from hdlgen.circuit.names import PortNamer
 from hdlgen.errors import InputError, unknown_name
 
@@ -84,6 +85,17 @@ def number_column_over(
         seen=(float(values.min()), float(values.max())),
         whole=bool((values % 1 == 0).all()),
     )
+
+
+def text_column(vocabulary: int, cells: pd.Series, namer: PortNamer) -> TextColumn:
+    """The words that are in most rows. One that is in a single row teaches nothing general."""
+    counts = Counter(word for cell in cells.dropna() for word in set(words_of(str(cell))))
+    if not counts:
+        raise InputError(f"the text column {cells.name!r} holds no words")
+    ranked = sorted(counts, key=lambda word: (-counts[word], word))
+    words = sorted(([word for word in ranked if counts[word] > 1] or ranked)[:vocabulary])
+    ports = tuple(namer.extra(f"{cells.name}_{word}") for word in words)
+    return TextColumn(name=str(cells.name), words=tuple(words), word_ports=ports)
 
 
 def _category_column(name: str, port: str, flag: str | None, cells: pd.Series) -> CategoryColumn:

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from hdlgen.circuit import Circuit, ClassOutput, Output, ValueOutput
 from hdlgen.data.arrays import features_from_array
 from hdlgen.errors import InputError
+from hdlgen.estimators.base import TableEstimator, by_position, label_name
 from hdlgen.learn.tsetlin.ballot import ballot_of, to_circuit
 from hdlgen.learn.tsetlin.inputs import VOCABULARY, Inputs, fit_inputs
 from hdlgen.learn.tsetlin.patches import Geometry
@@ -24,7 +23,7 @@ from hdlgen.learn.tsetlin.simd import Words, pack
 from hdlgen.learn.tsetlin.training import train_machine
 
 
-class _Tsetlin(BaseEstimator):
+class _Tsetlin(TableEstimator):
     def __init__(
         self,
         clauses: int = 200,
@@ -56,24 +55,6 @@ class _Tsetlin(BaseEstimator):
         self.text = text
         self.vocabulary = vocabulary
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
-        return tags
-
-    def _checked(self, X: Any, reset: bool) -> Any:
-        """A DataFrame may hold categories and text; anything else must be numbers."""
-        if isinstance(X, pd.DataFrame):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
-        return validate_data(self, X, reset=reset, allow_nd=True, ensure_all_finite="allow-nan")
-
-    def _checked_pair(self, X: Any, y: Any) -> tuple[Any, NDArray[Any]]:
-        if y is None:
-            raise InputError(f"{self} requires y to be passed, but the target y is None")
-        X, y = self._checked(X, reset=True), column_or_1d(y, warn=True)
-        check_consistent_length(X, y)
-        return X, check_array(y, ensure_2d=False, dtype=None, input_name="y")
-
     def _fit(self, X: Any, targets: NDArray[Any], output: Output) -> None:
         settings = Settings(
             *(self.clauses, self.threshold, self.specificity, self.literal_budget),
@@ -99,11 +80,6 @@ class _Tsetlin(BaseEstimator):
         )
         self.clause_lengths_ = self._machine.lengths
 
-    def _seed(self) -> int:
-        rng = check_random_state(self.random_state)
-        given = isinstance(self.random_state, Integral)
-        return int(self.random_state if given else rng.randint(2**31))
-
     def _fit_inputs(self, features: pd.DataFrame, output: Output) -> Inputs:
         return fit_inputs(
             features,
@@ -124,8 +100,7 @@ class _Tsetlin(BaseEstimator):
     def _pack(self, X: Any) -> Words:
         if self._reads_bits and (table := _packed_bits(X)) is not None:
             return table
-        # scikit-learn has checked any names, and its rule is that columns go by position.
-        return self._inputs.pack(X.set_axis(range(X.shape[1]), axis=1) if hasattr(X, "iloc") else X)
+        return self._inputs.pack(by_position(X))
 
     def _table(self, X: Any) -> Words:
         check_is_fitted(self)
@@ -171,7 +146,7 @@ class TsetlinClassifier(ClassifierMixin, _Tsetlin):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        column = _name(y)
+        column = label_name(y)
         X, y = self._checked_pair(X, y)
         check_classification_targets(y)
         self.classes_, targets = np.unique(y, return_inverse=True)
@@ -199,7 +174,7 @@ class TsetlinRegressor(RegressorMixin, _Tsetlin):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        column = _name(y)
+        column = label_name(y)
         X, y = self._checked_pair(X, y)
         try:
             values = y.astype(np.float64)
@@ -211,11 +186,6 @@ class TsetlinRegressor(RegressorMixin, _Tsetlin):
     def predict(self, X: Any) -> NDArray[np.float64]:
         table = self._table(X)
         return self._output.decode(self._machine.predict(table))
-
-
-def _name(y: Any) -> str | None:
-    name = getattr(y, "name", None)
-    return name if isinstance(name, str) else None
 
 
 def _packed_bits(X: Any) -> Words | None:

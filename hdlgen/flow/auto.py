@@ -13,14 +13,13 @@ from hdlgen.circuit import Circuit, ClassOutput, Codes
 from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.data.dataset import Dataset
-from hdlgen.data.encoders import Ranges, fit_encoding
+from hdlgen.data.encoders import Ranges, fit_encoding, text_column
 from hdlgen.flow.budget import netlist_of
 from hdlgen.flow.choosing import TIE, Marks, advantages, choose
 from hdlgen.flow.families import Family, Within, network_family, rule_families
 from hdlgen.flow.options import METRICS
 from hdlgen.flow.recall import recall_floors
 from hdlgen.learn.course import Course, RawTeacher
-from hdlgen.learn.tsetlin.inputs import _text_column
 from hdlgen.progress import log
 from hdlgen.synth.ports import AigRunner
 
@@ -93,7 +92,7 @@ def _course(
     teacher: RawTeacher | None,
 ) -> Course:
     floors = recall_floors(data.class_output("rules"), min_recall or {})
-    texts = dict.fromkeys([text] if isinstance(text, str) else text, partial(_text_column, 1000))
+    texts = dict.fromkeys([text] if isinstance(text, str) else text, partial(text_column, 1000))
     encoding = fit_encoding(
         data.features, bits=PORT_BITS, ranges=ranges, texts=texts, image=data.image
     )

@@ -1,6 +1,5 @@
 """From tables, text and images to the bits that a machine reads. Each bit is a test, in gates."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,11 +22,9 @@ from hdlgen.circuit import (
     TextColumn,
     Thresholds,
 )
-from hdlgen.circuit.columns import words_of
 from hdlgen.circuit.costs import roundest_threshold, threshold_cost
-from hdlgen.circuit.names import PortNamer
 from hdlgen.circuit.ranges import BIT
-from hdlgen.data.encoders import Ranges, fit_encoding
+from hdlgen.data.encoders import Ranges, fit_encoding, text_column
 from hdlgen.errors import InputError
 from hdlgen.learn.tsetlin.patches import Geometry
 from hdlgen.learn.tsetlin.settings import Kind, require_count, require_memory
@@ -128,7 +125,7 @@ def fit_inputs(
         fit_encoding,
         features,
         ranges=ranges,
-        texts=dict.fromkeys(names, partial(_text_column, vocabulary)),
+        texts=dict.fromkeys(names, partial(text_column, vocabulary)),
         output_port=output_port,
     )
     if image is None:
@@ -150,17 +147,6 @@ def fit_inputs(
     cuts = _pixel_cuts(pixel, levels or _pixel_levels(*image), frugal)
     checks = tuple(Check(wire, cut) for wire in range(len(encoding.ports)) for cut in cuts)
     return Inputs(encoding, checks, Geometry(image[0], image[1], image[2] * len(cuts), *window))
-
-
-def _text_column(vocabulary: int, cells: pd.Series, namer: PortNamer) -> TextColumn:
-    """The words that are in most rows. One that is in a single row teaches nothing general."""
-    counts = Counter(word for cell in cells.dropna() for word in set(words_of(str(cell))))
-    if not counts:
-        raise InputError(f"the text column {cells.name!r} holds no words")
-    ranked = sorted(counts, key=lambda word: (-counts[word], word))
-    words = sorted(([word for word in ranked if counts[word] > 1] or ranked)[:vocabulary])
-    ports = tuple(namer.extra(f"{cells.name}_{word}") for word in words)
-    return TextColumn(name=str(cells.name), words=tuple(words), word_ports=ports)
 
 
 def _table_inputs(encoding: Encoding, features: pd.DataFrame, levels: int) -> Inputs:
