@@ -25,6 +25,8 @@ from hdlgen.synth.ports import AigRunner
 
 # Unused low bits cost no gates, and the extra ones place thresholds in a skewed column.
 PORT_BITS = 10
+# The most tests in one rule. Longer rules spare adders, and shorter ones are easier to read.
+READABLE_TESTS, EFFICIENT_TESTS = 3, 8
 SMALLEST_RUNG = 12
 LARGEST_WITHOUT_BUDGET = 4096
 
@@ -51,10 +53,11 @@ def learn_rules(
     text: Sequence[str] = (),
     monotone: Sequence[Monotone] = (),
     teacher: RawTeacher | None = None,
+    max_tests: int | None = None,
 ) -> Learned:
-    """The best scorecard or decision tree."""
+    """The best scorecard or decision tree, with rules short enough to read."""
     course = _course(data, seed, metric, min_recall, ranges, text, teacher)
-    return _best_of(rule_families(course, monotone), course, max_gates)
+    return _best_of(rule_families(course, monotone, max_tests, READABLE_TESTS), course, max_gates)
 
 
 def learn_auto(
@@ -68,6 +71,7 @@ def learn_auto(
     text: Sequence[str] = (),
     monotone: Sequence[Monotone] = (),
     teacher: RawTeacher | None = None,
+    max_tests: int | None = None,
 ) -> Learned:
     """The best circuit of any kind that suits the data."""
     if not isinstance(data.output, ClassOutput) and not monotone:
@@ -76,7 +80,7 @@ def learn_auto(
         log.info("only Tsetlin machines learn values, so auto uses one")
         return learn_tsetlin(data, seed=seed, ranges=ranges, text=text)
     course = _course(data, seed, metric, min_recall, ranges, text, teacher)
-    families = rule_families(course, monotone)
+    families = rule_families(course, monotone, max_tests, EFFICIENT_TESTS)
     if not monotone:
         families.append(network_family(course, max_gates or LARGEST_WITHOUT_BUDGET))
     return _best_of(families, course, max_gates)

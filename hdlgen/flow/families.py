@@ -12,13 +12,13 @@ from hdlgen.learn.rules.path import PricePath
 from hdlgen.learn.rules.scorecard import Scorecard
 from hdlgen.learn.rules.tree import DecisionTree
 from hdlgen.learn.rules.workbench import Workbench
+from hdlgen.learn.setting_checks import require_count
 
 # From an estimated size to the best circuit within it.
 Within = Callable[[int], Circuit]
 
-READABLE_LITERALS = 8
 # In a table of bits there is little to read, and a long formula may be the very function.
-LOGIC_LITERALS = 64
+LOGIC_TESTS = 64
 FEWEST_ROWS_FOR_LOGIC = 200
 
 
@@ -35,13 +35,19 @@ class Family:
     largest: int = 1 << 30
 
 
-def rule_families(course: Course, monotone: Sequence[Monotone]) -> list[Family]:
+def rule_families(
+    course: Course, monotone: Sequence[Monotone], max_tests: int | None, usual_tests: int
+) -> list[Family]:
+    """Scorecards and trees. A rule has up to `max_tests` tests if given, else what suits the table."""
+    if max_tests is not None:
+        require_count("--max-tests", max_tests, LOGIC_TESTS)
+
     def family(
         name: str, search: type[Scorecard | DecisionTree], as_logic: bool, **sizes: int
     ) -> Family:
         def learn(final: bool) -> Within:
             lesson = course.plain(final) if as_logic else _lesson(course, final)
-            longest = LOGIC_LITERALS if as_logic else READABLE_LITERALS
+            longest = max_tests or (LOGIC_TESTS if as_logic else usual_tests)
             bench = Workbench(lesson, longest, as_logic, monotone)
             if not bench.questions:  # every column is constant
                 return lambda _: constant_circuit(bench)

@@ -12,7 +12,6 @@ from hdlgen.circuit import (
     Clauses,
     LutLayer,
     Members,
-    Requantise,
     Thresholds,
     Tree,
     TreeCascade,
@@ -20,7 +19,7 @@ from hdlgen.circuit import (
 )
 from hdlgen.learn.lesson import Indices
 from hdlgen.learn.rules.formula import AND, OR, XOR, Formula
-from hdlgen.learn.rules.ramps import Ramp
+from hdlgen.learn.rules.terms import Term
 from hdlgen.learn.rules.workbench import Workbench, questions_in
 
 METHOD = "rules"
@@ -117,46 +116,25 @@ def constant_circuit(bench: Workbench) -> Circuit:
     return builder.finish(METHOD, likeliest, bench.lesson.output)
 
 
-def scorecard_circuit(
-    bench: Workbench, terms: Sequence[tuple[Formula | Ramp, Indices]], biases: Indices
-) -> Circuit:
+def scorecard_circuit(bench: Workbench, terms: Sequence[Term], biases: Indices) -> Circuit:
     builder, output = Builder(bench.lesson.encoding), bench.lesson.output
     if not terms:
         return constant_circuit(bench)
-    rules = [(shape, votes) for shape, votes in terms if not isinstance(shape, Ramp)]
-    ramps = [(shape, votes) for shape, votes in terms if isinstance(shape, Ramp)]
     votes_of: dict[int, Indices] = {}
-    for (wire, negated), (_, votes) in zip(
-        formula_wires(builder, bench, [f for f, _ in rules]), rules, strict=True
-    ):
+    wires = formula_wires(builder, bench, [term.formula for term in terms])
+    for (wire, negated), (_, votes) in zip(wires, terms, strict=True):
         votes_of[wire] = votes_of.get(wire, 0) + (-votes if negated else votes)
         biases = biases + votes * negated
-    for wire, (ramp, votes) in zip(
-        _ramp_wires(builder, [ramp for ramp, _ in ramps]), ramps, strict=True
-    ):
-        votes_of[wire] = votes
-        biases = biases - votes * ramp.low
     weights = np.array(list(votes_of.values())).T
     if len(biases) == 2:
         # A score wins when above zero, so dividing it by a common factor must round up.
         common = gcd(*weights[1].tolist()) or 1
         weights, biases = weights[1:] // common, -((biases[0] - biases[1:]) // common)
     else:
-        biases = biases - _lowest_common(
-            weights, biases, [builder.ranges[wire] for wire in votes_of]
-        )
+        # Taking the lowest possible score from all of them keeps the sums narrow.
+        biases = biases - (biases + weights.clip(max=0).sum(axis=1)).min()
     scores = builder.add("scores", WeightedSums.dense(weights, biases), votes_of)
     return builder.finish(METHOD, builder.decide(scores), output)
-
-
-def _ramp_wires(builder: Builder, ramps: Sequence[Ramp]) -> list[int]:
-    fields = [tuple(getattr(ramp, field) for ramp in ramps) for field in ("shift", "low", "high")]
-    return builder.add("steps", Requantise(*fields), [ramp.port for ramp in ramps])
-
-
-def _lowest_common(weights: Indices, biases: Indices, spans: Sequence[tuple[int, int]]) -> int:
-    """The lowest score that any class can have. Taking it from all keeps the sums narrow."""
-    return int(((weights[:, :, None] * np.array(spans)).min(axis=2).sum(axis=1) + biases).min())
 
 
 def tree_circuit(bench: Workbench, splits: Sequence[tuple[Formula, int, int]]) -> Circuit:

@@ -66,7 +66,6 @@ class Questions:
     def __init__(self, encoding: Encoding, codes: Codes) -> None:
         self.encoding = encoding
         features = sorted(_features(encoding, codes), key=lambda feature: len(feature) == 1)
-        self.features = features
         self.items = [question for feature in features for question in feature]
         self.ports = np.array([question.port for question in self.items], np.int64)
         self.costs: Floats = np.array([self._cost(q) for q in self.items], np.float32)

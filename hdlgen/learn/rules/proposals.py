@@ -1,14 +1,12 @@
-"""Shapes worth trying as a scorecard's next term, from the slope of its loss."""
+"""Rules worth trying as a scorecard's next term, from the slope of its loss."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hdlgen.circuit.costs import FULL_ADDER
-from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.learn.lesson import Floats
 from hdlgen.learn.rules import formula as formulas
 from hdlgen.learn.rules.formula import Formula, Prices
-from hdlgen.learn.rules.ramps import Ramp, Ramps
 from hdlgen.learn.rules.workbench import Workbench
 
 # The quadratic model overshoots where a class is rare, so a first vote is kept to this score.
@@ -50,14 +48,3 @@ def new_rule(
         if gain <= 0 and step:
             break
     return formula
-
-
-def new_ramp(bench: Workbench, ramps: Ramps, slopes: Slopes, unit: float, votes: Indices) -> Ramp:
-    """The ramp that gains most for each gate, if it votes along `votes` or against them."""
-    pulls, bends = ramps.moments(*slopes)
-    sizes = np.maximum(np.abs(pulls) / bends, unit)
-    gains = sizes * np.abs(pulls) - sizes**2 * bends / 2
-    for sign in (1, -1):
-        for port, rising in bench.forbidden(sign * votes):
-            gains[(ramps.ports == port) & (np.sign(pulls) == sign) & rising] = -np.inf
-    return ramps.items[int((gains / (ramps.costs + FULL_ADDER * ramps.widths)).argmax())]

@@ -1,4 +1,4 @@
-"""Learn a scorecard: rules and linear terms that each give a few points to some classes.
+"""Learn a scorecard: rules that each give a few points to some classes.
 
 Every change must improve the lesson's log-likelihood by more than the price of the gates that it
 adds. Terms are revisited again and again, so thresholds move and stale terms drop out.
@@ -14,17 +14,14 @@ from hdlgen.learn.lesson import Floats, Indices
 from hdlgen.learn.rules.formula import Formula, Prices, refine
 from hdlgen.learn.rules.gates import scorecard_circuit
 from hdlgen.learn.rules.parities import best_parity
-from hdlgen.learn.rules.proposals import LARGEST_FIRST_VOTE, Slopes, new_ramp, new_rule
-from hdlgen.learn.rules.ramps import Ramp, Ramps
+from hdlgen.learn.rules.proposals import LARGEST_FIRST_VOTE, Slopes, new_rule
 from hdlgen.learn.rules.softmax_fit import SoftmaxFit
 from hdlgen.learn.rules.terms import (
     VOTES,
     Books,
-    Shape,
     Term,
     adder_costs,
     keeps_directions,
-    values_of,
 )
 from hdlgen.learn.rules.workbench import Workbench
 
@@ -39,7 +36,6 @@ class Scorecard:
 
     def __init__(self, bench: Workbench, seed: int) -> None:
         self.bench, self.rng = bench, np.random.default_rng(seed)
-        self.ramps = Ramps(bench.questions, bench.codes)
         self.fit = SoftmaxFit(bench.mass)
         self.classes = len(bench.mass)
         # With two classes only the difference matters, so one of them takes all the votes.
@@ -81,9 +77,9 @@ class Scorecard:
 
     def _points(self) -> Floats:
         points = np.zeros_like(self.bench.mass)
-        for shape, votes in self.terms:
+        for formula, votes in self.terms:
             voted = np.flatnonzero(votes)
-            points[voted] += votes[voted, None].astype(np.float32) * values_of(shape, self.bench)
+            points[voted] += votes[voted, None].astype(np.float32) * self.bench.truth(formula)
         return points
 
     def _rescale(self) -> None:
@@ -120,36 +116,30 @@ class Scorecard:
             )
         return biases.astype(np.int64)
 
-    def _prices(self, term: Term, per_and: float) -> Prices:
-        room = self.cap - self.cost - int(adder_costs(*term).sum())
-        return self.bench.prices(self.books.uses, per_and, room, term.votes)
+    def _prices(self, votes: Indices, per_and: float) -> Prices:
+        room = self.cap - self.cost - int(adder_costs(votes).sum())
+        return self.bench.prices(self.books.uses, per_and, room, votes)
 
-    def _try(self, old: Term, new: Term, change: Floats, shifts: Floats) -> bool:
-        """Swap two terms that are out of the books, if the gain pays for the gates.
+    def _try(self, old: Term, new: Term, truth: Floats, shift: float) -> bool:
+        """Change one vote of a term that is out of the books, if the gain pays for the gates.
 
-        `change` and the biases' `shifts` have a row for each class that the swap affects.
+        The class's bias moves too, by `shift` for each unit that its score gains.
         """
         new_cost = self.books.quote(new)
         extra = new_cost - self.books.quote(old)
         if (extra > 0 and self.cost + new_cost > self.cap) or not keeps_directions(new, self.bench):
             return False
-        classes = np.flatnonzero(new.votes - old.votes if new.shape is old.shape else new.votes)
-        shifts = shifts.astype(np.float32)
-        if not self.fit.try_change(
-            classes, change + shifts[:, None], self.per_and * extra + NOTHING
-        ):
+        changed = np.flatnonzero(new.votes - old.votes)
+        step = self.unit * (new.votes - old.votes).sum()
+        change = np.float32(step) * (truth[None] + np.float32(shift))
+        if not self.fit.try_change(changed, change, self.per_and * extra + NOTHING):
             return False
-        self.biases[classes] += shifts
+        self.biases[changed] += step * shift
         return True
 
     def _revisit(self, index: int) -> None:
-        shape, votes = term = self.terms[index]
-        self.books.enter(term, -1)
-        term = (
-            self._move_ramp(shape, votes)
-            if isinstance(shape, Ramp)
-            else self._reshape(shape, votes)
-        )
+        self.books.enter(self.terms[index], -1)
+        term = self._reworded(*self.terms[index])
         for _ in range(len(self.voters) + 1):
             if (revoted := self._revote(term)) is term:
                 break
@@ -157,94 +147,70 @@ class Scorecard:
         self.terms[index] = term
         self.books.enter(term)
 
-    def _reshape(self, formula: Formula, votes: Indices) -> Term:
+    def _reworded(self, formula: Formula, votes: Indices) -> Term:
         """Improve a rule's formula for the votes that it has."""
         bench, voted, before = self.bench, np.flatnonzero(votes), self.bench.truth(formula)
         scores = (self.unit * votes[voted]).astype(np.float32)
-        payoffs = self.fit.payoffs(voted, scores, before)
-        prices = self._prices(Term(formula, votes), self.per_and)
+        payoffs, prices = self.fit.payoffs(voted, scores, before), self._prices(votes, self.per_and)
         refined = refine(formula, bench.all_rows, payoffs, bench.answers, prices, 1, self.rng)
         if not np.array_equal(refined, formula):
             self.fit.try_change(voted, scores[:, None] * (bench.truth(refined) - before), -np.inf)
         return Term(refined, votes)
 
-    def _move_ramp(self, ramp: Ramp, votes: Indices) -> Term:
-        """Try some other windows on a ramp's column, with its votes scaled to the same slope."""
-        old, voted = Term(ramp, votes), np.flatnonzero(votes)
-        before = votes[voted, None] * values_of(ramp, self.bench)
-        bends = np.array([self.fit.slopes(index)[1] for index in voted]) + 1e-20
-        for choice in self.rng.permutation(np.flatnonzero(self.ramps.ports == ramp.port))[:6]:
-            other = self.ramps.items[choice]
-            scaled = votes * 2.0 ** (other.shift - ramp.shift)
-            if other != ramp and np.isin(scaled, VOTES).all():
-                after = scaled[voted, None] * values_of(other, self.bench)
-                change = (self.unit * (after - before)).astype(np.float32)
-                new = Term(other, scaled.astype(np.int64))
-                if self._try(old, new, change, -(change * bends).sum(axis=1) / bends.sum(axis=1)):
-                    return new
-        return old
-
-    def _vote_gains(self, values: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    def _vote_gains(self, truth: Floats, steps: Floats) -> tuple[Floats, Floats]:
         """The quadratic model's gain for each class and step, and each bias's shift for a step."""
-        slopes, curvatures, shifts = self.fit.moments(values)
+        slopes, curvatures, shifts = self.fit.moments(truth)
         gains = steps * slopes[:, None] - steps**2 * curvatures[:, None] / 2
         gains[: self.voters[0]] = -np.inf
         return gains, shifts
 
     def _revote(self, term: Term) -> Term:
         """Change one class's vote. The quadratic model proposes, and the true loss decides."""
-        values, steps = values_of(term.shape, self.bench), self.unit * (VOTES - term.votes[:, None])
-        extra = adder_costs(term.shape, VOTES) - adder_costs(*term)[:, None]
+        truth = self.bench.truth(term.formula)
+        extra = adder_costs(VOTES) - adder_costs(term.votes)[:, None]
         if np.count_nonzero(term.votes) == 1:
             extra[term.votes != 0, 0] = -self.books.quote(term)
-        gains, shifts = self._vote_gains(values, steps)
+        gains, shifts = self._vote_gains(truth, self.unit * (VOTES - term.votes[:, None]))
         gains -= self.per_and * extra
         for choice in np.argsort(-gains, axis=None)[:3]:
             index, vote = divmod(int(choice), len(VOTES))
-            new, step = term.voting(index, VOTES[vote]), np.float32(steps[index, vote])
-            shift = step * shifts[[index]].astype(np.float32)
-            if gains[index, vote] > NOTHING and self._try(term, new, step * values[None], shift):
+            new = term.voting(index, VOTES[vote])
+            if gains[index, vote] > NOTHING and self._try(term, new, truth, shifts[index]):
                 return new
         return term
 
     def _add(self, index: int) -> bool:
         """Propose terms for a class, and add the one that gains most for each gate, if it pays."""
-        offers = filter(None, map(self._offer, self._shapes(index)))
-        for _, term, shift in sorted(offers, key=lambda offer: -offer[0])[:2]:
-            score = (self.unit * term.votes[term.votes != 0]).astype(np.float32)
-            change = score[:, None] * values_of(term.shape, self.bench)
-            nothing = Term(term.shape, 0 * term.votes)
-            if any(self._try(nothing, term, change, share * score * shift) for share in (1, 0.5)):
+        offers = filter(None, map(self._offer, self._proposals(index)))
+        for _, term, shift in sorted(offers, key=lambda offer: -offer[0]):
+            nothing, truth = Term(term.formula, 0 * term.votes), self.bench.truth(term.formula)
+            if any(self._try(nothing, term, truth, share * shift) for share in (1, 0.5)):
                 self.terms.append(term)
                 self.books.enter(term)
                 self._revisit(len(self.terms) - 1)
                 return True
         return False
 
-    def _shapes(self, index: int) -> list[Shape]:
+    def _proposals(self, index: int) -> list[Formula]:
         bench, slopes = self.bench, Slopes(*self.fit.slopes(index))
-        votes = (np.arange(self.classes) == index).astype(np.int64)
-        shapes: list[Shape] = []
+        proposals = []
         for sign in (1, -1):
             # A rule is grown at half price, since its vote and its neighbours will adapt to it.
-            prices = self._prices(Term(np.zeros(1, np.int64), sign * votes), self.per_and / 2)
-            shapes.append(new_rule(bench, slopes, sign, self.unit, prices, self.rng))
-        if self.ramps.items:
-            shapes.append(new_ramp(bench, self.ramps, slopes, self.unit, votes))
+            prices = self._prices(sign * (np.arange(self.classes) == index), self.per_and / 2)
+            proposals.append(new_rule(bench, slopes, sign, self.unit, prices, self.rng))
         # The search for a parity is slow, and pays mostly while a scorecard is young.
         if bench.xor and self.rng.random() < 3 / (3 + len(self.terms)):
             parity = best_parity(bench.answers, slopes.gradients, self.rng)
-            shapes += [] if parity is None else [parity]
-        return shapes
+            proposals += [] if parity is None else [parity]
+        return proposals
 
-    def _offer(self, shape: Shape) -> tuple[float, Term, Floats] | None:
-        """A shape's gain for each gate, its term with the best one vote, and the bias's shift."""
+    def _offer(self, formula: Formula) -> tuple[float, Term, float] | None:
+        """A rule's gain for each gate, its term with the best one vote, and the bias's shift."""
         steps = self.unit * VOTES * (np.abs(self.unit * VOTES) <= LARGEST_FIRST_VOTE)
-        gains, shifts = self._vote_gains(values_of(shape, self.bench), steps)
-        adders = adder_costs(shape, VOTES)
-        net = gains - self.per_and * (adders - adders[1]).clip(0)
+        gains, shifts = self._vote_gains(self.bench.truth(formula), steps)
+        net = gains - self.per_and * (adder_costs(VOTES) - FULL_ADDER).clip(0)
         index, vote = divmod(int(net.argmax()), len(VOTES))
-        term = Term(shape, np.zeros(self.classes, np.int64)).voting(index, VOTES[vote])
+        term = Term(formula, np.zeros(self.classes, np.int64)).voting(index, VOTES[vote])
         if gains[index, vote] <= 0 or not keeps_directions(term, self.bench):
             return None
-        return gains[index, vote] / self.books.quote(term), term, shifts[[index]]
+        return gains[index, vote] / self.books.quote(term), term, shifts[index]

@@ -26,20 +26,20 @@ class SoftmaxFit:
         expected = self.weights * self.shares[index]
         return self.mass[index] - expected, expected * (1 - self.shares[index])
 
-    def moments(self, values: Floats) -> NDArray[np.float64]:
-        """For each class, a quadratic model of adding `values` to its score with the best shift.
+    def moments(self, truth: Floats) -> NDArray[np.float64]:
+        """For each class, a quadratic model of voting by a rule, with the best shift of its bias.
 
         The rows are the slope, the curvature, and the shift needed for each unit added.
         """
-        slope, all_slope, second, first, all_curvature = _moments(
-            self.mass, self.weights, self.shares, values
+        slope, all_slope, curvature, all_curvature = _moments(
+            self.mass, self.weights, self.shares, truth
         )
-        centre = first / (all_curvature + 1e-12)
-        return np.array([slope - centre * all_slope, second - centre * first + 1e-9, -centre])
+        centre = curvature / (all_curvature + 1e-12)
+        return np.array([slope - centre * all_slope, curvature * (1 - centre) + 1e-9, -centre])
 
-    def payoffs(self, classes: Indices, votes: Floats, values: Floats) -> Floats:
-        """What each row gains by getting these votes. Rows with a value of 1 have them now."""
-        signs = 1 - 2 * values
+    def payoffs(self, classes: Indices, votes: Floats, truth: Floats) -> Floats:
+        """What each row gains by getting these votes. Rows where the rule holds have them now."""
+        signs = 1 - 2 * truth
         ratios = self._ratios(classes, np.exp(votes[:, None] * signs))
         return votes @ self.mass[classes] - signs * self.weights * np.log(ratios)
 
@@ -63,10 +63,10 @@ class SoftmaxFit:
 
 
 @njit(cache=True, fastmath=True, nogil=True)
-def _moments(mass: Floats, weights: Floats, shares: Floats, values: Floats) -> NDArray[np.float64]:
-    sums = np.empty((5, len(mass)))
+def _moments(mass: Floats, weights: Floats, shares: Floats, truth: Floats) -> NDArray[np.float64]:
+    sums = np.empty((4, len(mass)))
     for index in range(len(mass)):
-        slope = all_slope = second = first = all_curvature = np.float32(0)
+        slope = all_slope = true_curvature = all_curvature = np.float32(0)
         own_mass, own_shares = mass[index], shares[index]
         for row in range(len(weights)):
             expected = weights[row] * own_shares[row]
@@ -74,10 +74,9 @@ def _moments(mass: Floats, weights: Floats, shares: Floats, values: Floats) -> N
                 own_mass[row] - expected,
                 expected * (np.float32(1) - own_shares[row]),
             )
-            slope += gradient * values[row]
+            slope += gradient * truth[row]
             all_slope += gradient
-            second += curvature * values[row] * values[row]
-            first += curvature * values[row]
+            true_curvature += curvature * truth[row]
             all_curvature += curvature
-        sums[:, index] = slope, all_slope, second, first, all_curvature
+        sums[:, index] = slope, all_slope, true_curvature, all_curvature
     return sums

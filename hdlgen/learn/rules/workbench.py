@@ -24,11 +24,10 @@ class Workbench:
         self, lesson: Lesson, longest: int, xor: bool = False, monotone: Sequence[Monotone] = ()
     ) -> None:
         self.lesson, self.longest, self.xor = lesson, longest, xor and not monotone
-        self.codes = np.asfortranarray(lesson.codes)
         self.mass = np.ascontiguousarray(
             (_sharpened(lesson.probabilities) * lesson.weights[:, None]).T
         )
-        self.questions = Questions(lesson.encoding, self.codes)
+        self.questions = Questions(lesson.encoding, np.asfortranarray(lesson.codes))
         self.answers = self.questions.answers
         self.all_rows = pack(np.ones(len(lesson), np.bool_))
         self.comparators: Floats = self.questions.costs * np.float32(COMPARATOR_DISCOUNT)

@@ -1,0 +1,106 @@
+"""`hdlgen build`, as a user runs it."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hdlgen import load
+from hdlgen.flow.folder import BuildFolder
+from hdlgen.logic.aiger import from_aiger
+
+
+def aig_in(folder):
+    return from_aiger((folder / "circuit.aig").read_bytes())
+
+
+def test_the_summary_is_what_the_files_really_do(hdlgen, patients_csv, tmp_path):
+    out, held = tmp_path / "out", tmp_path / "held.csv"
+    ran = hdlgen("build", patients_csv, "--max-gates", 60, "-o", out, "--save-holdout", held)
+    summary = json.loads((out / "summary.json").read_text())
+    table = pd.read_csv(patients_csv)
+    holdout = table.iloc[pd.read_csv(held).row]
+    answers = load(out).output.decode(BuildFolder(out).run(holdout))
+    assert ran.code == 0 and len(holdout) == pytest.approx(len(table) / 5, abs=2)
+    assert (summary["ands"], summary["levels"]) == (aig_in(out).ands, aig_in(out).levels)
+    assert summary["ands"] <= 60 and summary["checks"]["equivalence"] == "proved"
+    assert summary["circuit"]["accuracy"] == pytest.approx((answers == holdout.outcome).mean())
+    assert summary["circuit"]["balanced_accuracy"] > summary["float"]["balanced_accuracy"] - 0.1
+    assert sum(row["chosen"] for row in summary["tried"]) == 1
+    assert (out / "scorecard.txt").read_text() in ran.out
+    shuffled = holdout.assign(
+        **{name: holdout[name].to_numpy()[::-1] for name in summary["unread_columns"]}
+    )
+    assert (load(out).predict(shuffled) == answers).all()
+
+
+def test_the_test_rows_choose_nothing_and_builds_repeat(hdlgen, patients_csv, tmp_path):
+    table = pd.read_csv(patients_csv)
+    table[:150].to_csv(patients_csv, index=False)
+    for name, rows in {"one": table[150:200], "other": table[200:].assign(urea=1)}.items():
+        rows.to_csv(tmp_path / "test.csv", index=False)
+        flags = ["--test", tmp_path / "test.csv", "--max-gates", 30, "-o", tmp_path / name]
+        assert hdlgen("build", patients_csv, *flags).code == 0
+    for file in ("model.json", "circuit.aig", "circuit.v"):
+        assert (tmp_path / "one" / file).read_bytes() == (tmp_path / "other" / file).read_bytes()
+
+
+def test_a_recall_is_set_on_validation_rows_and_a_range_sizes_its_port(hdlgen, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(-300, 300, (2000, 3)), columns=["a", "b", "c"])
+    table["state"] = np.where(table.a + table.b + rng.normal(0, 250, 2000) > 150, "ill", "well")
+    table.to_csv(tmp_path / "t.csv", index=False)
+    flags = ["--min-recall", "ill=0.95", "--range", "a=-2048:2047", "--max-gates", 80, "--json"]
+    summary = hdlgen("build", tmp_path / "t.csv", "-o", tmp_path / "out", *flags).json
+    recall, circuit = summary["min_recall"]["ill"], load(tmp_path / "out")
+    assert recall["validation_recall"] >= 0.95 and recall["recall"] > 0.9
+    assert summary["circuit"]["per_class"]["well"]["recall"] > 0.1
+    assert circuit.encoding.ports[0].span == (-2048, 2047)
+    assert (circuit.encoding.encode(table)[:, 0] == table.a).all()
+
+
+def test_a_pla_keeps_every_input_in_order(hdlgen, tmp_path):
+    bits = np.random.default_rng(0).integers(0, 2, (1500, 24))
+    bits[:, 3] = 0
+    lines = ["".join(map(str, row)) + f" {row[2] ^ row[11] ^ row[20]}" for row in bits]
+    (tmp_path / "f.pla").write_text("\n".join([".i 24", ".o 1", *lines, ".e"]))
+    summary = hdlgen(
+        "build", tmp_path / "f.pla", "-o", tmp_path / "out", "--max-gates", 40, "--json"
+    ).json
+    aig = aig_in(tmp_path / "out")
+    assert summary["circuit"]["accuracy"] == 1
+    assert (len(aig.input_names), aig.read_inputs, aig.ands) == (24, [2, 11, 20], 6)
+
+
+def test_columns_that_never_vary_give_a_constant_and_a_warning(hdlgen, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,y\n" + "1,2,no\n1,2,yes\n" * 10)
+    ran = hdlgen("build", tmp_path / "t.csv", "-o", tmp_path / "out", "--json")
+    assert ran.json["ands"] == 0 and "collapsed to a constant" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--quant", "7,3"], "use --method arithmetic or forest or logicnet"),
+        (["--method", "forest", "--range", "age=0:127"], "does not take --range"),
+        (["--range", "aeg=0:127"], "did you mean 'age'"),
+        (["--range", "age=9:1"], "must rise from LOW to HIGH"),
+        (["--range", "sex=0:1"], "holds categories"),
+        (["--max-gates", "-1"], "a whole number from 0"),
+        (["--holdout", "1"], "below 1"),
+        (["--min-recall", "admitt=0.9"], "did you mean 'admit'"),
+        (["--min-recall", "admit=95"], "at most 1"),
+        (["--name", "module"], "can't name a module"),
+        (
+            ["--method", "arithmetic", "--hidden", "2", "--max-gates", "5"],
+            "smallest circuit reached",
+        ),
+    ],
+)
+def test_bad_options_get_one_message_and_write_nothing(
+    hdlgen, patients_csv, tmp_path, flags, message
+):
+    ran = hdlgen("build", patients_csv, "-o", tmp_path / "out", *flags)
+    assert (ran.code, ran.out) == (2, "") and message in ran.err
+    assert not (tmp_path / "out").exists()

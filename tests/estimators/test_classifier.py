@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import hdlgen
+from hdlgen.flow.folder import BuildFolder
+from tests.samples import patients
+
+
+@parametrize_with_checks([hdlgen.CircuitClassifier(max_gates=20)])
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+    check(estimator)
+
+
+def test_it_works_in_a_pipeline_under_a_grid_search():
+    pipeline = make_pipeline(StandardScaler(), hdlgen.CircuitClassifier())
+    search = GridSearchCV(pipeline, {"circuitclassifier__max_gates": [0, 20]}, cv=2, refit=False)
+    scores = search.fit(*load_iris(return_X_y=True)).cv_results_["mean_test_score"]
+    assert scores[0] < 0.7 and scores[1] > 0.88
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), (3, 7), (False, True)])
+def test_labels_and_names_survive_export(labels, tmp_path):
+    table = patients()[:120]
+    y = np.array(labels)[(table.pop("outcome") == "admit").astype(int)]
+    model = hdlgen.CircuitClassifier(max_gates=15, method="rules").fit(table, y)
+    assert hdlgen.export(model.circuit_, tmp_path)["ands"] == model.summary_["ands"] <= 15
+    loaded = hdlgen.load(tmp_path)
+    answers = loaded.output.decode(BuildFolder(tmp_path).run(table[table.columns[::-1]]))
+    assert answers.tolist() == model.predict(table).tolist()
+    assert set(answers.tolist()) == set(labels) and model.score(table, y) > 0.7
