@@ -2,7 +2,7 @@
 
     python benchmarks/proofs.py TABLES [--work FOLDER] [--only NAME ...]
 
-TABLES holds ctg.csv and phoneme.csv. Builds that are in the work folder already are reused.
+TABLES holds ctg.csv. Builds that are in the work folder already are reused.
 """
 
 import argparse
@@ -23,11 +23,9 @@ SMALL = {
         "accelerations_per_s:up:normal",
         "prolonged_decelerations_per_s:up:pathologic",
     ],
-    "phoneme": ["harmonic_1:up:nasal", "harmonic_4:up:oral"],
 }
 LARGE = {
     "arithmetic": ["--method", "arithmetic", "--quant", "16,10", "--hidden", "16,10"],
-    "forest": ["--method", "forest", "--quant", "8,6", "--trees", "3", "--depth", "7"],
 }
 ROWS = 3
 

@@ -20,8 +20,8 @@ from hdlgen.flow.overrides import with_flags, with_rules
 from hdlgen.formal.clashes import Clashes
 from hdlgen.formal.conditions import Rule, asked_missing, named_columns
 from hdlgen.formal.fields import Fields, row_text
-from hdlgen.formal.influence import verify_monotone
 from hdlgen.formal.language import parse_monotone, parse_rule
+from hdlgen.formal.monotonicity import verify_monotone
 from hdlgen.formal.rules import verify_rule
 from hdlgen.formal.subject import Subject
 from hdlgen.formal.verdict import Verdict

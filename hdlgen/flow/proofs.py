@@ -17,8 +17,9 @@ from hdlgen.errors import InputError, unknown_name
 from hdlgen.flow.folder import BuildFolder
 from hdlgen.flow.saving import add_files
 from hdlgen.formal.equivalence import verify_equal
-from hdlgen.formal.influence import verify_ignores, verify_monotone
+from hdlgen.formal.independence import verify_ignores
 from hdlgen.formal.language import find_column, parse_monotone, parse_rule
+from hdlgen.formal.monotonicity import verify_monotone
 from hdlgen.formal.robustness import parse_errors, verify_robust
 from hdlgen.formal.rules import verify_rule
 from hdlgen.formal.subject import Subject

@@ -8,7 +8,7 @@ from hdlgen.circuit.monotone import Monotone
 from hdlgen.errors import InputError
 from hdlgen.formal.conditions import Rule, asked_missing, named_columns
 from hdlgen.formal.fields import Fields, row_text
-from hdlgen.formal.influence import monotone_claim
+from hdlgen.formal.monotonicity import monotone_claim
 from hdlgen.formal.search import Search
 from hdlgen.formal.symbols import Unknowns
 from hdlgen.logic.building import TRUE, negate

@@ -33,7 +33,7 @@ UNLIKE_SCALES = "The two give their values on different scales, so no proof was 
 
 
 def verify_equal(subject: Subject, other: Subject, name: str, seconds: float) -> Verdict:
-    pair, search = (subject, other), Search(seconds)
+    pair, search = (subject, other), Search(seconds, twins=True)
     outputs = subject.circuit.output, other.circuit.output
     if type(outputs[0]) is not type(outputs[1]):
         raise InputError(f"only one of this build and {name} predicts classes; compare like ones")

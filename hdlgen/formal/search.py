@@ -37,16 +37,19 @@ class Variable:
 
 
 class Search:
-    """One question's logic and solver. All of its calls share one deadline."""
+    """One question's logic and solver. All of its calls share one deadline.
 
-    def __init__(self, seconds: float, seed: int = 0) -> None:
+    `twins` says that it compares two circuits that may well have equal gates inside.
+    """
+
+    def __init__(self, seconds: float, seed: int = 0, *, twins: bool = False) -> None:
         if not seconds > 0:
             raise InputError(f"--seconds is {seconds:g}, but must be above 0")
         self.logic = AigBuilder()
         self.solver = Solver(self.logic)
         self.rng = np.random.default_rng(seed)
         self.variables: list[Variable] = []
-        self.facts = TRUE
+        self.facts, self._twins = TRUE, twins
         self.deadline = time.monotonic() + seconds
 
     @property
@@ -155,6 +158,8 @@ class Search:
 
     def _settle(self, *literals: int) -> Points | None:
         """What CaDiCaL finds hard, ABC often proves by merging equal gates of two copies."""
+        if not self._twins:
+            return self.solve(*literals)
         with suppress(UndecidedError):
             return self.solve(*literals, seconds=self.seconds_left / 8)
         question = self.logic.finish([self.logic.all_of([self.facts, *literals])])

@@ -14,7 +14,6 @@ from hdlgen.formal.fields import MISSING, Field, Fields, Levels, Row
 from hdlgen.formal.search import Points, Search, Variable
 from hdlgen.formal.values import Cut, cut_at, lower_edge
 from hdlgen.logic.building import FALSE, TRUE, negate
-from hdlgen.logic.words import Word
 
 
 class Cell:
@@ -32,9 +31,8 @@ class Cell:
         self._raws: dict[tuple[int, float, float], Any] = {}
         search.require(self.word.within(*field.codes))
 
-    def port_bits(self, word: Word | None = None) -> list[int]:
-        """What the field's ports carry for this code, or for another one."""
-        sent = (word or self.word).unless(self.missing, self.field.fill)
+    def port_bits(self) -> list[int]:
+        sent = self.word.unless(self.missing, self.field.fill)
         return [*sent.bits, *[self.missing] * self.field.flagged]
 
     def present(self, literal: int = TRUE) -> int:

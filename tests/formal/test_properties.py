@@ -10,9 +10,11 @@ from msgspec.structs import replace
 
 from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn
 from hdlgen.circuit.monotone import Monotone
+from hdlgen.errors import UndecidedError
 from hdlgen.formal.equivalence import verify_equal
-from hdlgen.formal.influence import verify_ignores, verify_monotone
+from hdlgen.formal.independence import verify_ignores
 from hdlgen.formal.language import parse_rule
+from hdlgen.formal.monotonicity import verify_monotone
 from hdlgen.formal.robustness import parse_errors, verify_robust
 from hdlgen.formal.rules import verify_rule
 from hdlgen.formal.search import Search
@@ -27,6 +29,7 @@ def _either_way(request, monkeypatch):
     """In so small a world, simulation would find nearly every counterexample first."""
     if request.param == "by the solver alone":
         monkeypatch.setattr(Search, "scatter", lambda search, *_: search.sample(0))
+        monkeypatch.setattr("hdlgen.formal.monotonicity._Step.fails_in_simulation", lambda _: False)
         monkeypatch.setattr("hdlgen.formal.robustness.SAMPLING_ROUNDS", 0)
 
 
@@ -56,7 +59,9 @@ def test_rules():
 
 
 @pytest.mark.usefixtures("_either_way")
-def test_monotonicity():
+@pytest.mark.parametrize("most_steps", [0, 100])
+def test_monotonicity(most_steps, monkeypatch):
+    monkeypatch.setattr("hdlgen.formal.monotonicity.MOST_STEPS", most_steps)
     rng, seen = random.Random(1), Counter()
     for each in [world(seed) for seed in SEEDS for _ in range(4)]:
         axis, up, kept = rng.choice([0, 1, 1, 3]), rng.random() < 0.5, rng.choice([None, 0, 1, 2])
@@ -127,10 +132,16 @@ def test_random_circuits_differ_on_the_row_shown():
         assert one.answer(row) != other.answer(row)
 
 
-def test_a_restructured_circuit_is_equal():
+def test_abc_proves_what_cadical_gives_up_on_and_nothing_false(monkeypatch):
+    def give_up(*_, **__):
+        raise UndecidedError
+
+    monkeypatch.setattr(Search, "scatter", lambda search, *_: search.sample(0))
+    monkeypatch.setattr(Search, "solve", give_up)
     subject = world(3).subject
-    other = type(subject)(subject.circuit, optimise(subject.aig))
-    assert verify_equal(subject, other, "other", SECONDS).status == "proved"
+    restructured = type(subject)(subject.circuit, optimise(subject.aig))
+    assert verify_equal(subject, restructured, "other", SECONDS).status == "proved"
+    assert verify_equal(subject, world(4).subject, "other", SECONDS).status == "unknown"
 
 
 def test_equality_across_encodings():
