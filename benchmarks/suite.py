@@ -14,6 +14,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import pandas as pd
 
@@ -28,16 +29,27 @@ def output_of(*command):
     return done.stdout
 
 
+def built(table, folder, flags):
+    """A build's summary, and its time and peak memory, tools included."""
+    start = time.monotonic()
+    command = list(map(str, [*HDLGEN, "build", table, "-o", folder, "--json", *flags]))
+    with TemporaryFile("w+") as messages:
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=messages)
+        summary = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            messages.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{messages.read()[-2000:]}")
+    return json.loads(summary), {
+        "wall_s": round(time.monotonic() - start, 1),
+        "cpu_s": round(usage.ru_utime + usage.ru_stime, 1),
+        "peak_gb": round(usage.ru_maxrss / 1e6, 2),
+    }
+
+
 def score(reference, train, test, folder, flags):
-    """Build from the training file alone, then let the referee simulate the AIG on the test file."""
-    start, before = time.monotonic(), os.times()
-    build = [*HDLGEN, "build", train, "--holdout", 0, "--target", "aiger", "-o", folder, "--json"]
-    summary = json.loads(output_of(*build, *flags))
-    after = os.times()
-    cpu = (
-        after.children_user + after.children_system - before.children_user - before.children_system
-    )
-    times = {"wall_s": round(time.monotonic() - start, 1), "cpu_s": round(cpu, 1)}
+    """Build from the training file alone; then the referee simulates the AIG on the test file."""
+    summary, costs = built(train, folder, ["--holdout", 0, "--target", "aiger", *flags])
     if summary["method"] in ("arithmetic", "forest", "logicnet"):
         output_of(*HDLGEN, "encode", folder, test, "-o", folder / "codes.csv")
         test = folder / "codes.csv"
@@ -45,7 +57,7 @@ def score(reference, train, test, folder, flags):
         sys.executable, reference / "bench/referee.py", folder / "circuit.aig", test
     )
     chosen = [row["kind"] for row in summary.get("tried", []) if row["chosen"]]
-    return json.loads(verdict) | {"kind": chosen[0] if chosen else summary["method"]} | times
+    return json.loads(verdict) | {"kind": chosen[0] if chosen else summary["method"]} | costs
 
 
 def recorded(path, jobs):

@@ -57,7 +57,7 @@ def scorecard_folder(_exported_scorecard, tmp_path):
 
 @pytest.fixture
 def patients_csv(tmp_path):
-    from tests.samples import patients
+    from examples.patients import patients
 
     patients().to_csv(tmp_path / "patients.csv", index=False)
     return tmp_path / "patients.csv"

@@ -1,7 +1,4 @@
-"""A generated table and some small circuits, for tests of everything that follows learning."""
-
-import numpy as np
-import pandas as pd
+"""Some small circuits, for tests of everything that follows learning."""
 
 from hdlgen.circuit import (
     Builder,
@@ -14,24 +11,6 @@ from hdlgen.circuit import (
     WeightedSums,
 )
 from hdlgen.circuit.names import PortNamer
-
-
-def patients(rows=400, seed=0):
-    """Made-up patients, whose risk rises with age and urea and falls with blood pressure."""
-    rng = np.random.default_rng(seed)
-    table = pd.DataFrame(
-        {
-            "age": rng.integers(18, 96, rows),
-            "sex": rng.choice(["female", "male"], rows),
-            "urea": rng.gamma(4, 1.8, rows).round(1),
-            "systolic": rng.normal(125, 22, rows).round().astype(int),
-            "haemoglobin": rng.normal(13.2, 1.8, rows).round(1),
-        }
-    )
-    risk = (table.age - 62) / 14 + (table.urea - 7) / 2.5 - (table.systolic - 125) / 18
-    table["outcome"] = np.where(risk + rng.normal(0, 0.5, rows) > 0.3, "admit", "home")
-    table.loc[rng.random(rows) < 0.08, "haemoglobin"] = np.nan
-    return table
 
 
 def encoding_of(spans):

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from examples.patients import patients
 from hdlgen.cli import main
+from hdlgen.data.arrays import dataset_from_arrays
 from hdlgen.tools.finding import search_path
-from tests.samples import patients
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -47,3 +48,16 @@ def test_links_within_the_project_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     links = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", ["python.md", "architecture.md"])
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = (ROOT / "docs" / page).read_text(), {}
+    exec("".join(re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)), names)
+    if "learn_stump" in names:
+        table = patients()[["age"]]
+        learned = names["learn_stump"](dataset_from_arrays(table, table.age >= 70), seed=0)
+        assert (learned.circuit.predict(table) == (table.age >= 70)).all()
+    else:
+        assert (names["circuit"].predict(names["X"]) == names["y"]).mean() > 0.9

@@ -74,7 +74,7 @@ def add_learning_flags(parser: argparse.ArgumentParser) -> None:
         ("--drop", "COLUMNS", "leave these columns out (separate names with commas)"),
         ("--features", "COLUMNS", "learn from these columns only"),
         ("--categorical", "COLUMNS", "take these columns as categories, even if they hold numbers"),
-        ("--text", "COLUMNS", "take these columns as free text (for --method tsetlin)"),
+        ("--text", "COLUMNS", "take these columns as free text (for auto, rules and tsetlin)"),
     ):
         group.add_argument(flag, action="extend", type=names, metavar=metavar, help=purpose)
 

@@ -38,7 +38,7 @@ class Family:
 def rule_families(
     course: Course, monotone: Sequence[Monotone], max_tests: int | None, usual_tests: int
 ) -> list[Family]:
-    """Scorecards and trees. A rule has up to `max_tests` tests if given, else what suits the table."""
+    """Scorecards and trees, whose rules have `max_tests` tests at most, if that is given."""
     if max_tests is not None:
         require_count("--max-tests", max_tests, LOGIC_TESTS)
 

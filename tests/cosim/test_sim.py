@@ -2,11 +2,12 @@
 
 import pytest
 
+from examples.patients import patients
 from hdlgen import export
 from hdlgen.circuit import Builder, ValueOutput, WeightedSums
 from hdlgen.cosim.harness import top_module
 from hdlgen.tools import finding
-from tests.samples import difference, encoding_of, files_in, patients, scorecard
+from tests.samples import difference, encoding_of, files_in, scorecard
 
 
 def rewrite(folder, old, new):

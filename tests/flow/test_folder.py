@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import hdlgen as api
+from examples.patients import patients
 from hdlgen.errors import InputError
 from hdlgen.flow.folder import BuildFolder
 from hdlgen.flow.saving import MANIFEST, add_files
@@ -15,7 +16,7 @@ from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.ports import run_aig
 from hdlgen.synth.vectors import probe_codes
 from tests.mutation import damaged
-from tests.samples import files_in, patients, scorecard
+from tests.samples import files_in, scorecard
 
 
 def test_what_is_exported_loads_and_runs(scorecard_folder):

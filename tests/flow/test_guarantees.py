@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from examples.patients import patients
 from hdlgen.circuit import Builder, ClassOutput, Thresholds
 from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.monotone import Monotone
@@ -20,7 +21,6 @@ from hdlgen.flow.options import BuildOptions
 from hdlgen.flow.overrides import with_rules
 from hdlgen.formal.language import parse_rule
 from tests.formal.worlds import random_condition, world
-from tests.samples import patients
 
 TABLE = patients()
 OUTPUT = ClassOutput(("home", "admit"))

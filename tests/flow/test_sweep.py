@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 from PIL import Image
 from sklearn.metrics import balanced_accuracy_score
 
+from examples.patients import patients
 from hdlgen import load
 from hdlgen.flow import sweep as sweep_module
 from hdlgen.flow import sweep_work
@@ -21,7 +22,6 @@ from hdlgen.flow.sweep_grid import grid
 from hdlgen.flow.sweep_pools import local_pool
 from hdlgen.flow.sweep_results import pareto_front
 from tests.processes import have_ended, wait_for
-from tests.samples import patients
 from tests.workers import doubled, slow_tool
 
 NETWORKS = ["--hidden", "2", "--epochs", "40", "--method"]

@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> Outcome:
         if args.model:
             built = build_from_model(args, options, table_options(args), share)
         else:
-            built = build(*_read(args, share), options, table_options(args))
+            built = build(*read_split(args, share), options, table_options(args))
     except UnbuiltError as error:
         replace_files(args.output, error.files)
         raise InputError(f"{error}. The trained model is kept in {args.output}") from None
@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> Outcome:
     return Outcome(text, built.summary | {"files": files})
 
 
-def _read(args: argparse.Namespace, share: float) -> tuple["Dataset", "Dataset | None"]:
+def read_split(args: argparse.Namespace, share: float) -> tuple["Dataset", "Dataset | None"]:
     from hdlgen.data.reading import read_dataset, read_test
     from hdlgen.flow.build import split_off
 

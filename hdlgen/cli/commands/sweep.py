@@ -120,7 +120,7 @@ def _study(args: argparse.Namespace) -> "Study":
     from hdlgen.flow.sweep import make_study
 
     # The seeds given are an axis, so `args.seed` is still 0: the test rows are a plain build's.
-    rows, test = build._read(args, build.HOLDOUT if args.holdout is None else args.holdout)
+    rows, test = build.read_split(args, build.HOLDOUT if args.holdout is None else args.holdout)
     return make_study(rows, test, table_options(args))
 
 

@@ -4,6 +4,7 @@ import pytest
 from scipy.special import log_softmax
 from sklearn.datasets import load_digits
 
+from examples.patients import patients
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.model_file import to_json
 from hdlgen.data.encoders import fit_encoding
@@ -13,7 +14,6 @@ from hdlgen.learn.compact.path import PruningPath
 from hdlgen.learn.compact.rounding import nearest_power, round_weights
 from hdlgen.learn.compact.wiring import Wiring
 from hdlgen.learn.lesson import labelled_lesson
-from tests.samples import patients
 
 
 def lesson_of(rows, targets, **options):
@@ -62,9 +62,7 @@ def test_the_circuit_computes_what_was_trained(classes, hidden):
         expected = values[net.hidden :].argmax(axis=0)
         if classes == 2:
             assert (wires[circuit.result] == expected).all()
-        elif (
-            rung.ands > 100
-        ):  # the argmax reads only top bits, so near ties may differ
+        elif rung.ands > 100:  # the argmax reads only top bits, so near ties may differ
             targets = path.rows.goals.argmax(axis=0)
             assert np.mean(wires[circuit.result] == targets) > np.mean(expected == targets) - 0.02
 

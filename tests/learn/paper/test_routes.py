@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from examples.patients import patients
 from hdlgen.circuit import ClassOutput, LutLayer, ValueOutput
 from hdlgen.circuit.model_file import from_json, to_json
 from hdlgen.circuit.network import Feature, Network
 from hdlgen.errors import InputError
 from hdlgen.learn.paper import ROUTES, SCHEMES, Scheme
 from hdlgen.learn.paper.logicnets import LogicNets
-from tests.samples import patients
 
 LEARNED = [
     ("forest", {"trees": 2, "depth": 4}),

@@ -1,0 +1,52 @@
+"""Draw accuracy against gates on seed 0 of the suite, with the peers.
+
+    python benchmarks/plot.py REFERENCE NAME=RESULTS.csv ... [-o docs/accuracy.svg]
+
+The first results are drawn as the main curve. The peers come from REFERENCE/bench/peers.csv.
+"""
+
+import argparse
+from pathlib import Path
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+def curve(results):
+    """The means over the tables, for each budget that all of them were built at."""
+    budgets = results.fillna({"budget": 0}).groupby("budget")
+    means = budgets[["ands", "balanced_accuracy"]].mean()
+    return means[budgets.size() == results.table.nunique()].sort_values("ands")
+
+
+def draw(axes, name, points, colour, weight=1.2):
+    axes.plot(*points.T.to_numpy(), "o-", color=colour, linewidth=weight, markersize=3 + weight)
+    end = tuple(points.iloc[-1])
+    axes.annotate(name, end, (7, -3), textcoords="offset points", color=colour, fontsize=8 + weight)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("reference", type=Path)
+    parser.add_argument("results", nargs="+", metavar="NAME=RESULTS.csv")
+    parser.add_argument("-o", "--output", type=Path, default=Path("docs/accuracy.svg"))
+    args = parser.parse_args()
+    figure = Figure(figsize=(7.5, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for name, rows in pd.read_csv(args.reference / "bench/peers.csv").groupby("peer"):
+        draw(axes, name, curve(rows), "dimgrey")
+    for index, (name, path) in enumerate(item.split("=", 1) for item in args.results):
+        points = curve(pd.read_csv(path).query("seed == 0"))
+        draw(axes, name, points, "tab:orange" if index else "tab:blue", 1.2 if index else 2.5)
+    axes.set(xscale="log", xlabel="AND gates (mean of eight tables)", ylabel="Balanced accuracy, %")
+    axes.set_xlim(right=5 * axes.get_xlim()[1])
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    with mpl.rc_context({"svg.hashsalt": "hdlgen", "svg.fonttype": "none"}):
+        figure.savefig(args.output, metadata={"Date": None} if args.output.suffix == ".svg" else {})
+
+
+if __name__ == "__main__":
+    main()
