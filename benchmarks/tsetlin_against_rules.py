@@ -23,10 +23,8 @@ from hdlgen.synth.ports import AigRunner
 
 BUDGETS = {
     "ctg": (250, 1000),
-    "phoneme": (1000,),
     "pendigits": (1000,),
     "trec6": (2000,),
-    "mnist": (5000,),
 }
 MOST_ROWS = 20_000
 

@@ -100,14 +100,14 @@ def sweep(title, parts, budgets, most_ands, **settings):
 
 
 def clustering(data):
-    """Means over three seeds, on every zero and one among the training images."""
+    """Means over two seeds, on every zero and one among the training images."""
     file = np.load(data / "images/mnist.npz")
     kept = file["y_train"] < 2
     rows = dataset_from_arrays(file["x_train"][kept], file["y_train"][kept])
     print("budget | CPU seconds | clusters | purity | purity of two | literals in a pattern")
-    for budget in (1, 4, 8, 16, 64, 256, 1200, None):
+    for budget in (1, 4, 16, 64, 1200, None):
         figures = []
-        for seed in range(3):
+        for seed in range(2):
             settings = {"image": rows.image, "literal_budget": budget, "seed": seed}
             two, start = cluster_rows(rows.features, clusters=2, **settings), cpu_seconds()
             free = cluster_rows(rows.features, **settings)
