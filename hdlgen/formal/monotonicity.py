@@ -100,7 +100,7 @@ def _telling_steps(subject: Subject, column: str) -> list[int] | None:
         return None
     taps = input_taps(subject.circuit)
     own_wires = range(field.wire, field.wire + 1 + field.flagged)
-    own, border = [True, *(wire in own_wires for wire, _ in taps)], set()
+    own, border = [True, *(wire in own_wires for wire, _ in taps)], set[int]()
     for pair in (aig.gates >> 1).tolist():
         own.append(own[pair[0]] and own[pair[1]])
         border.update(node for node in pair if own[node] and not own[-1])
