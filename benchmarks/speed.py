@@ -86,11 +86,11 @@ def verilator_speed(folder, codes, work):
     (work / "driver.cpp").write_text(DRIVER % sizes)
     codes.tofile(work / "codes")
     verilator = find_tool("verilator")
-    fastest = ["--cc", "--exe", "--build", "-O3", "--x-assign", "fast", "--top-module", "classifier", "-o", "driver"]
+    flags = "--cc --exe --build -O3 --x-assign fast --top-module classifier -o driver"
     compiler = ["-MAKEFLAGS", "OPT_FAST=-O2 OPT_GLOBAL=-O1", "-CFLAGS", "-march=native"]
     path = os.pathsep.join([os.environ["PATH"], str(verilator.resolve().parent)])
     sources = [folder.verilog_path.resolve(), "driver.cpp"]
-    run_tool([verilator, *fastest, *compiler, *sources], work, environment={"PATH": path})
+    run_tool([verilator, *flags.split(), *compiler, *sources], work, environment={"PATH": path})
     seconds = map(float, run_tool([work / "obj_dir/driver"], work).stdout.split())
     return np.fromfile(work / "labels", np.int64), ROWS / min(seconds)
 
@@ -104,9 +104,9 @@ def compare_simulators(out, table, work):
     if (ours != theirs).any():
         sys.exit("the AIG and Verilator disagree")
     print(
-        f"  {folder.aig.ands:,} ANDs, {folder.summary['checks']['equivalence']}. Rows a CPU second: "
-        f"AIG {our_speed:,.0f}, Verilator {their_speed:,.0f}, ratio {our_speed / their_speed:.2f} "
-        "(target: 1)"
+        f"  {folder.aig.ands:,} ANDs, {folder.summary['checks']['equivalence']}. "
+        f"Rows a CPU second: AIG {our_speed:,.0f}, Verilator {their_speed:,.0f}, "
+        f"ratio {our_speed / their_speed:.2f} (target: 1)"
     )
 
 

@@ -52,8 +52,13 @@ def main():
     runner = get_runner(args.simulator)
     sources = [args.folder / "circuit.v", *args.source]
     runner.build(sources=sources, hdl_toplevel=args.top, timescale=("1ns", "1ps"), always=True)
-    paths = {"MODEL_DIR": str(args.folder.resolve()), "TABLE": str(args.table.resolve())}
-    tests, failed = get_results(runner.test(Path(__file__).stem, args.top, extra_env=paths))
+    settings = {
+        "MODEL_DIR": str(args.folder.resolve()),
+        "TABLE": str(args.table.resolve()),
+        # Or cocotb would spend seconds on rewriting the assertions of every library too.
+        "COCOTB_REWRITE_ASSERTION_FILES": Path(__file__).name,
+    }
+    tests, failed = get_results(runner.test(Path(__file__).stem, args.top, extra_env=settings))
     # The runner returns normally even if this file could not be imported.
     return 0 if tests and not failed else 1
 

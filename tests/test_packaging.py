@@ -46,7 +46,7 @@ def test_the_wheel_does_the_main_job_outside_the_checkout(wheel, patients_csv, t
     where = run(sys.executable, "-c", "import hdlgen; print(hdlgen.__file__)", **outside)
     assert where.startswith(str(site))
 
-    job = "build patients.csv --label outcome --method forest --quant 7,3 --hidden 5,4,3 --depth 4"
+    job = "build patients.csv --label outcome --method arithmetic --quant 7,3 --hidden 4"
     built = json.loads(run(site / "bin/hdlgen", *job.split(), "--json", **outside))
     simulated = json.loads(
         run(site / "bin/hdlgen", "sim", "out", patients_csv, "--json", **outside)

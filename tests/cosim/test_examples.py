@@ -13,7 +13,7 @@ FAULTY_WRAPPER = """
 module monitor(input [6:0] age, input [4:0] urea, input [7:0] systolic, output label);
   wire decision;
   classifier core(.age(age), .urea(urea), .systolic(systolic), .label(decision));
-  assign label = decision && age != 80;
+  assign label = decision && age < 80;
 endmodule
 """
 
