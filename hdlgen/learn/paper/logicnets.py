@@ -38,7 +38,7 @@ class LogicNets:
 
     def wiring(self, inputs: int) -> list[Codes]:
         """Each layer's taps, drawn from the output back so that unread tables are never made."""
-        layers, tables = [], 1
+        layers, tables = list[Codes](), 1
         for before in [self.width] * (self.depth - 1) + [inputs]:
             count = min(self.lut_size, before)
             taps = np.array([self.rng.choice(before, count, replace=False) for _ in range(tables)])

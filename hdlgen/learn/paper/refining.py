@@ -99,7 +99,9 @@ def _synthetic(rows: pd.DataFrame, classes: Codes, rng: np.random.Generator) -> 
     own, donors = draw(), draw()
     return pd.DataFrame(
         {
-            name: cells.array.take(np.where(rng.random(len(own)) < SWAPPED_SHARE, donors, own))
+            name: cells.array.take(
+                np.where(rng.random(SYNTHETIC_ROWS) < SWAPPED_SHARE, donors, own)
+            )
             for name, cells in rows.items()
         }
     )
@@ -126,8 +128,10 @@ def _circuit(lesson: _Lesson, trees: int, depth: int, price: float) -> Circuit:
         value = builder.add(name, WeightedSums.dense(whole, [0]), circuit.wires)[0]
         output = ValueOutput(column=output.column, scale=scale, offset=offset)
         return builder.finish("forest", value, output)
-    sums = WeightedSums.dense(whole, np.round(biases / step))
-    return builder.finish("forest", builder.decide(builder.add(name, sums, circuit.wires)), output)
+    scores = WeightedSums.dense(whole, np.round(biases / step))
+    return builder.finish(
+        "forest", builder.decide(builder.add(name, scores, circuit.wires)), output
+    )
 
 
 def _refit(lesson: _Lesson, inputs: Codes) -> tuple[Floats, Floats]:

@@ -144,7 +144,7 @@ class _Trainer:
         self, parameters: list[Any], optimiser: Any, epochs: int, rng: np.random.Generator
     ) -> tuple[float, list[Floats]]:
         batches = max(min(BATCHES_AN_EPOCH, len(self.training) // 16), len(self.training) // 512, 1)
-        least, best_epoch, best = np.inf, 0, []
+        least, best_epoch, best = np.inf, 0, list[Floats]()
         for epoch in track(range(epochs), "training the network, epoch"):
             for batch in np.array_split(rng.permutation(self.training), batches):
                 optimiser.zero_grad()

@@ -149,7 +149,8 @@ def _encoding(network: Network, rows: pd.DataFrame, scheme: Scheme) -> Encoding:
 def _feature_wires(builder: Builder, features: Sequence[Feature], scheme: Scheme) -> Iterator[int]:
     """A wire with the quantised value of each feature. One-hot inputs are made in gates."""
     encoding = builder.encoding
-    ports, sets, terms, biases = [], [], [], []
+    ports, sets, biases = [], [], []
+    terms: list[tuple[tuple[int, int]]] = []
     for feature in features:
         column = encoding.column(feature.column)
         if feature.is_number:
