@@ -51,7 +51,7 @@ def build_from_model(
 ) -> "Built":
     from dataclasses import replace
 
-    from hdlgen.flow.build import finish, split_off
+    from hdlgen.flow.build import finish, refuse_monotone, split_off
     from hdlgen.flow.convert import import_model
     from hdlgen.flow.guarantees import Guarantees
     from hdlgen.flow.model_rows import read_calibration, read_model_test
@@ -59,16 +59,15 @@ def build_from_model(
 
     if args.data is None:
         raise InputError("--model needs rows to calibrate on: hdlgen build DATA --model FILE")
+    if options.method != "rules":  # only a circuit that is learned anew can be made monotone
+        refuse_monotone(options)
     model = load_model(args.model, allow_pickle=args.allow_pickle)
     imported, data = read_calibration(model, args.data, reading, args.tolerance or 0.0)
     training, held = split_off(data, 0 if args.test else holdout, args.seed)
     if args.test:
         held = read_model_test(imported, args.test, data, reading)
-    # Only a circuit that is learned anew can be made monotone.
-    guarantees = Guarantees(options, training) if options.method == "rules" else None
-    learned = import_model(
-        imported, training, guarantees.learning_options() if guarantees else options
-    )
+    guarantees = Guarantees(options, training)
+    learned = import_model(imported, training, guarantees.learning_options())
     if reading.label is None:
         learned = replace(learned, notes=(*learned.notes, UNLABELLED))
     return finish(learned, training, held, options, reading, guarantees=guarantees)

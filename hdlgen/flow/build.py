@@ -21,7 +21,7 @@ from hdlgen.flow.export import summary_bytes, target_files
 from hdlgen.flow.guarantees import Guarantees, cost
 from hdlgen.flow.methods import learn
 from hdlgen.flow.options import BuildOptions
-from hdlgen.flow.recall import VALIDATION_SHARE, OperatingPoint
+from hdlgen.flow.recall import VALIDATION_SHARE, OperatingPoint, recall_floors
 from hdlgen.flow.saving import MODEL, SUMMARY, replace_files
 from hdlgen.flow.summary import summarise
 from hdlgen.progress import log
@@ -82,6 +82,7 @@ def build(
     log.info("learning from %s rows by %s", f"{len(training):,}", options.method)
     lessons, validation = training, None
     if options.min_recall:
+        recall_floors(training.output, options.min_recall)  # so that a mistake costs no training
         lessons, validation = split_off(training, VALIDATION_SHARE, options.seed)
     learned = learn(lessons, guarantees.learning_options())
     built = finish(learned, lessons, holdout, options, reading, validation, guarantees)
@@ -105,18 +106,15 @@ def finish(
 
     Recalls are set on `validation`, or on the training rows if the model never learned from them.
     """
-    if guarantees is None and options.monotone:
-        raise InputError(
-            "--monotone constrains a learner, and this model is trained already; check it with "
-            "`hdlgen verify --monotone`, or use --method rules"
-        )
+    if guarantees is None:
+        refuse_monotone(options)
     promised = guarantees or Guarantees(options, training)
     point = (
         OperatingPoint(validation or training, options.min_recall) if options.min_recall else None
     )
 
     def adjust(circuit: Circuit) -> Circuit:
-        circuit = point.apply(circuit) if point else circuit
+        circuit = point.apply(circuit, promised.apply) if point else circuit
         return promised.apply(remember_reading(circuit, reading) if reading else circuit)
 
     try:
@@ -134,6 +132,14 @@ def finish(
         summary["min_recall"] = point.report(netlist, summary["circuit"])
     holdout_rows = [] if holdout is None else list(holdout.features.index)
     return Built(netlist, summary, _own_files(learned, netlist.circuit), holdout_rows)
+
+
+def refuse_monotone(options: BuildOptions) -> None:
+    if options.monotone:
+        raise InputError(
+            "--monotone constrains a learner, and this model is trained already; check it with "
+            "`hdlgen verify --monotone`, or use --method rules"
+        )
 
 
 def _own_files(learned: Learned, circuit: Circuit) -> dict[str, bytes]:
