@@ -25,10 +25,18 @@ class OverBudgetError(InputError):
         self.smallest = smallest
 
 
-@lru_cache(maxsize=32)
 def netlist_of(circuit: Circuit) -> Netlist:
     """A circuit is synthesised once, however often the search and the build come back to it."""
+    # To Python the labels 1, 1.0 and True are equal, and so are circuits that differ only in them.
+    return _netlist(circuit, repr(circuit.output))
+
+
+@lru_cache(maxsize=32)
+def _netlist(circuit: Circuit, _labels: str) -> Netlist:
     return Netlist(circuit)
+
+
+forget_netlists = _netlist.cache_clear
 
 
 def fit_budget(

@@ -21,7 +21,7 @@ from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.options import TableOptions
-from hdlgen.flow.budget import netlist_of
+from hdlgen.flow.budget import forget_netlists
 from hdlgen.flow.build import Built, build, finish
 from hdlgen.flow.options import TARGETS
 from hdlgen.flow.sweep_grid import Point
@@ -85,7 +85,7 @@ def build_point(study: Study, point: Point, network: bytes | None, key: str) -> 
             )
             return {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
     finally:
-        netlist_of.cache_clear()  # no other point will ask for these, and they can be large
+        forget_netlists()  # no other point will ask for these, and they can be large
 
 
 def _build(study: Study, point: Point, network: bytes | None) -> Built:

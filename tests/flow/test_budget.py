@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 
 from hdlgen.circuit import Builder, ClassOutput, Clauses
 from hdlgen.circuit.learned import Learned
@@ -29,3 +30,9 @@ def test_the_budget_is_met_and_nearly_filled(error):
 def test_when_nothing_fits_the_smallest_size_is_named(within):
     with pytest.raises(OverBudgetError, match=r"--max-gates 10: the smallest .* has 25 ANDs"):
         fit_budget(Learned(of_size(25), within=within), 10)
+
+
+def test_circuits_that_differ_only_in_the_type_of_their_labels_are_kept_apart():
+    for classes in [(0, 1), (False, True), (0.0, 1.0)]:
+        learned = Learned(replace(of_size(2), output=ClassOutput(classes)))
+        assert repr(fit_budget(learned, 5).circuit.output.classes) == repr(classes)
