@@ -16,17 +16,11 @@ def hold_out(data: Dataset, fraction: float, seed: int) -> tuple[Rows, Rows]:
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def folds(data: Dataset, count: int, seed: int) -> list[tuple[Rows, Rows]]:
-    """(training, validation) positions for each fold of a cross-validation."""
-    fold = (_places(data, seed) * count).astype(np.int64)
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
-
-
 def _places(data: Dataset, seed: int) -> NDArray[np.float64]:
     """Spread each class's groups evenly over 0..1 in a random order, and give each row's place.
 
     A group counts toward its rarest class. One that is alone in its class is placed at 1, beyond
-    every holdout and fold, so that the class is always learned.
+    every holdout, so that the class is always learned.
     """
     classes = data.targets if isinstance(data.output, ClassOutput) else np.zeros(len(data), int)
     groups = np.arange(len(data)) if data.groups is None else pd.factorize(data.groups)[0]

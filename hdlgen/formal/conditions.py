@@ -52,7 +52,6 @@ class AnyOf:
 
 Atom = Bound | Among | Missing | Contains
 Condition = Atom | Not | AllOf | AnyOf
-ALWAYS = AllOf(())
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import pytest
 
 from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import read_dataset
-from hdlgen.data.splits import folds, hold_out
+from hdlgen.data.splits import hold_out
 from hdlgen.errors import InputError
 from tests.data.tables import patients, read, with_cells
 
@@ -218,7 +218,7 @@ def test_a_group_stays_on_one_side_of_every_split(tmp_path):
     people = np.arange(60) % 20
     data = read(tmp_path, first("person", people), group="person")
     assert "person" not in data.features
-    for kept, held in [hold_out(data, 0.3, seed=1), *folds(data, 3, seed=2)]:
+    for kept, held in [hold_out(data, 0.3, seed) for seed in range(4)]:
         assert len(held) and not set(people[kept]) & set(people[held])
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hdlgen.formal.conditions import ALWAYS
+from hdlgen.formal.conditions import AllOf
 from hdlgen.formal.examples import find_examples
 from hdlgen.formal.language import parse_condition
 from tests.formal.worlds import SECONDS, random_condition, subject_of, world
@@ -20,7 +20,7 @@ def test_examples_run_out_exactly_when_brute_force_does(seed):
     each = world(seed)
     text, truth = random_condition(random.Random(seed), each)
     for wanted, where, anywhere, allowed in (
-        (seed % 3, ALWAYS, False, each.trained()),
+        (seed % 3, AllOf(()), False, each.trained()),
         (seed // 2 % 3, parse_condition(text, each.encoding), True, truth(each.rows)),
     ):
         found = find_examples(each.subject, wanted, 5000, where, anywhere=anywhere, seconds=SECONDS)
@@ -36,11 +36,11 @@ def test_a_needle_of_a_class_gets_varied_rows():
         return [logic.both(words[0].equals(40_000), words[1].within(1000, 1100))]
 
     subject = subject_of(encoding_of(dict.fromkeys("abc", (0, 65535))), gates, ("no", "yes"))
-    found = find_examples(subject, 1, 200, ALWAYS, seconds=SECONDS)
+    found = find_examples(subject, 1, 200, AllOf(()), seconds=SECONDS)
     rows = pd.DataFrame(found.rows)
     assert len(rows.drop_duplicates()) == 200 and set(rows.a) == {40_000}
     assert rows.b.nunique() > 20 and np.ptp(rows.c) > 50_000
-    assert found == find_examples(subject, 1, 200, ALWAYS, seconds=SECONDS)
+    assert found == find_examples(subject, 1, 200, AllOf(()), seconds=SECONDS)
 
 
 def test_a_condition_can_ask_to_leave_one_trained_range():
@@ -51,5 +51,5 @@ def test_a_condition_can_ask_to_leave_one_trained_range():
 
 
 def test_out_of_time_proves_nothing():
-    found = find_examples(world(0).subject, 0, 5, ALWAYS, seconds=1e-9)
+    found = find_examples(world(0).subject, 0, 5, AllOf(()), seconds=1e-9)
     assert not found.rows and not found.exhausted
