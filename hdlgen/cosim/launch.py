@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 from cocotb_tools.runner import get_runner
@@ -11,7 +12,7 @@ INHERITED = ("COCOTB_", "PYTEST_", "WAVES", "GUI")
 
 
 def launch() -> None:
-    job = json.loads(Path("job.json").read_bytes())
+    job = json.loads(sys.argv[1])
     for name in [name for name in os.environ if name.startswith(INHERITED)]:
         del os.environ[name]
     os.environ.update(job["environment"])

@@ -43,10 +43,9 @@ def run_bench(
         "environment": dict(environment or {}),
         "build_args": list(build_args),
     }
-    (folder / "job.json").write_text(json.dumps(job))
     for earlier in ("compiled", "results.xml"):
         (folder / earlier).unlink(missing_ok=True)
-    command = [sys.executable, "-m", "hdlgen.cosim.launch"]
+    command = [sys.executable, "-m", "hdlgen.cosim.launch", json.dumps(job)]
     output = run_tool(
         command, folder, name=name, seconds=seconds, environment=_setting(simulator), check=False
     ).stdout
