@@ -1,7 +1,7 @@
 """The methods `auto` and `rules`: try kinds of circuit at several sizes, and keep the best."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from hdlgen.circuit.monotone import Monotone
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Ranges, fit_encoding, text_column
 from hdlgen.flow.budget import netlist_of
-from hdlgen.flow.choosing import TIE, Marks, advantages, choose
+from hdlgen.flow.choosing import TIE, Marks, advantages, choose, tie_margin
 from hdlgen.flow.families import Family, Within, network_family, rule_families
 from hdlgen.flow.options import METRICS
 from hdlgen.flow.recall import recall_floors
@@ -74,11 +74,16 @@ def learn_auto(
     max_tests: int | None = None,
 ) -> Learned:
     """The best circuit of any kind that suits the data."""
-    if not isinstance(data.output, ClassOutput) and not monotone:
+    # Measured: Tsetlin machines win on text, and lose on other tables. Only they learn values.
+    suits_tsetlin = not isinstance(data.output, ClassOutput) or (text and not teacher)
+    if suits_tsetlin and not monotone and max_tests is None:
         from hdlgen.learn.tsetlin import learn_tsetlin
 
-        log.info("only Tsetlin machines learn values, so auto uses one")
-        return learn_tsetlin(data, seed=seed, ranges=ranges, text=text)
+        learned = learn_tsetlin(
+            data, seed=seed, ranges=ranges, text=text, metric=metric, max_gates=max_gates
+        )
+        why = "Tried only a Tsetlin machine, which suits text and regression best."
+        return replace(learned, notes=(why, *learned.notes))
     course = _course(data, seed, metric, min_recall, ranges, text, teacher)
     families = rule_families(course, monotone, max_tests, EFFICIENT_TESTS)
     if not monotone:
@@ -109,15 +114,14 @@ def _best_of(families: list[Family], course: Course, max_gates: int | None) -> L
         candidates: list[Candidate] = []
         trials = {}
         for family in families:
-            if (max_gates is None or family.smallest <= max_gates) and not _is_solved(
-                candidates, course
-            ):
+            if _is_worth_trying(family, candidates, course, max_gates):
                 trials[family] = family.learn(False)
                 candidates += _climb(family, trials[family], course, max_gates)
         shortlist = _shortlist(candidates, course, max_gates)
         sizes = [netlist_of(candidate.circuit).aig.ands for candidate in shortlist]
-        scores = advantages([candidate.marks for candidate in shortlist], course.validation)
-        chosen = shortlist[choose(sizes, scores, max_gates is not None)]
+        marks = [candidate.marks for candidate in shortlist]
+        scores, tie = advantages(marks, course.validation), tie_margin(marks, course)
+        chosen = shortlist[choose(sizes, scores, max_gates is not None, tie)]
         if course.is_trial_final:
             sized = trials[chosen.family]
         else:
@@ -142,6 +146,17 @@ def _best_of(families: list[Family], course: Course, max_gates: int | None) -> L
         notes=_tried_lines(tried, course, max_gates),
         details={"tried": tried},
     )
+
+
+def _is_worth_trying(
+    family: Family, candidates: list[Candidate], course: Course, max_gates: int | None
+) -> bool:
+    if (max_gates is not None and family.smallest > max_gates) or _is_solved(candidates, course):
+        return False
+    if not (family.is_taught and course.labels_decide):
+        return True
+    # A pupil will hardly beat a circuit that is as good as its teacher already.
+    return all(c.marks.validation < course.teacher_validation for c in candidates)
 
 
 def _climb(
@@ -203,14 +218,13 @@ def _shortlist(
     candidates: list[Candidate], course: Course, max_gates: int | None
 ) -> list[Candidate]:
     """Those worth measuring: each family's best, and the curve, or its end if there is a budget."""
-    scores = dict(
-        zip(candidates, advantages([c.marks for c in candidates], course.validation), strict=True)
-    )
+    marks = [candidate.marks for candidate in candidates]
+    scores = dict(zip(candidates, advantages(marks, course.validation), strict=True))
     by_score = sorted(candidates, key=lambda candidate: (-scores[candidate], candidate.size))
     kept = {candidate.family: candidate for candidate in reversed(by_score)}.values()
     curve = [c for c in by_score if all(o.size > c.size for o in by_score[: by_score.index(c)])]
     if max_gates is not None:
-        curve = [c for c in curve if scores[c] >= scores[by_score[0]] - TIE]
+        curve = [c for c in curve if scores[c] >= scores[by_score[0]] - tie_margin(marks, course)]
     return list(dict.fromkeys([*kept, *curve]))
 
 
@@ -221,7 +235,7 @@ def _measured(candidate: Candidate, course: Course) -> dict[str, Any]:
         "kind": candidate.family.name,
         "ands": aig.ands,
         "validation": marks.validation,
-        "by_teacher": marks.exam,
+        "expected": marks.exam,
     }
 
 
@@ -230,15 +244,15 @@ def _tried_lines(
 ) -> tuple[str, ...]:
     metric, rows = course.metric.replace("_", " "), len(course.validation)
     reason = "the knee of the curve" if max_gates is None else "the best, or the smallest as good"
-    low = min(row["by_teacher"] for row in tried)
-    reach = max(row["by_teacher"] for row in tried) - low or 1
+    low = min(row["expected"] for row in tried)
+    reach = max(row["expected"] for row in tried) - low or 1
     lines = [
-        f"Tried, with {metric} on {rows:,} validation rows and as the teacher expects it:",
+        f"Tried, with {metric} on {rows:,} validation rows, and as expected on new ones:",
         f"  {'kind':<22}{'ANDs':>7}{'validation':>12}{'expected':>10}",
     ]
     for row in tried:
-        bar = "#" * int(np.rint(1 + 19 * (row["by_teacher"] - low) / reach)) * (max_gates is None)
+        bar = "#" * int(np.rint(1 + 19 * (row["expected"] - low) / reach)) * (max_gates is None)
         mark = f"<- chosen: {reason}" * row["chosen"]
-        scores = f"{row['validation']:>12.1%}{row['by_teacher']:>10.1%}"
+        scores = f"{row['validation']:>12.1%}{row['expected']:>10.1%}"
         lines.append(f"  {row['kind']:<22}{row['ands']:>7,}{scores}  {bar} {mark}".rstrip())
     return tuple(lines)

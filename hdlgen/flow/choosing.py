@@ -6,7 +6,7 @@ from math import log2
 
 import numpy as np
 
-from hdlgen.learn.course import KNEE_GAIN
+from hdlgen.learn.course import KNEE_GAIN, Course
 from hdlgen.learn.lesson import Indices, Lesson
 
 # The one-sided 90 % point: how far a true difference may plausibly lie from the measured one.
@@ -46,11 +46,20 @@ def advantages(marks: Sequence[Marks], validation: Lesson) -> list[float]:
     return found
 
 
-def choose(sizes: Sequence[int], scores: Sequence[float], has_budget: bool) -> int:
+def tie_margin(marks: Sequence[Marks], course: Course) -> float:
+    """How close two scores must be to count as equal. Labels alone tell them apart less finely."""
+    best = max(mark.validation for mark in marks)
+    error = np.sqrt(max(0, best * (1 - best))) * np.linalg.norm(course.validation.weights)
+    return max(TIE, 0.7 * float(error) * course.labels_decide)
+
+
+def choose(
+    sizes: Sequence[int], scores: Sequence[float], has_budget: bool, tie: float = TIE
+) -> int:
     """With a budget, the smallest that ties with the best. Without one, the knee of the curve."""
     if not has_budget:
         scores = [
             score - KNEE_GAIN * log2(16 + size) for size, score in zip(sizes, scores, strict=True)
         ]
-    tied = [index for index, score in enumerate(scores) if score >= max(scores) - TIE]
+    tied = [index for index, score in enumerate(scores) if score >= max(scores) - tie]
     return min(tied, key=lambda index: (sizes[index], -scores[index]))

@@ -19,7 +19,6 @@ Within = Callable[[int], Circuit]
 
 # In a table of bits there is little to read, and a long formula may be the very function.
 LOGIC_TESTS = 64
-FEWEST_ROWS_FOR_LOGIC = 200
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class Family:
 
     name: str
     learn: Callable[[bool], Within]
+    is_taught: bool = True
     smallest: int = 0
     largest: int = 1 << 30
 
@@ -54,21 +54,20 @@ def rule_families(
             rough = not (final or course.is_trial_final)
             return PricePath(search(bench, course.seed), rough).within
 
-        return Family(name, learn, **sizes)
+        return Family(name, learn, not as_logic, **sizes)
 
-    is_logic = (
-        all(port.span.width == 1 for port in course.encoding.ports)
-        and len(course.data) >= FEWEST_ROWS_FOR_LOGIC
-        and not course.is_trial_final
-    )
-    families = [family("scorecard", Scorecard, False)]
-    families += [family("scorecard from labels", Scorecard, True)] * is_logic
+    families = []
     # A tree has no scores to move for a recall, and its splits don't keep a direction.
     if not monotone and not course.floors:
-        families.append(
-            family("tree from labels" if is_logic else "tree", DecisionTree, is_logic, largest=1200)
-        )
-    return families
+        name = "tree from labels" if course.is_logic else "tree"
+        families.append(family(name, DecisionTree, course.is_logic, largest=1200))
+    if course.is_logic:
+        return [
+            family("scorecard from labels", Scorecard, True),
+            *families,
+            family("scorecard", Scorecard, False),
+        ]
+    return [family("scorecard", Scorecard, False), *families]
 
 
 def network_family(course: Course, max_gates: int) -> Family:

@@ -23,7 +23,8 @@ RawTeacher = Callable[[pd.DataFrame], NDArray[Any]]
 # With no budget, doubling the gates must gain this much.
 KNEE_GAIN = 0.004
 VALIDATION_SHARE = 0.2
-MOST_VALIDATION_ROWS = 5_000
+MANY_VALIDATION_ROWS, MOST_VALIDATION_ROWS = 1_000, 5_000
+FEWEST_LOGIC_ROWS = 200
 # A circuit of a few thousand gates learns nothing more from rows beyond these.
 MOST_ROWS = 120_000
 MOST_TEACHER_ROWS = 60_000
@@ -62,6 +63,11 @@ class Course:
         self.held = held if len(held) else self.kept
         # With this many rows, learning again with the validation rows too would gain nothing.
         self.is_trial_final = share < VALIDATION_SHARE / 2
+        # A table of bits may hold a Boolean function, which float models often fail to learn.
+        # Given enough validation rows, they alone judge there.
+        is_bits = all(port.span.width == 1 for port in self.encoding.ports)
+        self.is_logic = is_bits and len(self.data) >= FEWEST_LOGIC_ROWS and not self.is_trial_final
+        self.labels_decide = self.is_logic and len(self.held) >= MANY_VALIDATION_ROWS
 
     def labelled(self, rows: Indices | None = None) -> Lesson:
         rows = np.arange(len(self.data)) if rows is None else rows
@@ -76,7 +82,9 @@ class Course:
     @cached_property
     def exam(self) -> Lesson:
         """Fresh rows marked by the best teacher: near the validation rows, if those are many."""
-        real = self.validation if len(self.validation) >= EXAM_ROWS // 8 else self.labelled()
+        if self.labels_decide:
+            return self.validation
+        real = self.validation if len(self.held) >= MANY_VALIDATION_ROWS else self.labelled()
         made_up = min(EXAM_ROWS, MADE_UP_FOR_EACH_ROW * len(real))
         return taught_lesson(real, self.teacher, made_up, self.seed + 1)
 
@@ -95,9 +103,15 @@ class Course:
 
     @cached_property
     def teacher(self) -> Teacher:
-        if self.own_teacher or self.is_trial_final:
+        if self.own_teacher or self.is_trial_final or self.labels_decide:
             return self._trial_teacher
         return self._mixed(self._panel(np.arange(len(self.data))))
+
+    @cached_property
+    def teacher_validation(self) -> float:
+        return self.validation.expected_score(
+            self._trial_teacher(self.validation.codes).argmax(axis=1)
+        )
 
     @property
     def reference(self) -> Reference:
