@@ -1,0 +1,30 @@
+"""Models that a release saved must open in every later one, with the same predictions.
+
+Each NAME.json is a `model.json`, and NAME.csv holds generated rows with what its AIG answered.
+Never change or remove one; add to them.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import hdlgen
+from hdlgen.circuit.model_file import FORMAT_VERSION
+from hdlgen.flow.options import METHODS
+
+HERE = Path(__file__).parent
+MODELS = sorted(HERE.glob("format-*/*.json"))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_saved_model_predicts_as_it_did(path):
+    rows = pd.read_csv(path.with_suffix(".csv"), float_precision="round_trip")
+    expected = rows.pop("prediction")
+    assert expected.nunique() > 1
+    assert hdlgen.load(path).predict(rows).tolist() == pytest.approx(expected.tolist())
+
+
+def test_every_method_has_a_model_in_the_current_format():
+    saved = {path.stem.split("-")[0] for path in HERE.glob(f"format-{FORMAT_VERSION}/*.json")}
+    assert saved >= {*METHODS, "imported"}
