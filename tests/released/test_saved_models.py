@@ -11,6 +11,7 @@ import pytest
 
 import hdlgen
 from hdlgen.circuit.model_file import FORMAT_VERSION
+from hdlgen.flow.folder import BuildFolder
 from hdlgen.flow.options import METHODS
 
 HERE = Path(__file__).parent
@@ -19,7 +20,7 @@ MODELS = sorted(HERE.glob("format-*/*.json"))
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_saved_model_predicts_as_it_did(path):
-    rows = pd.read_csv(path.with_suffix(".csv"), float_precision="round_trip")
+    rows = pd.read_csv(path.with_suffix(".csv"))
     expected = rows.pop("prediction")
     assert expected.nunique() > 1
     assert hdlgen.load(path).predict(rows).tolist() == pytest.approx(expected.tolist())
@@ -28,3 +29,10 @@ def test_a_saved_model_predicts_as_it_did(path):
 def test_every_method_has_a_model_in_the_current_format():
     saved = {path.stem.split("-")[0] for path in HERE.glob(f"format-{FORMAT_VERSION}/*.json")}
     assert saved >= {*METHODS, "imported"}
+
+
+@pytest.mark.parametrize("folder", sorted(HERE.glob("format-*/folder")))
+def test_a_saved_aig_still_belongs_with_its_model(folder):
+    """The AIG names its model's fingerprint, which a new field of the IR must not change."""
+    rows, opened = pd.read_csv(folder.parent / "rules.csv"), BuildFolder(folder)
+    assert opened.circuit.output.decode(opened.run(rows)).tolist() == rows.prediction.tolist()
