@@ -41,12 +41,12 @@ def to_rtlil(design: wiring.Component, name: str = "classifier") -> str:
 
 def to_verilog(design_rtlil: str, headings: Mapping[str, Sequence[str]]) -> str:
     """One flat module. `headings` has the lines of a comment for each submodule, in order."""
-    return lay_out(_convert(design_rtlil, _TO_VERILOG).decode(), headings)
+    return lay_out(run_script(design_rtlil, _TO_VERILOG).decode(), headings)
 
 
 def to_aig(design_rtlil: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
     """The flattened design, with its bits in the order of these ports and named `port[bit]`."""
-    aig = from_aiger(_convert(design_rtlil, _TO_AIGER), "Yosys's output")
+    aig = from_aiger(run_script(design_rtlil, _TO_AIGER), "Yosys's output")
     # Yosys drops the [0] from ports of one bit.
     ins, outs = (
         tuple(name if name.endswith("]") else f"{name}[0]" for name in names)
@@ -56,9 +56,11 @@ def to_aig(design_rtlil: str, inputs: Sequence[Port], outputs: Sequence[Port]) -
     return aig.reordered(symbols(inputs), symbols(outputs))
 
 
-def _convert(design_rtlil: str, script: str) -> bytes:
-    with TemporaryDirectory(prefix="hdlgen-") as name:
-        folder = Path(name)
-        (folder / "design.il").write_text(design_rtlil)
+def run_script(design_rtlil: str, script: str, files: Mapping[str, str] | None = None) -> bytes:
+    """What a Yosys script writes to `result`. `files` are any others that it reads, by name."""
+    with TemporaryDirectory(prefix="hdlgen-") as scratch:
+        folder = Path(scratch)
+        for name, text in {"design.il": design_rtlil, **(files or {})}.items():
+            (folder / name).write_text(text)
         run_yosys(f"read_rtlil design.il\n{script}\n", folder)
         return (folder / "result").read_bytes()

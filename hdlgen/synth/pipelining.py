@@ -1,8 +1,5 @@
 """Cut an AIG into stages and prove the result; lower clocked designs to Verilog or to an AIG."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from amaranth.lib import wiring
 
 from hdlgen.errors import CheckError, UndecidedError
@@ -11,8 +8,7 @@ from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger
 from hdlgen.logic.stages import Staged, cut
 from hdlgen.synth.abc import equivalent
-from hdlgen.synth.lowering import to_rtlil
-from hdlgen.tools.yosys import run_yosys
+from hdlgen.synth.lowering import run_script, to_rtlil
 
 # The two sides have the same structure, so the proof takes moments at any size.
 PROOF_SECONDS = 600
@@ -67,10 +63,6 @@ def clocked_verilog(design: wiring.Component, name: str) -> str:
 
 
 def _lower(design: wiring.Component, script: str, name: str = "top") -> bytes:
-    with TemporaryDirectory(prefix="hdlgen-") as scratch:
-        folder = Path(scratch)
-        (folder / "design.il").write_text(to_rtlil(design, name))
-        (folder / "bypass.v").write_text(_REGISTER_AS_WIRE)
-        start = "read_rtlil design.il; hierarchy -auto-top; proc -norom; flatten -noscopeinfo"
-        run_yosys(f"{start} -separator _\n{script}\n", folder)
-        return (folder / "result").read_bytes()
+    flatten = "hierarchy -auto-top; proc -norom; flatten -noscopeinfo -separator _"
+    files = {"bypass.v": _REGISTER_AS_WIRE}
+    return run_script(to_rtlil(design, name), f"{flatten}\n{script}", files)

@@ -25,8 +25,6 @@ class StreamCore(StreamPipeline):
 def stream_verilog(circuit: Circuit, staged: Staged, name: str) -> str:
     check_module_name(name)
     body = clocked_verilog(AxiStream(circuit, staged), name)
-    # The header's second line says that the logic is combinational, which this is not.
-    origin, _, *meanings = header(circuit).splitlines()
     lines = [
         f"AXI4-Stream: a row every cycle, and its answer {staged.stages} cycles later.",
         "aresetn is synchronous. tlast travels with its row. Signed fields are two's complement.",
@@ -38,8 +36,7 @@ def stream_verilog(circuit: Circuit, staged: Staged, name: str) -> str:
         ),
         f"  - m_axis_tdata is {circuit.output.port}, extended to whole bytes",
     ]
-    comments = [origin, *(f"// {line}".rstrip() for line in lines), *meanings]
-    return "\n".join([*comments, "", LINT_WAIVERS + body])
+    return f"{header(circuit, lines)}\n{LINT_WAIVERS}{body}"
 
 
 def fields(circuit: Circuit) -> dict[str, tuple[int, int]]:
