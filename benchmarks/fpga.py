@@ -6,14 +6,11 @@ DATA holds tables/ctg.csv and images/mnist.npz. Each circuit is built first, unl
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from measuring import timed
 
 RUNS = {
     "ctg": [
@@ -32,12 +29,8 @@ BUILDS = {
 
 def hdlgen(*arguments):
     """A command's JSON, with its wall and CPU seconds."""
-    wall, cpu = time.monotonic(), sum(os.times()[2:4])
-    command = [sys.executable, "-m", "hdlgen", *map(str, arguments), "--json"]
-    result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
-    if "error" in result:
-        sys.exit(result["exit_code"])
-    return result | {"wall": time.monotonic() - wall, "cpu": sum(os.times()[2:4]) - cpu}
+    run = timed(*arguments)
+    return run.answer | {"wall": run.wall, "cpu": run.cpu}
 
 
 def table_for(name, data, scratch):

@@ -9,13 +9,12 @@ REFERENCE and --work are as in suite.py.
 
 import argparse
 import json
-import os
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from measuring import timed
 from suite import HDLGEN, TABLES, output_of, recorded
 
 ROUTES = {
@@ -30,8 +29,7 @@ ROUTES = {
 
 def built(folder, *arguments):
     """The build's own figures, whose accuracies come from simulating its AIG."""
-    start, before = time.monotonic(), sum(os.times()[2:4])
-    summary = json.loads(output_of(*HDLGEN, "build", *arguments, "-o", folder, "--json"))
+    summary, cpu, wall, _ = timed("build", *arguments, "-o", folder)
     return {
         "float": round(100 * summary["float"]["balanced_accuracy"], 2),
         "balanced": round(100 * summary["circuit"]["balanced_accuracy"], 2),
@@ -39,8 +37,8 @@ def built(folder, *arguments):
         "plain": round(100 * summary["circuit"]["accuracy"], 2),
         "ands": summary["ands"],
         "levels": summary["levels"],
-        "wall_s": round(time.monotonic() - start),
-        "cpu_s": round(sum(os.times()[2:4]) - before),
+        "wall_s": round(wall),
+        "cpu_s": round(cpu),
     }
 
 

@@ -7,12 +7,10 @@ TABLES holds ctg.csv. Builds that are in the work folder already are reused.
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
-import time
 from pathlib import Path
+
+from measuring import timed
 
 import hdlgen
 
@@ -30,18 +28,8 @@ LARGE = {
 ROWS = 3
 
 
-def timed(*arguments):
-    """A command's JSON, its CPU seconds and its wall seconds."""
-    cpu, wall = sum(os.times()[2:4]), time.monotonic()
-    command = [sys.executable, "-m", "hdlgen", *map(str, arguments), "--json"]
-    answer = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
-    if "error" in answer:
-        sys.exit(answer["error"])
-    return answer, sum(os.times()[2:4]) - cpu, time.monotonic() - wall
-
-
 def show(work, target, runs):
-    answers, cpu, wall = zip(*runs, strict=True)
+    answers, cpu, wall, _ = zip(*runs, strict=True)
     statuses = ", ".join(answer["status"] for answer in answers)
     print(
         f"  {work:22} target {target:2} s   CPU median {statistics.median(cpu):4.1f} s, worst "
@@ -78,7 +66,9 @@ def small(table, folder, directions):
     show("1,000 examples", 10, runs)
     explained = [timed("explain", folder, table, "--row", row) for row in range(ROWS)]
     show("an explanation", 3, explained)
-    show("a rule", 10, [timed("verify", folder, "--rule", rule_of(run[0])) for run in explained])
+    show(
+        "a rule", 10, [timed("verify", folder, "--rule", rule_of(run.answer)) for run in explained]
+    )
     show("monotonicity", 10, [timed("verify", folder, "--monotone", d) for d in directions])
 
 
@@ -87,7 +77,7 @@ def large(table, folder, flags):
     names = built(table, folder, [*flags, "--proof-seconds", 1]).output.names
     runs = [timed("examples", folder, "--class", name, "-n", 1) for name in names]
     show("an input for a class", 30, runs)
-    print(f"  all classes: {sum(run[1] for run in runs):.1f} CPU s")
+    print(f"  all classes: {sum(run.cpu for run in runs):.1f} CPU s")
 
 
 def main():

@@ -7,15 +7,11 @@ synthesise is scored from its model.json, and the build's message gives its esti
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from measuring import timed
 
 import hdlgen
 
@@ -26,17 +22,9 @@ RUNS = {
 
 
 def measure(file, flags, folder):
-    command = [sys.executable, "-m", "hdlgen", "build", file, "--method", "tsetlin", "-o", folder]
-    start = time.perf_counter()
-    build = subprocess.Popen(
-        [*command, "--literal-budget", "16", "--json", *flags.split()], stdout=subprocess.PIPE
-    )
-    result = json.load(build.stdout)
-    usage = os.wait4(build.pid, 0)[2]
-    print(
-        f"{flags}: {time.perf_counter() - start:.0f} wall and "
-        f"{usage.ru_utime + usage.ru_stime:.0f} CPU seconds, {usage.ru_maxrss / 1e6:.1f} GB"
-    )
+    command = ["build", file, "--method", "tsetlin", "-o", folder, "--literal-budget", 16]
+    result, cpu, wall, peak_gb = timed(*command, *flags.split(), may_fail=True)
+    print(f"{flags}: {wall:.0f} wall and {cpu:.0f} CPU seconds, {peak_gb:.1f} GB")
     if "error" in result:
         mnist = np.load(file)
         accuracy = np.mean(hdlgen.load(folder).predict(mnist["x_test"]) == mnist["y_test"])
