@@ -54,6 +54,10 @@ class BuildOptions:
         for name, recall in self.min_recall.items():
             if not 0 < recall <= 1:
                 raise InputError(f"--min-recall {name}={recall:g} must be above 0 and at most 1")
+        # A grid search hands out NumPy integers, which lack some of int's methods and can overflow.
+        object.__setattr__(self, "seed", int(self.seed))
+        if self.max_gates is not None:
+            object.__setattr__(self, "max_gates", int(self.max_gates))
 
 
 def _is_count(value: Any) -> bool:

@@ -19,7 +19,9 @@ def test_scikit_learns_checks(estimator, check, monkeypatch):
 
 def test_it_works_in_a_pipeline_under_a_grid_search():
     pipeline = make_pipeline(StandardScaler(), hdlgen.CircuitClassifier())
-    search = GridSearchCV(pipeline, {"circuitclassifier__max_gates": [0, 20]}, cv=2, refit=False)
+    search = GridSearchCV(
+        pipeline, {"circuitclassifier__max_gates": np.array([0, 20])}, cv=2, refit=False
+    )
     scores = search.fit(*load_iris(return_X_y=True)).cv_results_["mean_test_score"]
     assert scores[0] < 0.7 and scores[1] > 0.88
 
