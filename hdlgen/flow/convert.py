@@ -93,7 +93,7 @@ def convert(
     learned = import_model(imported, imported.self_labelled(rows), options)
     for note in learned.notes:
         log.info("%s", note)
-    return learned.circuit if max_gates is None else fit_budget(learned, max_gates).circuit
+    return learned.circuit if max_gates is None else fit_budget(learned, options.max_gates).circuit
 
 
 def _table(X: Any) -> pd.DataFrame:
@@ -177,6 +177,12 @@ def _distilled(
     # A method that takes no teacher learns from the model's answers in place of the labels.
     if not takes(options.method, "teacher"):
         training = replace(training, targets=imported.predict(training.features))
+        if isinstance(output, ClassOutput) and len(set(training.targets)) < 2:
+            raise InputError(
+                f"{source.name} gives every calibration row the class "
+                f"{output.names[training.targets[0]]!r}, so --method {options.method} has nothing "
+                "to learn from; add rows of the other classes"
+            )
     learned = learn(training, options, teacher=_Teacher(imported, training.features))
     note = f"Distilled {source.name}, as {reason}: the circuit imitates it and is not a copy."
     details = {**learned.details, "distilled": True}

@@ -86,6 +86,7 @@ def test_a_regressor_on_an_unlabelled_test_file(build):
         (TABLE, ["--tolerance", "5"], "--tolerance is 5.0"),
         (TABLE, ["--task", "regression"], "predicts classes"),
         (TABLE, ["--quant", "8,4"], "--quant has no part"),
+        (TABLE, ["--monotone", "dose:up:yes"], "trained already"),
         (TABLE, ["--method", "forest"], "is made of trees"),
     ],
 )
@@ -138,6 +139,12 @@ def test_a_model_beyond_the_budget_is_distilled(build):
     summary, text = build(TABLE, model, "--max-gates", "60", "--classes", "yes,no")
     assert summary["distilled"] and summary["ands"] <= 60 and summary["agreement"] > 0.75
     assert "Distilled RandomForestClassifier, as it is too large for 60 ANDs" in text
+
+
+def test_rows_that_all_get_one_class_cannot_stand_for_labels():
+    model = DecisionTreeClassifier().fit(TABLE, WORDS)
+    with pytest.raises(hdlgen.InputError, match="every calibration row the class 'no'"):
+        hdlgen.convert(model, TABLE[WORDS == "no"], method="compact")
 
 
 def test_anything_with_predict_proba_can_teach():
