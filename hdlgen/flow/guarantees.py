@@ -44,6 +44,10 @@ class Guarantees:
         self.directions: tuple[Monotone, ...] = tuple(
             parse_monotone(text, self._fine_encoding, training.output) for text in options.monotone
         )
+        if self.directions and not isinstance(training.output, ClassOutput):
+            raise InputError(
+                "--monotone needs classes; check a regression with `hdlgen verify --monotone`"
+            )
         if not options.rules:
             return
         if not isinstance(training.output, ClassOutput):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from examples.patients import patients
-from hdlgen.circuit import Builder, ClassOutput, Thresholds
+from hdlgen.circuit import Builder, ClassOutput, Thresholds, ValueOutput
 from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.data.dataset import Dataset
@@ -134,3 +134,5 @@ def test_monotone_is_refused_where_it_cannot_be_learned():
         build(DATA, None, options)
     with pytest.raises(InputError, match="trained already"):
         finish(by_threshold(), DATA, None, options)
+    with pytest.raises(InputError, match="--monotone needs classes"):
+        build(replace(DATA, output=ValueOutput()), None, BuildOptions(monotone=("age:up",)))
