@@ -33,7 +33,9 @@ class PricePath:
     def within(self, ands: int) -> Circuit:
         if ands not in self.fitted:
             self.fitted[ands] = self._fit(ands)
-        return self.fitted[ands][1].circuit()
+        circuit = self.fitted[ands][1].circuit()
+        # A search may count its first rule as free, but a request for nothing must be met.
+        return self.stops[0][1].circuit() if not ands and circuit.estimate_ands() else circuit
 
     def _fit(self, ands: int) -> tuple[float, Search]:
         # A size close to one that is already polished starts from that one.
