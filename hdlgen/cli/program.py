@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import pkgutil
+import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,8 @@ def make_parser() -> argparse.ArgumentParser:
         command = choices.add_parser(
             name, help=about.splitlines()[0], description=about, allow_abbrev=False
         )
+        # No flag starts with a digit, so `--classes -1,1` gives a value, as it does in Python 3.14.
+        command._negative_number_matcher = re.compile(r"-\.?\d")
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.set_defaults(run_command=module.run)

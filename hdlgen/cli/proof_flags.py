@@ -2,10 +2,7 @@
 
 import argparse
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING
-
-from hdlgen.cli.table_output import check_output
 
 if TYPE_CHECKING:
     from hdlgen.flow.folder import BuildFolder
@@ -32,12 +29,6 @@ def open_subject(args: argparse.Namespace) -> tuple["BuildFolder", "Subject"]:
 
     folder = BuildFolder(args.folder)
     return folder, Subject(folder.circuit, folder.aig)
-
-
-def refuse_own_files(args: argparse.Namespace, output: Path | None) -> None:
-    """Refuse to write over the build's files, or over the table if the command has one."""
-    table = getattr(args, "data", None) or args.folder
-    check_output(argparse.Namespace(folder=args.folder, data=table, output=output))
 
 
 def domain_lines(domain: dict[str, str]) -> list[str]:

@@ -50,16 +50,16 @@ def _scorecard_lines(summary: Summary) -> list[str]:
 
 
 def _recall_lines(summary: Summary) -> list[str]:
-    return [
-        f"Recall of {name!r}, to be at least {set_at['floor']:.1%}: {set_at['validation_recall']:.1%} "
-        f"on {set_at['validation_rows']:,} validation rows"
-        + (
-            ""
-            if set_at["recall"] is None
-            else f", {set_at['recall']:.1%} on the {summary['scored_on']}"
+    lines = []
+    for name, found in summary.get("min_recall", {}).items():
+        line = (
+            f"Recall of {name!r}, to be at least {found['floor']:.1%}: "
+            f"{found['validation_recall']:.1%} on {found['validation_rows']:,} validation rows"
         )
-        for name, set_at in summary.get("min_recall", {}).items()
-    ]
+        if found["recall"] is not None:
+            line += f", {found['recall']:.1%} on the {summary['scored_on']}"
+        lines.append(line)
+    return lines
 
 
 def _guarantee_lines(summary: Summary) -> list[str]:

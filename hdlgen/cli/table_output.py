@@ -1,4 +1,4 @@
-"""What `encode` and `predict` share: a table that goes to a file or to standard output."""
+"""What the commands share that write a file which the user names."""
 
 import argparse
 from pathlib import Path
@@ -18,12 +18,16 @@ def add_output_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_output(args: argparse.Namespace) -> None:
-    """Refuse to replace a file that the command reads."""
-    inputs = [args.data, args.folder, *(args.folder / n for n in (MODEL, SUMMARY, AIGER, VERILOG))]
-    for path in inputs if args.output and args.output.exists() else ():
-        if path.exists() and path.samefile(args.output):
-            raise InputError(f"-o {args.output} would replace {path}; choose another file")
+def check_output(output: Path | None, folder: Path, *read: Path | None, flag: str = "-o") -> None:
+    """Refuse to replace a build folder's own files, or any other file that the command reads."""
+    if output is None:
+        return
+    folder = folder.parent if folder.name == MODEL else folder
+    own = [folder, *(folder / name for name in (MODEL, SUMMARY, AIGER, VERILOG))]
+    for path in [*filter(None, read), *own]:
+        is_same = path.exists() and output.exists() and path.samefile(output)
+        if is_same or path.resolve() == output.resolve():
+            raise InputError(f"{flag} {output} would replace {path}; choose another file")
 
 
 def table_outcome(frame: "pd.DataFrame", output: Path | None, data: dict[str, Any]) -> Outcome:

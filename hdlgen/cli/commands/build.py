@@ -13,14 +13,16 @@ from hdlgen.cli.build_flags import (
 from hdlgen.cli.model_flags import add_model_flags, build_from_model, require_model_for_its_flags
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
+from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError
 from hdlgen.flow.options import TARGETS
-from hdlgen.flow.saving import check_folder, replace_files, write_file
+from hdlgen.flow.saving import MODEL, add_files, check_folder, replace_files, write_file
 
 if TYPE_CHECKING:
     from hdlgen.data.dataset import Dataset
 
 HOLDOUT = 0.2
+UNBUILT = "unbuilt"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +63,7 @@ def run(args: argparse.Namespace) -> Outcome:
     options = build_options(args)
     check_module_name(args.name)
     check_folder(args.output)
+    _check_holdout_file(args)
     require_model_for_its_flags(args)
     share = HOLDOUT if args.holdout is None else args.holdout
     try:
@@ -69,8 +72,8 @@ def run(args: argparse.Namespace) -> Outcome:
         else:
             built = build(*read_split(args, share), options, table_options(args))
     except UnbuiltError as error:
-        replace_files(args.output, error.files)
-        raise InputError(f"{error}. The trained model is kept in {args.output}") from None
+        kept = _keep_unbuilt(args.output, error.files)
+        raise InputError(f"{error}. The trained model is kept in {kept}") from None
     files = built.save(args.output, args.target or TARGETS, args.name)
     if args.save_holdout:
         rows = "".join(f"{row}\n" for row in built.holdout_rows)
@@ -78,6 +81,23 @@ def run(args: argparse.Namespace) -> Outcome:
         files.append(args.save_holdout)
     text = f"{summary_text(built.summary)}\nWrote {', '.join(map(str, files))}"
     return Outcome(text, built.summary | {"files": files})
+
+
+def _check_holdout_file(args: argparse.Namespace) -> None:
+    if args.save_holdout and args.test:
+        raise InputError("with --test no row of DATA is held out; leave --save-holdout out")
+    check_output(args.save_holdout, args.output, args.data, args.model, flag="--save-holdout")
+    if args.save_holdout and args.save_holdout.is_dir():
+        raise InputError(f"--save-holdout {args.save_holdout} is a folder; name a file")
+
+
+def _keep_unbuilt(folder: Path, files: dict[str, bytes]) -> Path:
+    """The build has failed, so an earlier one in the folder stays whole."""
+    if not (folder / MODEL).exists():
+        replace_files(folder, files)
+        return folder
+    add_files(folder, {f"{UNBUILT}/{name}": data for name, data in files.items()})
+    return folder / UNBUILT
 
 
 def read_split(args: argparse.Namespace, share: float) -> tuple["Dataset", "Dataset | None"]:

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.data.reading import read_rows
     from hdlgen.flow.folder import load
 
-    check_output(args)
+    check_output(args.output, args.folder, args.data)
     circuit = load(args.folder)
     rows = read_rows(args.data, circuit, table_options(args))
     ports = [port.name for port in circuit.encoding.ports]

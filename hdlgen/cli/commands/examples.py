@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import add_seconds_flag, domain_lines, open_subject, refuse_own_files
-from hdlgen.cli.table_output import add_output_flag, table_outcome
+from hdlgen.cli.proof_flags import add_seconds_flag, domain_lines, open_subject
+from hdlgen.cli.table_output import add_output_flag, check_output, table_outcome
 from hdlgen.errors import InputError, UndecidedError
 from hdlgen.progress import log
 
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> Outcome:
         raise InputError(f"-n is {args.n}, but must be from 1 to {MOST_EXAMPLES:,}")
     if args.seed < 0:
         raise InputError(f"--seed is {args.seed}, but must be a whole number from 0")
-    refuse_own_files(args, args.output)
+    check_output(args.output, args.folder)
     _, subject = open_subject(args)
     wanted = class_index(args.wanted, subject.circuit.class_output("`hdlgen examples`"))
     where = AllOf(tuple(parse_condition(text, subject.circuit.encoding) for text in args.where))

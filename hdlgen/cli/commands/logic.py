@@ -6,8 +6,9 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import add_seconds_flag, open_subject, refuse_own_files
+from hdlgen.cli.proof_flags import add_seconds_flag, open_subject
 from hdlgen.cli.table_flags import add_reading_flags, table_options
+from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError, UndecidedError, listed
 from hdlgen.flow.saving import write_file
 
@@ -70,8 +71,8 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise InputError("--class goes with --dimacs FILE for the whole circuit, without --block")
     if args.draw and args.draw.suffix.lower() not in PICTURES:
         raise InputError(f"--draw {args.draw} must end in one of {listed(PICTURES)}")
-    for output in (args.draw, args.dimacs):
-        refuse_own_files(args, output)
+    check_output(args.draw, args.folder, args.data, flag="--draw")
+    check_output(args.dimacs, args.folder, args.data, flag="--dimacs")
 
 
 def _blocks(circuit: "Circuit") -> Section:

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.data.reading import read_rows
     from hdlgen.flow.folder import BuildFolder
 
-    check_output(args)
+    check_output(args.output, args.folder, args.data)
     if PREDICTION in args.keep:
         raise InputError(f"--keep {PREDICTION} clashes with the new column; rename it in the table")
     folder = BuildFolder(args.folder)

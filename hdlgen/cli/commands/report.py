@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import open_subject, refuse_own_files
+from hdlgen.cli.proof_flags import open_subject
 from hdlgen.cli.table_flags import add_label_flag, add_reading_flags, table_options
+from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError
 from hdlgen.flow.saving import add_files, write_file
 
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
     if args.include_rows < 0 or (args.include_rows and not args.data):
         raise InputError("--include-rows needs a count from 0, and --data TABLE to take them from")
-    refuse_own_files(args, args.output)
+    check_output(args.output, args.folder, args.data)
     folder, subject = open_subject(args)
     measured, included, output = None, [], subject.circuit.output
     if args.data:

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.flow.folder import BuildFolder
     from hdlgen.flow.fpga import ask_rows, connect
 
-    check_output(args)
+    check_output(args.output, args.folder, args.data)
     folder = BuildFolder(args.folder)
     rows = read_rows(args.data, folder.circuit, table_options(args)).features[: args.rows]
     with connect(folder, args.port, args.baud, args.timeout) as link:

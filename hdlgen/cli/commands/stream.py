@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
     if args.stages and args.mhz:
         raise InputError("--stages and --mhz both set the number of stages; give one of them")
-    check_output(argparse.Namespace(**vars(args), data=args.folder))
+    check_output(args.output, args.folder)
     folder = BuildFolder(args.folder)
     stages = args.stages or 1
     if args.mhz:

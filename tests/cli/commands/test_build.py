@@ -7,8 +7,13 @@ import pandas as pd
 import pytest
 
 from hdlgen import load
+from hdlgen.circuit.learned import Learned
+from hdlgen.cli.program import make_parser
 from hdlgen.flow.folder import BuildFolder
+from hdlgen.flow.saving import MANIFEST
 from hdlgen.logic.aiger import from_aiger
+from hdlgen.synth.netlist import Netlist
+from tests.samples import files_in, scorecard
 
 
 def aig_in(folder):
@@ -79,6 +84,17 @@ def test_columns_that_never_vary_give_a_constant_and_a_warning(hdlgen, tmp_path)
     assert ran.json["ands"] == 0 and "collapsed to a constant" in ran.err
 
 
+@pytest.mark.parametrize("budget", [0, 1])
+def test_some_circuit_fits_any_budget(hdlgen, tmp_path, budget):
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=16).round(2)
+    table = pd.DataFrame({"a": levels, "b": rng.integers(0, 9, 16), "y": levels > 0})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    flags = ["--max-gates", budget, "--target", "aiger", "-o", tmp_path / "out"]
+    assert hdlgen("build", tmp_path / "t.csv", *flags).code == 0
+    assert aig_in(tmp_path / "out").ands <= budget
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -104,3 +120,43 @@ def test_bad_options_get_one_message_and_write_nothing(
     ran = hdlgen("build", patients_csv, "-o", tmp_path / "out", *flags)
     assert (ran.code, ran.out) == (2, "") and message in ran.err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--save-holdout", "patients.csv"], "would replace"),
+        (["--save-holdout", "out/model.json"], "would replace"),
+        (["--save-holdout", "."], "is a folder"),
+        (["--save-holdout", "rows.csv", "--test", "patients.csv"], "no row of DATA is held out"),
+    ],
+)
+def test_saving_the_holdout_destroys_nothing(
+    hdlgen, patients_csv, tmp_path, monkeypatch, flags, message
+):
+    monkeypatch.chdir(tmp_path)
+    before = files_in(tmp_path)
+    ran = hdlgen("build", patients_csv, *flags)
+    assert ran.code == 2 and message in ran.err
+    assert files_in(tmp_path) == before
+
+
+def test_a_model_too_large_for_gates_leaves_the_previous_build_whole(
+    hdlgen, patients_csv, scorecard_folder, monkeypatch
+):
+    before = files_in(scorecard_folder)
+    del before[MANIFEST]
+    monkeypatch.setattr("hdlgen.flow.build.learn", lambda *_: Learned(scorecard(oldest=33)))
+    monkeypatch.setattr("hdlgen.flow.budget.netlist_of", Netlist)
+    monkeypatch.setattr("hdlgen.synth.netlist.MOST_ANDS", 1)
+    ran = hdlgen("build", patients_csv, "-o", scorecard_folder)
+    assert ran.code == 2 and f"kept in {scorecard_folder / 'unbuilt'}" in ran.err
+    assert before.items() <= files_in(scorecard_folder).items()
+    assert load(scorecard_folder / "unbuilt") == scorecard(oldest=33)
+
+
+def test_a_value_may_start_with_a_minus_sign():
+    flags = ["--classes", "-1,1", "--missing", "-200,-999", "--min-recall", "-1=0.9"]
+    args = make_parser().parse_args(["build", *flags])
+    assert (args.classes, args.missing) == (["-1", "1"], ["-200", "-999"])
+    assert args.min_recall == [("-1", 0.9)]
