@@ -147,7 +147,8 @@ class _Sharer:
 
     def live_uses(self, pattern: Pattern) -> list[tuple[int, Addend, Addend]]:
         """The uses whose addends are still there, and that don't overlap each other."""
-        live, taken = [], set()
+        live = []
+        taken: set[tuple[int, Addend]] = set()
         for output, one, other in self.uses[pattern]:
             pair = {(output, one), (output, other)}
             if one in self.rows[output] and other in self.rows[output] and not pair & taken:

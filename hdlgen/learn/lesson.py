@@ -48,7 +48,7 @@ def labelled_lesson(
     output: ClassOutput,
     codes: Codes,
     targets: Indices,
-    shares: Floats | None = None,
+    shares: NDArray[np.float64] | None = None,
 ) -> Lesson:
     """The rows and their labels alone. Each class weighs its share, or else all weigh the same."""
     weights = (1.0 if shares is None else shares[targets]) / np.bincount(targets)[targets]
@@ -93,7 +93,7 @@ def _variations(real: Lesson, parents: Indices, rng: np.random.Generator) -> Cod
         return codes
     partners, distances = _partners(real, parents, rng)
     for column in real.encoding.columns:
-        wires = [real.encoding.wires[port.name] for port in column.ports]
+        wires = np.array([real.encoding.wires[port.name] for port in column.ports])
         swapped = np.flatnonzero(rng.random(len(parents)) < SWAPPED_SHARE)
         codes[np.ix_(swapped, wires)] = real.codes[np.ix_(partners[swapped], wires)]
         if isinstance(column, NumberColumn) and column.domain.width > 1:

@@ -135,7 +135,7 @@ class Panel:
         points = (points - self.centre) / self.spread
         with _quietly():
             self.members = {
-                name: _member(name, *points.shape, self.class_count, seed).fit(
+                name: _member(name, len(points), points.shape[1], self.class_count, seed).fit(
                     points, targets, sample_weight=weights
                 )
                 for name in track(names, "training teachers")

@@ -212,7 +212,7 @@ def _best_literal(move: int, sums: Floats, totals: Floats, charges: Floats) -> t
             best, best_gain = 2 * question, base + earned - charges[2 * question]
         if opposite - earned - charges[2 * question + 1] > best_gain:
             best, best_gain = 2 * question + 1, opposite - earned - charges[2 * question + 1]
-    return best, best_gain
+    return best, float(best_gain)
 
 
 @njit(cache=True)

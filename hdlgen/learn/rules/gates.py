@@ -39,7 +39,7 @@ def formula_wires(
 ) -> list[tuple[int, bool]]:
     """Build the formulas. Each is a wire, and whether the formula is that wire's negation."""
     asked = sorted({int(q) for formula in formulas for q in questions_in(formula)})
-    items, wires = bench.questions.items, {}
+    items, wires = bench.questions.items, dict[int, int]()
     compared = [q for q in asked if not items[q].equals]
     tests = Thresholds(tuple(items[q].code for q in compared))
     wires |= dict(
@@ -56,7 +56,11 @@ def formula_wires(
     )
     roots = [_parsed(formula, wires) for formula in formulas]
     built = _build_gates(builder, [gate for gate, _ in roots])
-    return [(built.get(gate, gate), negated) for gate, negated in roots]
+    return [(_wire(gate, built), negated) for gate, negated in roots]
+
+
+def _wire(part: _Gate | int, built: dict[_Gate, int]) -> int:
+    return built[part] if isinstance(part, _Gate) else part
 
 
 def _parsed(formula: Formula, wires: dict[int, int]) -> tuple[_Gate | int, bool]:
@@ -66,7 +70,7 @@ def _parsed(formula: Formula, wires: dict[int, int]) -> tuple[_Gate | int, bool]
         if token >= 0:
             stack.append((wires[token >> 1], bool(token & 1)))
             continue
-        operands = []
+        operands: list[tuple[_Gate | int, bool]] = []
         for operand, negated in (stack.pop(-2), stack.pop()):
             negated ^= token == OR
             if (
@@ -83,16 +87,16 @@ def _parsed(formula: Formula, wires: dict[int, int]) -> tuple[_Gate | int, bool]
     return stack[0]
 
 
-def _build_gates(builder: Builder, roots: list[_Gate | int]) -> dict[_Gate | int, int]:
+def _build_gates(builder: Builder, roots: list[_Gate | int]) -> dict[_Gate, int]:
     """A block of clauses, and one of XORs, for each depth."""
     gates = [root for root in roots if isinstance(root, _Gate)]
     for gate in gates:
         gates += [part for part, _ in gate.operands if isinstance(part, _Gate)]
-    wires: dict[_Gate | int, int] = {}
+    wires: dict[_Gate, int] = {}
     for depth, operator in sorted({gate[:2] for gate in gates}):
         layer = list(dict.fromkeys(gate for gate in gates if gate[:2] == (depth, operator)))
         operands = [
-            [(wires.get(part, part), negated) for part, negated in gate.operands] for gate in layer
+            [(_wire(part, wires), negated) for part, negated in gate.operands] for gate in layer
         ]
         inputs = {
             wire: k for k, wire in enumerate(sorted({wire for row in operands for wire, _ in row}))

@@ -83,7 +83,8 @@ def _sharpened(probabilities: Floats) -> Floats:
     Gates then go into the boundary between the classes, and not into copying probabilities.
     """
     runner_up = np.partition(probabilities, -2, axis=1)[:, -2:-1]
-    return probabilities - np.float32(SHARPENING) * np.minimum(probabilities, runner_up)
+    doubt = np.float32(SHARPENING) * np.minimum(probabilities, runner_up)
+    return (probabilities - doubt).astype(np.float32, copy=False)
 
 
 def questions_in(formula: Formula) -> Indices:
