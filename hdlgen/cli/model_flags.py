@@ -51,7 +51,7 @@ def build_from_model(
 ) -> "Built":
     from dataclasses import replace
 
-    from hdlgen.flow.build import finish, refuse_monotone, split_off
+    from hdlgen.flow.build import finish, refuse_monotone, split_off, with_monotone_cost
     from hdlgen.flow.convert import import_model
     from hdlgen.flow.guarantees import Guarantees
     from hdlgen.flow.model_rows import read_calibration, read_model_test
@@ -66,8 +66,12 @@ def build_from_model(
     training, held = split_off(data, 0 if args.test else holdout, args.seed)
     if args.test:
         held = read_model_test(imported, args.test, data, reading)
-    guarantees = Guarantees(options, training)
-    learned = import_model(imported, training, guarantees.learning_options())
-    if reading.label is None:
-        learned = replace(learned, notes=(*learned.notes, UNLABELLED))
-    return finish(learned, training, held, options, reading, guarantees=guarantees)
+
+    def built_with(options: BuildOptions) -> "Built":
+        guarantees = Guarantees(options, training)
+        learned = import_model(imported, training, guarantees.learning_options())
+        if reading.label is None:
+            learned = replace(learned, notes=(*learned.notes, UNLABELLED))
+        return finish(learned, training, held, options, reading, guarantees=guarantees)
+
+    return with_monotone_cost(built_with(options), built_with, options, held or training)

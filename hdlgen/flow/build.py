@@ -1,7 +1,8 @@
 """From rows to a checked circuit and its summary."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -86,10 +87,17 @@ def build(
         lessons, validation = split_off(training, VALIDATION_SHARE, options.seed)
     learned = learn(lessons, guarantees.learning_options())
     built = finish(learned, lessons, holdout, options, reading, validation, guarantees)
+    again = partial(build, training, holdout, reading=reading)
+    return with_monotone_cost(built, again, options, holdout or lessons)
+
+
+def with_monotone_cost(
+    built: Built, again: Callable[[BuildOptions], Built], options: BuildOptions, scored: Dataset
+) -> Built:
     if options.monotone:
         log.info("building again without --monotone, to measure what it costs")
-        free = build(training, holdout, replace(options, monotone=()), reading)
-        built.summary["costs"]["monotone"] = cost(built.netlist, free.netlist, holdout or lessons)
+        free = again(replace(options, monotone=()))
+        built.summary["costs"]["monotone"] = cost(built.netlist, free.netlist, scored)
     return built
 
 

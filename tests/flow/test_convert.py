@@ -141,6 +141,14 @@ def test_a_model_beyond_the_budget_is_distilled(build):
     assert "Distilled RandomForestClassifier, as it is too large for 60 ANDs" in text
 
 
+def test_a_distilled_model_is_proved_monotone_and_the_cost_is_given(build):
+    model = DecisionTreeClassifier(max_depth=2).fit(TABLE, WORDS)
+    flags = "--method", "rules", "--monotone", "dose:up:yes", "--max-gates", "15"
+    summary, text = build(TABLE[:30], model, *flags)
+    assert summary["guarantees"][0]["status"] == "proved" and "Cost of monotonicity" in text
+    assert summary["costs"]["monotone"]["with"]["ands"] == summary["ands"]
+
+
 def test_rows_that_all_get_one_class_cannot_stand_for_labels():
     model = DecisionTreeClassifier().fit(TABLE, WORDS)
     with pytest.raises(hdlgen.InputError, match="every calibration row the class 'no'"):
