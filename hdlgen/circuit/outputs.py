@@ -48,6 +48,10 @@ class ClassOutput(_Output, frozen=True, tag="class"):
         alike = len({type(label) for label in self.classes}) == 1
         return np.array(self.classes, dtype=None if alike else object)[codes.astype(np.int64)]
 
+    def as_targets(self, codes: NDArray[Any]) -> NDArray[Any]:
+        """The codes in the form of a dataset's targets, to be scored against them."""
+        return codes
+
 
 class ValueOutput(_Output, frozen=True, tag="value"):
     """The port `value` carries a code, and the prediction is `code * scale + offset`."""
@@ -59,6 +63,9 @@ class ValueOutput(_Output, frozen=True, tag="value"):
 
     def decode(self, codes: NDArray[Any]) -> NDArray[Any]:
         return codes.astype(np.float64) * self.scale + self.offset
+
+    def as_targets(self, codes: NDArray[Any]) -> NDArray[Any]:
+        return self.decode(codes)
 
 
 Output = ClassOutput | ValueOutput

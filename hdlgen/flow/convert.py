@@ -20,7 +20,7 @@ from hdlgen.data.dataset import Dataset
 from hdlgen.errors import InputError, listed
 from hdlgen.flow.budget import fit_budget, netlist_of
 from hdlgen.flow.methods import learn, takes
-from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.options import PAPER_ROUTES, BuildOptions
 from hdlgen.importers.faithful import convert_faithfully
 from hdlgen.importers.features import Floats
 from hdlgen.importers.files import load_model
@@ -31,7 +31,6 @@ from hdlgen.importers.paper_network import paper_network
 from hdlgen.importers.tables import plain_rows
 from hdlgen.progress import log
 
-PAPER_ROUTES = ("arithmetic", "forest", "logicnet")
 # Synthesis is not worth trying on a model, or an estimate, this many times beyond the budget.
 HOPELESS = 4
 # A number column with no more values than this may hold codes that a teacher's encoder knows.

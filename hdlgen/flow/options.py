@@ -17,6 +17,7 @@ METHODS = {
     "logicnet": "hdlgen.learn.paper",
     "tsetlin": "hdlgen.learn.tsetlin",
 }
+PAPER_ROUTES = ("arithmetic", "forest", "logicnet")
 METRICS = ("balanced_accuracy", "accuracy")
 TARGETS = ("aiger", "verilog")
 PROOF_SECONDS = 100.0

@@ -10,7 +10,7 @@ from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.scorecards import scorecard
 from hdlgen.data.dataset import Dataset
 from hdlgen.flow.export import size_summary
-from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.options import PAPER_ROUTES, BuildOptions
 from hdlgen.progress import log
 from hdlgen.report.performance import performance
 from hdlgen.synth.netlist import Netlist
@@ -26,10 +26,9 @@ def summarise(
 ) -> dict[str, Any]:
     circuit, scored = netlist.circuit, training if holdout is None else holdout
     runner = AigRunner(circuit, netlist.aig)
-    answers = runner.on_rows(scored.features)
-    _warn_if_constant(runner, answers, training)
-    if not isinstance(circuit.output, ClassOutput):
-        answers = circuit.output.decode(answers)
+    codes = runner.on_rows(scored.features)
+    _warn_if_constant(runner, codes, training, circuit.method)
+    answers = circuit.output.as_targets(codes)
     summary = size_summary(netlist) | {
         "seed": options.seed,
         "max_gates": options.max_gates,
@@ -48,9 +47,12 @@ def summarise(
     return summary | {"notes": list(learned.notes), **learned.details}
 
 
-def _warn_if_constant(runner: AigRunner, answers: NDArray[Any], training: Dataset) -> None:
+def _warn_if_constant(
+    runner: AigRunner, answers: NDArray[Any], training: Dataset, method: str
+) -> None:
     if len({*answers}) == 1 and len({*answers, *runner.on_rows(training.features)}) == 1:
         log.warning(
             "the circuit has collapsed to a constant: it gives every row the same answer. "
-            "Try a larger budget, a finer --quant or another method"
+            "Try %s or another method",
+            "a finer --quant" if method in PAPER_ROUTES else "a larger budget",
         )

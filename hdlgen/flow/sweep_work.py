@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.options import TableOptions
@@ -70,9 +69,8 @@ def build_point(study: Study, point: Point, network: bytes | None, key: str) -> 
         with _kept_warnings() as warnings:
             built = _build(study, point, network)
         circuit, rows = built.circuit, study.validation
-        answers = AigRunner(circuit, built.netlist.aig).on_rows(rows.features)
-        if not isinstance(circuit.output, ClassOutput):
-            answers = circuit.output.decode(answers)
+        codes = AigRunner(circuit, built.netlist.aig).on_rows(rows.features)
+        answers = circuit.output.as_targets(codes)
         extra = {
             "key": key,
             "validation": performance(rows.targets, answers, rows.output),

@@ -29,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.circuit import ClassOutput
     from hdlgen.data.reading import read_rows
     from hdlgen.flow.folder import BuildFolder
     from hdlgen.report.performance import performance, performance_text
@@ -41,8 +40,7 @@ def run(args: argparse.Namespace) -> Outcome:
     subgroups = (
         _subgroups(rows.categories(args.by)[data.features.index], args.by) if args.by else {}
     )
-    codes = folder.run(data.features)
-    predicted = codes if isinstance(output, ClassOutput) else output.decode(codes)
+    predicted = output.as_targets(folder.run(data.features))
     result = performance(data.targets, predicted, output)
     parts = {n: performance(data.targets[at], predicted[at], output) for n, at in subgroups.items()}
     texts = [f"{args.by} = {name}\n{performance_text(part)}" for name, part in parts.items()]

@@ -34,7 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.circuit import ClassOutput
     from hdlgen.data.reading import read_rows
     from hdlgen.flow.proofs import remembered
     from hdlgen.formal.fields import raw_row
@@ -49,8 +48,7 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.data:
         rows = read_rows(args.data, subject.circuit, table_options(args))
         data = rows.labelled("; name the column with --label")
-        codes = subject.runner.on_rows(data.features)
-        answers = codes if isinstance(output, ClassOutput) else output.decode(codes)
+        answers = output.as_targets(subject.runner.on_rows(data.features))
         measured = f"the table {args.data.name}", performance(data.targets, answers, output)
         included = [raw_row(rows.features, at) for at in range(min(args.include_rows, len(rows)))]
     page = report_page(subject, folder.summary, remembered(folder), measured, included)
