@@ -12,7 +12,7 @@ from hdlgen.circuit.learned import Learned, Reference
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Ranges, fit_encoding
 from hdlgen.learn.compact.path import PruningPath
-from hdlgen.learn.course import Course
+from hdlgen.learn.course import KNEE_GAIN, Course
 from hdlgen.learn.lesson import Floats, Lesson, design_matrix, taught_lesson
 from hdlgen.learn.setting_checks import require_count
 from hdlgen.progress import log
@@ -20,8 +20,6 @@ from hdlgen.progress import log
 __all__ = ["compact_family", "learn_compact"]
 
 SIZES_WITHOUT_BUDGET = [4096 >> halvings for halvings in range(7)]
-# With no budget, doubling the gates must gain this much.
-KNEE_GAIN = 0.004
 MOST_MADE_UP_ROWS, MOST_MADE_UP_CELLS = 150_000, 120_000_000
 TEACHER_NEURONS = 256
 SOFTENING = 0.7  # a power of the probabilities, since a network is too sure of its own rows
