@@ -1,4 +1,4 @@
-"""Learn the IWLS 2020 functions from their train and valid files, and score them on their test files.
+"""Learn the IWLS 2020 functions from their train and valid files; score on their test files.
 
 python benchmarks/iwls.py REFERENCE [--budget 2000]
 """

@@ -225,7 +225,12 @@ def _shortlist(
     curve = [c for c in by_score if all(o.size > c.size for o in by_score[: by_score.index(c)])]
     if max_gates is not None:
         curve = [c for c in curve if scores[c] >= scores[by_score[0]] - tie_margin(marks, course)]
-    return list(dict.fromkeys([*kept, *curve]))
+    shortlist = list(dict.fromkeys([*kept, *curve]))
+    if max_gates is None:
+        return shortlist
+    # The budget search can trim a few gates, but in a tiny budget estimates may be far off.
+    near = [c for c in shortlist if netlist_of(c.circuit).aig.ands <= 1.15 * max_gates]
+    return near or shortlist
 
 
 def _measured(candidate: Candidate, course: Course) -> dict[str, Any]:
