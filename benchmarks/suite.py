@@ -8,15 +8,13 @@ CSV as it arrives, and a second run with the same --work folder skips what is th
 
 import argparse
 import json
-import os
 import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import pandas as pd
+from measuring import timed
 
 TABLES = "support2,ctg,thyroid_ann,breast_cancer,pima,heart_cleveland,phoneme,pendigits"
 HDLGEN = [sys.executable, "-m", "hdlgen"]
@@ -30,21 +28,10 @@ def output_of(*command):
 
 
 def built(table, folder, flags):
-    """A build's summary, and its time and peak memory, tools included."""
-    start = time.monotonic()
-    command = list(map(str, [*HDLGEN, "build", table, "-o", folder, "--json", *flags]))
-    with TemporaryFile("w+") as messages:
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=messages)
-        summary = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            messages.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{messages.read()[-2000:]}")
-    return json.loads(summary), {
-        "wall_s": round(time.monotonic() - start, 1),
-        "cpu_s": round(usage.ru_utime + usage.ru_stime, 1),
-        "peak_gb": round(usage.ru_maxrss / 1e6, 2),
-    }
+    """A build's summary, and its time and peak memory."""
+    run = timed("build", table, "-o", folder, *flags)
+    costs = {"wall_s": run.wall, "cpu_s": run.cpu, "peak_gb": run.peak_gb}
+    return run.answer, {name: round(cost, 2) for name, cost in costs.items()}
 
 
 def score(reference, train, test, folder, flags):
