@@ -50,6 +50,11 @@ def mnist(data):
     return images(data / "images/mnist.npz")
 
 
+def third_of_mnist(data):
+    training, test = mnist(data)
+    return training.take(np.arange(20_000)), test
+
+
 def cifar2(data):
     return images(data / "images/cifar10_subset_jpeg.npz", lambda y: np.isin(y, VEHICLES))
 
@@ -68,8 +73,8 @@ def hex_games(_):
 
 EXPERIMENTS = {
     "mnist": (mnist, {"clauses": 200, "epochs": 20}),
-    "conv": (mnist, {"clauses": 40, "epochs": 10, "patch": (10, 10)}),
-    "cifar2": (cifar2, {"clauses": 40, "epochs": 30, "patch": (3, 3), "specificity": 10}),
+    "conv": (third_of_mnist, {"clauses": 40, "epochs": 10, "patch": (10, 10)}),
+    "cifar2": (cifar2, {"clauses": 40, "epochs": 20, "patch": (3, 3), "specificity": 10}),
     "trec6": (trec6, {"clauses": 200, "epochs": 55, "text": "text"}),
     "energy": (energy, {"clauses": 40}),
     "hex": (hex_games, {"clauses": 200, "epochs": 50}),
@@ -100,9 +105,9 @@ def sweep(title, parts, budgets, most_ands, **settings):
 
 
 def clustering(data):
-    """Means over two seeds, on every zero and one among the training images."""
+    """Means over two seeds, on the first 2,000 zeros and ones among the training images."""
     file = np.load(data / "images/mnist.npz")
-    kept = file["y_train"] < 2
+    kept = np.flatnonzero(file["y_train"] < 2)[:2000]
     rows = dataset_from_arrays(file["x_train"][kept], file["y_train"][kept])
     print("budget | CPU seconds | clusters | purity | purity of two | literals in a pattern")
     for budget in (1, 4, 16, 64, 1200, None):
@@ -128,9 +133,9 @@ def main():
         if name == "cluster":
             clustering(args.data)
         elif name == "grid":
-            parts = mnist(args.data)
-            for clauses in 20, 60:
-                sweep(name, parts, BUDGETS[::2], args.most_ands, clauses=clauses, epochs=20)
+            parts = third_of_mnist(args.data)
+            for clauses in 20, 100, 500:
+                sweep(name, parts, (1, 4, 16), 0, clauses=clauses, epochs=10)
         else:
             read, settings = EXPERIMENTS[name]
             sweep(name, read(args.data), BUDGETS, args.most_ands, **settings)
