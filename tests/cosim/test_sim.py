@@ -88,7 +88,7 @@ def test_amaranth_serves_where_nothing_else_is_installed(hdlgen, scorecard_folde
 def test_an_old_verilator_is_refused(hdlgen, scorecard_folder, tmp_path, monkeypatch):
     (tmp_path / "verilator").write_text("#!/bin/sh\necho Verilator 5.006 2023-01-22\n")
     (tmp_path / "verilator").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setattr(finding, "search_path", lambda: str(tmp_path))
     ran = hdlgen("sim", scorecard_folder, "--simulator", "verilator")
     assert ran.code == 3
     assert "5.006 is too old" in ran.err
