@@ -14,6 +14,7 @@ from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Ranges, fit_encoding, text_column
+from hdlgen.errors import InputError
 from hdlgen.flow.budget import netlist_of
 from hdlgen.flow.choosing import TIE, Marks, advantages, choose, tie_margin
 from hdlgen.flow.families import Family, Within, network_family, rule_families
@@ -74,6 +75,10 @@ def learn_auto(
     max_tests: int | None = None,
 ) -> Learned:
     """The best circuit of any kind that suits the data."""
+    if max_tests is not None and not isinstance(data.output, ClassOutput):
+        raise InputError(
+            "--max-tests needs classes; for regression use --method tsetlin --literal-budget N"
+        )
     # Measured: Tsetlin machines win on text, and lose on other tables. Only they learn values.
     suits_tsetlin = not isinstance(data.output, ClassOutput) or (text and not teacher)
     if suits_tsetlin and not monotone and max_tests is None:

@@ -106,3 +106,10 @@ def test_bad_input_writes_nothing(build, tmp_path, flags, message):
     ran = build(table.assign(dose=np.where(table.age > 50, "high", "low")), *flags)
     assert (ran.code, (tmp_path / "out").exists()) == (2, False)
     assert message in ran.err
+
+
+def test_a_limit_on_tests_names_what_regression_takes_instead(hdlgen, tmp_path):
+    doses(60).to_csv(tmp_path / "t.csv", index=False)
+    flags = "--task", "regression", "--max-tests", 2, "-o", tmp_path / "out"
+    ran = hdlgen("build", tmp_path / "t.csv", *flags)
+    assert (ran.code, "--literal-budget" in ran.err) == (2, True)
