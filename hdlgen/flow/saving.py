@@ -42,10 +42,15 @@ def check_folder(folder: Path, names: Iterable[str] = _CORE_FILES) -> None:
             )
 
 
-def add_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Add files made from the folder's model, which the next build will remove."""
+def add_files(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str] = ()) -> None:
+    """Add files made from the folder's model, which the next build will remove.
+
+    Those `outdated` files that hdlgen wrote, and doesn't write again now, are removed.
+    """
     check_folder(folder, files)
-    _commit(folder, _with_manifest(files, _manifest(folder)))
+    listed = _manifest(folder)
+    stale = [name for name in outdated if _is_intact(folder, name, listed.get(name, ""))]
+    _commit(folder, _with_manifest(files, listed), [name for name in stale if name not in files])
 
 
 def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -37,6 +37,15 @@ def test_zeros_and_ones_are_told_apart_without_labels(hdlgen, tmp_path):
     assert Image.open(tmp_path / "without/patterns.png").format == "PNG"
 
 
+def test_an_earlier_runs_pictures_are_removed(hdlgen, tmp_path):
+    table, _ = noisy_copies([0.5, 0.5], bits=36)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    np.savez(tmp_path / "t.npz", x=table.to_numpy().reshape(-1, 6, 6))
+    for name, has_pictures in [("t.npz", True), ("t.csv", False)]:
+        assert hdlgen("cluster", tmp_path / name, "-o", tmp_path / "out").code == 0
+        assert (tmp_path / "out/patterns.png").exists() == has_pictures
+
+
 def test_a_tables_patterns_describe_its_clusters(hdlgen, tmp_path):
     table, kinds = noisy_copies([0.5, 0.5])
     table.assign(kind=kinds).to_csv(tmp_path / "t.csv", index=False)

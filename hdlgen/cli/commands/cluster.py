@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> Outcome:
     rows = pd.DataFrame({"row": features.index, "cluster": clustering.assignments})
     files = {ROWS: csv_bytes(rows), PATTERNS: f"{_text(result, max(lengths))}\n".encode()}
     files |= {PICTURES: clustering.pictures()} if image else {}
-    add_files(args.output, files)
+    add_files(args.output, files, outdated=[PICTURES])
     paths = [args.output / name for name in files]
     text = f"{_text(result, SHOWN_LITERALS)}\n\nWrote {', '.join(map(str, paths))}"
     return Outcome(text, result | {"files": paths})
