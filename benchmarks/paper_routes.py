@@ -3,7 +3,7 @@
     python benchmarks/paper_routes.py REFERENCE routes|refine|mnist
 
 `routes` builds and simulates every route on two raw tables. `refine` sets `forest --refine` beside
-the plain forest on the suite. `mnist` gives `compact` 10,000 ANDs for one-bit pixels.
+the plain routes on the suite. `mnist` gives `compact` 10,000 ANDs for one-bit pixels.
 REFERENCE and --work are as in suite.py.
 """
 
@@ -57,7 +57,7 @@ def routes(reference, work):
 
 def refine(reference, work):
     output_of(sys.executable, reference / "bench/make_suite.py", work / "seed0")
-    for route in ("refined", "word-wise"):
+    for route in ("refined", "arithmetic 16,10", "word-wise"):
         for table in TABLES.split(","):
             stem = work / "seed0" / table
             files = f"{stem}.train.csv", "--test", f"{stem}.test.csv"

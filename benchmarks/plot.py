@@ -1,8 +1,8 @@
 """Draw accuracy against gates on seed 0 of the suite, with the peers.
 
-    python benchmarks/plot.py REFERENCE NAME=RESULTS.csv ... [-o docs/accuracy.svg]
+    python benchmarks/plot.py REFERENCE WORK [-o docs/accuracy.svg]
 
-The first results are drawn as the main curve. The peers come from REFERENCE/bench/peers.csv.
+WORK is the folder that headline.py filled. The peers come from REFERENCE/bench/peers.csv.
 """
 
 import argparse
@@ -11,6 +11,8 @@ from pathlib import Path
 import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
+
+ROUTES = {"arithmetic 16,10": "the paper's\narithmetic", "refined": "the paper's forests, refined"}
 
 
 def curve(results):
@@ -29,16 +31,19 @@ def draw(axes, name, points, colour, weight=1.2):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("reference", type=Path)
-    parser.add_argument("results", nargs="+", metavar="NAME=RESULTS.csv")
+    parser.add_argument("work", type=Path)
     parser.add_argument("-o", "--output", type=Path, default=Path("docs/accuracy.svg"))
     args = parser.parse_args()
     figure = Figure(figsize=(7.5, 3.4), layout="constrained")
     axes = figure.subplots()
     for name, rows in pd.read_csv(args.reference / "bench/peers.csv").groupby("peer"):
         draw(axes, name, curve(rows), "dimgrey")
-    for index, (name, path) in enumerate(item.split("=", 1) for item in args.results):
-        points = curve(pd.read_csv(path).query("seed == 0"))
-        draw(axes, name, points, "tab:orange" if index else "tab:blue", 1.2 if index else 2.5)
+    routes = pd.read_csv(args.work / "paper_routes/refine.csv").groupby("route")
+    for route, name in ROUTES.items():
+        means = routes.get_group(route)[["ands", "balanced"]].mean()
+        draw(axes, name, means.to_frame().T, "tab:orange")
+    suite = pd.read_csv(args.work / "suite/results.csv").query("seed == 0")
+    draw(axes, "hdlgen", curve(suite), "tab:blue", 2.5)
     axes.set(xscale="log", xlabel="AND gates (mean of eight tables)", ylabel="Balanced accuracy, %")
     axes.set_xlim(right=5 * axes.get_xlim()[1])
     axes.xaxis.set_major_formatter("{x:,.0f}")
