@@ -12,7 +12,8 @@ _XOR, _XNOR = 0b0110, 0b1001
 
 
 def number_text(value: float) -> str:
-    return f"{value:.12g}"
+    """Every digit that it takes to read the value back, since a rounded threshold is another."""
+    return repr(float(value) + 0.0).removesuffix(".0")
 
 
 def wire_phrase(circuit: Circuit, wire: int, negated: bool = False, nested: bool = False) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
+import pandas as pd
 from msgspec import structs
 
 from hdlgen.circuit import (
@@ -38,9 +39,11 @@ def verify_equal(subject: Subject, other: Subject, name: str, seconds: float) ->
     if type(outputs[0]) is not type(outputs[1]):
         raise InputError(f"only one of this build and {name} predicts classes; compare like ones")
     shared = _shared_encoding(subject.circuit.encoding, other.circuit.encoding)
-    gappy = {field.name for each in pair for field in each.fields if field.sees_missing}
+    # Even where neither build sees a missing cell, each may put its own value in its place.
+    gappy = {column.name for column in shared.columns if not isinstance(column, TextColumn)}
     row = Unknowns(search, Fields(shared), gappy)
-    words = [each.output(search.logic, _port_bits(row, each.circuit.encoding)) for each in pair]
+    builds = [(each, _with_own_sentinels(each.circuit.encoding, shared)) for each in pair]
+    words = [each.output(search.logic, _port_bits(row, encoding)) for each, encoding in builds]
     differ = _differ(outputs, *words)
     verdict = Verdict("equals", f"it always decides as {name} does", "proved", row.domain())
     try:
@@ -50,7 +53,7 @@ def verify_equal(subject: Subject, other: Subject, name: str, seconds: float) ->
     if point is None:
         return verdict
     rows = [row.row(point)]
-    answers = [each.answer(*each.replay(rows)) for each in pair]
+    answers = [each.answer(*each.replay(rows, encoding.missing)) for each, encoding in builds]
     if differ is None and answers[0] == answers[1]:
         return replace(verdict, status="unknown", notes=[UNLIKE_SCALES])
     require_replayed(answers[0] != answers[1], rows)
@@ -81,7 +84,13 @@ def _shared_encoding(ours: Encoding, theirs: Encoding) -> Encoding:
         by_name.setdefault(column.name, []).append(column)
     ports = (f"port{number}" for number in count())
     columns = tuple(_shared(alike[0], alike[-1], ports) for alike in by_name.values())
-    return Encoding(columns, missing=(*ours.missing, *theirs.missing))
+    return Encoding(columns, missing=tuple(text for text in ours.missing if text in theirs.missing))
+
+
+def _with_own_sentinels(encoding: Encoding, shared: Encoding) -> Encoding:
+    """What only one build reads as missing must reach the two builds' ports differently."""
+    own = tuple(text for text in encoding.missing if text not in shared.missing)
+    return structs.replace(encoding, missing=own)
 
 
 def _shared(one: Column, other: Column, ports: Iterator[str]) -> Column:
@@ -113,19 +122,21 @@ def _same_scale(one: NumberColumn, other: NumberColumn) -> bool:
 
 def _port_bits(row: Unknowns, encoding: Encoding) -> list[int]:
     """What one build's ports carry for the shared row."""
-    bits, logic = [], row.logic
+    bits, logic, fields = [], row.logic, Fields(encoding)
     for column in encoding.columns:
         if isinstance(column, TextColumn):
             cells = (row.cells[place] for place in row.fields.places[column.name])
             by_word = {cell.field.word: cell.word.bits[0] for cell in cells}
             bits += [by_word[word] for word in column.words]
             continue
-        cell, unseen = row.cell(column.name), FALSE
+        cell = row.cell(column.name)
         if isinstance(column, NumberColumn):
             word = _number_code(cell, column)
+            sentinels = fields[fields.place(column.name)].sentinels
+            blanked = logic.any_of(_is_exactly(cell, value) for value in sentinels)
         else:
-            word, unseen = _category_code(cell, column)
-        missing = logic.either(cell.missing, unseen)
+            word, blanked = _category_code(cell, column, encoding.missing)
+        missing = logic.either(cell.missing, blanked)
         bits += [*word.unless(missing, column.fill).bits, *[missing] * bool(column.flag)]
     return bits
 
@@ -143,15 +154,24 @@ def _number_code(cell: Cell, column: NumberColumn) -> Word:
     return word
 
 
-def _category_code(cell: Cell, column: CategoryColumn) -> tuple[Word, int]:
-    """The code, and whether the category is one that this build takes for missing."""
-    shared, unseen = cell.field.column, FALSE
+def _is_exactly(cell: Cell, value: float) -> int:
+    assert cell.field.number
+    reaches, passes = (cell.above(cut_at(cell.field.number, value, s)) for s in (False, True))
+    return cell.search.logic.both(reaches, negate(passes))
+
+
+def _category_code(
+    cell: Cell, column: CategoryColumn, missing: tuple[str, ...]
+) -> tuple[Word, int]:
+    """The code and the flag, from the build's own encoder, which may forgive another spelling."""
+    shared, flagged = cell.field.column, FALSE
     assert isinstance(shared, CategoryColumn)
     word = cell.word.resized(column.domain.width, False)
-    for place, name in enumerate(shared.categories):
-        code = column.categories.index(name) if name in column.categories else column.other
-        if code is None:
-            unseen = word.logic.either(unseen, cell.word.equals(place))
+    names = pd.DataFrame({column.name: shared.categories}, dtype=object)
+    sent = Encoding((column,), missing=missing).encode(names)
+    for place, (code, *flag) in enumerate(sent.tolist()):
+        if any(flag):
+            flagged = word.logic.either(flagged, cell.word.equals(place))
         elif code != place:
             word = word.unless(cell.word.equals(place), code)
-    return word, unseen
+    return word, flagged

@@ -69,6 +69,7 @@ class _Finder:
         demands = logic.all_of(
             [
                 self.where,
+                self.row.usable(),
                 *(t for t, c in zip(trained, cells, strict=True) if c.field.name not in self.named),
             ]
         )

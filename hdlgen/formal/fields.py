@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import CategoryColumn, Codes, Column, Encoding, NumberColumn, Range, TextColumn
 from hdlgen.circuit.columns import sentinel_numbers, sentinels
+from hdlgen.circuit.phrases import number_text
 from hdlgen.circuit.ranges import BIT
 from hdlgen.errors import listed
-from hdlgen.formal.values import is_whole, number_text, plain_value, range_text
+from hdlgen.formal.values import is_whole, plain_value, range_text
 
 # A field's level is the code of its value, or MISSING. An array of levels has a column a field.
 Levels = NDArray[np.int64]
@@ -146,7 +147,8 @@ def _of(encoding: Encoding, column: Column) -> list[Field]:
         codes, trained = column.domain, Range.spanning(map(column.code, column.seen))
     else:
         codes = trained = Range(0, max(0, len(column.categories) - 1))
-    avoided = tuple(sentinel_numbers(sentinels(encoding.missing, column.name)))
+    numbers = sentinel_numbers(sentinels(encoding.missing, column.name))
+    avoided = tuple(filter(math.isfinite, numbers))
     wire, flagged = encoding.wires[column.port], column.flag is not None
     return [Field(column, wire, codes, trained, column.fill, flagged, sentinels=avoided)]
 
@@ -169,7 +171,7 @@ def cell_text(cell: Any) -> str:
         return "missing"
     if isinstance(cell, str):
         return cell if cell.isprintable() and cell not in ("", "missing") else repr(cell)
-    return number_text(cell)
+    return str(cell) if isinstance(cell, bool) else number_text(cell)
 
 
 def row_text(row: Row) -> str:

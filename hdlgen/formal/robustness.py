@@ -40,21 +40,22 @@ class SensorError:
 def parse_errors(texts: Sequence[str], encoding: Encoding) -> dict[str, SensorError]:
     """Each is `COLUMN=AMOUNT` or `COLUMN=PERCENT%`; with no column it is for every other number."""
     numbers = [column.name for column in encoding.columns if isinstance(column, NumberColumn)]
-    errors: dict[str, SensorError] = {}
+    errors: dict[str | None, SensorError] = {}
     for text in texts:
         parts = re.fullmatch(r"(?s)(?:(.+?)\s*=)?\s*±?(\d*\.?\d+(?:e-?\d{1,2})?)\s*(%?)", text)
         if not parts:
             raise InputError(f"the error {text!r} is not [COLUMN=]AMOUNT, as in urea=0.5 or 2%")
-        error = SensorError(float(parts[2]), bool(parts[3]))
-        if not parts[1]:
-            errors = dict.fromkeys(numbers, error) | errors
-        elif (name := find_column(parts[1], encoding).name) in numbers:
-            errors[name] = error
-        else:
+        name = find_column(parts[1], encoding).name if parts[1] else None
+        if name not in (None, *numbers):
             raise InputError(f"a sensor error needs numbers, and column {name!r} has none")
-    if not errors:
+        if name in errors:
+            which = "no column" if name is None else f"column {name!r}"
+            raise InputError(f"two errors name {which}; give one, or check them one at a time")
+        errors[name] = SensorError(float(parts[2]), bool(parts[3]))
+    stated = {name: error for name in numbers if (error := errors.get(name, errors.get(None)))}
+    if not stated:
         raise InputError("robustness needs an error on a number column, as in --error urea=0.5")
-    return errors
+    return stated
 
 
 def verify_robust(
@@ -69,7 +70,8 @@ def verify_robust(
                 changed[row] = codes
             unsettled -= 1
     stated = ", ".join(f"{name} {error}" for name, error in errors.items())
-    claim = f"errors of {stated} change no decision on {len(rows):,} given rows"
+    given = f"{len(rows):,} given row{'s' * (len(rows) != 1)}"
+    claim = f"errors of {stated} change no decision on {given}"
     fragile = [int(rows.index[row]) for row in sorted(changed)]
     notes, details = [OUT_OF_TIME] * bool(unsettled), {"rows": len(rows), "fragile_rows": fragile}
     if not changed:
@@ -81,7 +83,7 @@ def verify_robust(
     require_replayed(outputs[0] != outputs[1], pair)
     least = "At least " * bool(unsettled)
     shown = listed(fragile).replace("'", "")
-    notes.insert(0, f"{least}{len(fragile):,} of {len(rows):,} rows can change: {shown}.")
+    notes.insert(0, f"{least}{len(fragile):,} of {given} can change: {shown}.")
     answers = list(map(subject.answer, outputs))
     return Verdict("robust", claim, "refuted", {}, pair, answers, notes, details=details)
 

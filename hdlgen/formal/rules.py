@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from hdlgen.circuit.phrases import number_text
 from hdlgen.errors import UndecidedError
 from hdlgen.formal.conditions import Bound, Condition, Rule, asked_missing, atoms, holds
 from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
 from hdlgen.formal.subject import Subject, require_replayed
 from hdlgen.formal.symbols import Unknowns, bound_cut
-from hdlgen.formal.values import number_text, range_text
+from hdlgen.formal.values import range_text
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import negate
 

@@ -41,9 +41,9 @@ class Subject:
     def decide(self, levels: Levels) -> NDArray[Any]:
         return self.runner.on_codes(self.fields.codes(levels))
 
-    def replay(self, rows: Sequence[Row]) -> list[int]:
-        """Simulate raw rows. A port can carry a sentinel's code, so here one is a plain value."""
-        encoding = msgspec.structs.replace(self.circuit.encoding, missing=())
+    def replay(self, rows: Sequence[Row], missing: tuple[str, ...] = ()) -> list[int]:
+        """Simulate raw rows, with only these sentinels, as a port can carry the others' codes."""
+        encoding = msgspec.structs.replace(self.circuit.encoding, missing=missing)
         return self.runner.on_codes(encoding.encode(pd.DataFrame(rows, dtype=object))).tolist()
 
     def answer(self, code: int) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hdlgen.circuit import CategoryColumn, Range, TextColumn
+from hdlgen.circuit import CategoryColumn, NumberColumn, Range, TextColumn
 from hdlgen.formal.conditions import AllOf, Among, AnyOf, Bound, Condition, Contains, Missing, Not
 from hdlgen.formal.fields import MISSING, Field, Fields, Levels, Row
 from hdlgen.formal.search import Points, Search, Variable
-from hdlgen.formal.values import Cut, cut_at, lower_edge
+from hdlgen.formal.values import Cut, cut_at, highest_value, is_whole, lower_edge, lowest_value
 from hdlgen.logic.building import FALSE, TRUE, negate
 
 
@@ -78,10 +78,18 @@ class Cell:
         field, logic = self.field, self.search.logic
         if not (column := field.number):
             return logic.either(self.present(), field.flagged)
-        stand_ins = [s for s in field.sentinels if column.step == 1 and column.whole]
-        usable = [negate(self.word.equals(int(column.steps(value)))) for value in stand_ins]
-        inside = logic.all_of([self.between(*column.seen), *usable])
+        inside = logic.both(self.usable(), self.between(*column.seen))
         return logic.choose(self.missing, field.flagged, inside)
+
+    def usable(self) -> int:
+        """False for a code whose only value is a sentinel, which a table reads as missing."""
+        column, logic = self.field.number, self.search.logic
+        if not (column and is_whole(column) and self.field.sentinels):
+            return TRUE
+        codes = {value: column.code(value) for value in self.field.sentinels}
+        lone = (code for value, code in codes.items() if _ends(column, code) == (value, value))
+        taken = self.present(logic.any_of(map(self.word.equals, lone)))
+        return negate(logic.both(taken, self.on_port()))
 
     def on_port(self) -> int:
         """Whether the value reaches its port without being saturated."""
@@ -103,8 +111,16 @@ class Cell:
             elif cut.above_code == level:
                 high = min(high, cut.below)
         if (level, low, high) not in self._raws:
-            self._raws[level, low, high] = self.field.raw(level, low, high)
+            self._raws[level, low, high] = self._raw(level, low, high)
         return self._raws[level, low, high]
+
+    def _raw(self, level: int, low: float, high: float) -> Any:
+        """Cuts take whole numbers for granted, so no fraction may stand in for a sentinel."""
+        if (column := self.field.number) and is_whole(column) and level != MISSING:
+            first, last = _ends(column, level)
+            if low <= last and first <= high:
+                low, high = max(low, first), min(high, last)
+        return self.field.raw(level, low, high)
 
 
 class Unknowns:
@@ -164,13 +180,16 @@ class Unknowns:
     def trained(self) -> int:
         return self.logic.all_of([cell.trained() for cell in self.cells])
 
+    def usable(self) -> int:
+        return self.logic.all_of([cell.usable() for cell in self.cells])
+
     def on_ports(self) -> int:
         return self.logic.all_of([cell.on_port() for cell in self.cells])
 
     def wishes(self) -> list[int]:
         """What makes an example easy to believe, the most first."""
-        on_ports, trained = self.on_ports(), self.trained()
-        return [self.logic.both(trained, self.complete()), trained, on_ports]
+        on_ports, trained, both = self.on_ports(), self.trained(), self.logic.both
+        return [both(trained, self.complete()), trained, both(on_ports, self.usable())]
 
     def levels(self, points: Points) -> Levels:
         return np.stack([cell.levels(points) for cell in self.cells], axis=-1)
@@ -181,6 +200,10 @@ class Unknowns:
     def domain(self) -> dict[str, str]:
         """What the unknowns range over, by column."""
         return {cell.field.name: cell.field.domain_text(bool(cell.absence)) for cell in self.cells}
+
+
+def _ends(column: NumberColumn, code: int) -> tuple[float, float]:
+    return lowest_value(column, code), highest_value(column, code)
 
 
 def bound_cut(field: Field, bound: Bound) -> Cut:

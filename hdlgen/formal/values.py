@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hdlgen.circuit import NumberColumn
 from hdlgen.circuit.columns import EDGE_DECIMALS
+from hdlgen.circuit.phrases import number_text
 
 
 class Cut(NamedTuple):
@@ -27,7 +28,8 @@ def is_whole(column: NumberColumn) -> bool:
 
 def cut_at(column: NumberColumn, number: float, strict: bool) -> Cut:
     """Where `value >= number` turns true, or `value > number` if strict."""
-    if is_whole(column):
+    # From 2**53 on every float is whole, and the next one is more than 1 away.
+    if is_whole(column) and abs(number) < 2**53:
         above = math.floor(number) + 1 if strict else math.ceil(number)
         return Cut(above - 1, above, column.code(above - 1.0), column.code(float(above)))
     # The encoding takes a value within a hair of a step's edge to be on it, and so does a cut.
@@ -92,10 +94,6 @@ def tidy_number(value: float) -> float:
     return int(value) if abs(value) < 2**53 and value == int(value) else float(value)
 
 
-def number_text(value: float) -> str:
-    return repr(tidy_number(value))
-
-
 def range_text(column: NumberColumn, low: int | None, high: int | None) -> str:
     """The values of the codes from low to high in words. None leaves an end open."""
     if is_whole(column):
@@ -104,14 +102,10 @@ def range_text(column: NumberColumn, low: int | None, high: int | None) -> str:
     else:
         first = None if low is None else lower_edge(column, low)
         last = None if high is None else lower_edge(column, high + 1)
-    start = first and ("above " if first[1] else "") + _edge_text(column, first[0])
-    end = last and ("" if last[1] else "below ") + _edge_text(column, last[0])
+    start = first and ("above " if first[1] else "") + number_text(first[0])
+    end = last and ("" if last[1] else "below ") + number_text(last[0])
     if start and end:
         return start if start == end else f"{start} to {end}"
     if first:
         return f"{start}{'' if first[1] else ' or more'}"
     return f"{end}{' or less' if last[1] else ''}" if last else "any value"
-
-
-def _edge_text(column: NumberColumn, edge: float) -> str:
-    return number_text(round(edge, 3 - math.floor(math.log10(column.step))))

@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 
 from hdlgen.formal.conditions import AllOf
 from hdlgen.formal.examples import find_examples
@@ -48,6 +49,14 @@ def test_a_condition_can_ask_to_leave_one_trained_range():
     where = parse_condition("count > 100 and blood urea > 0", subject.circuit.encoding)
     rows = pd.DataFrame(find_examples(subject, 0, 20, where, seconds=SECONDS).rows)
     assert len(rows) == 20 and (rows["count"] > 100).all() and (rows["blood urea"] <= 3.25).all()
+
+
+def test_no_example_holds_a_value_that_stands_for_missing():
+    subject = subject_of(replace(world(0).encoding, missing=("count=-3",)), lambda *_: [0, 0])
+    for text, counts in (("count <= -2", {-2}), ("count <= -3", set()), ("count < -3", {-4})):
+        where = parse_condition(text, subject.circuit.encoding)
+        found = find_examples(subject, 0, 50, where, anywhere=True, seconds=SECONDS)
+        assert {row["count"] for row in found.rows} == counts
 
 
 def test_out_of_time_proves_nothing():

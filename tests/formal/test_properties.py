@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn
 from hdlgen.circuit.monotone import Monotone
-from hdlgen.errors import UndecidedError
+from hdlgen.errors import InputError, UndecidedError
 from hdlgen.formal.equivalence import verify_equal
 from hdlgen.formal.independence import verify_ignores
 from hdlgen.formal.language import parse_rule
@@ -19,7 +20,7 @@ from hdlgen.formal.robustness import parse_errors, verify_robust
 from hdlgen.formal.rules import verify_rule
 from hdlgen.formal.search import Search
 from hdlgen.synth.abc import optimise
-from tests.formal.worlds import CLASSES, SECONDS, World, random_condition, subject_of, world
+from tests.formal.worlds import CLASSES, RAW, SECONDS, random_condition, subject_of, world
 
 SEEDS = range(20)
 
@@ -132,6 +133,12 @@ def test_random_circuits_differ_on_the_row_shown():
         assert one.answer(row) != other.answer(row)
 
 
+def test_two_errors_for_one_column_are_refused():
+    for texts in (["1%", "5%"], ["count=1", "count=2%"]):
+        with pytest.raises(InputError, match="two errors"):
+            parse_errors(texts, world(0).encoding)
+
+
 def test_abc_proves_what_cadical_gives_up_on_and_nothing_false(monkeypatch):
     def give_up(*_, **__):
         raise UndecidedError
@@ -146,7 +153,7 @@ def test_abc_proves_what_cadical_gives_up_on_and_nothing_false(monkeypatch):
 
 def test_equality_across_encodings():
     """One threshold and one ward, on different scales, category orders and class orders."""
-    rng, seen = random.Random(2), Counter()
+    rng, seen, names = random.Random(2), Counter(), ["blood urea", "ward"]
 
     def build(threshold):
         step, offset, low, high = rng.choice([(0.5, 1, 0, 5), (0.25, 0.5, 0, 15), (0.5, 1, -2, 7)])
@@ -157,6 +164,7 @@ def test_equality_across_encodings():
         urea = replace(urea, fill=urea.code(1), flag=flag)
         wards, flipped = tuple(rng.sample(["east", "north", "west"], 3)), rng.random() < 0.5
         ward = CategoryColumn(name="ward", port="w", categories=wards)
+        ward = replace(ward, fill=wards.index(rng.choice(["east"] * 9 + ["west"])))
 
         def gates(logic, words):
             high = words[0].at_least(urea.code(threshold))
@@ -164,14 +172,58 @@ def test_equality_across_encodings():
 
         return subject_of(Encoding((urea, ward)), gates, ("no", "yes")[:: -1 if flipped else 1])
 
-    for _ in range(30):
+    rows = pd.DataFrame(product(*([*RAW[name], None] for name in names)), columns=names)
+    for _ in range(40):
         pair = [build(rng.choice([2, 2, 2, 2.25, 0.5])) for _ in range(2)]
-        rows = max((World(subject).rows for subject in pair), key=len)
         one, other = (s.circuit.output.decode(s.runner.on_rows(rows)) for s in pair)
         verdict = verify_equal(*pair, "other", SECONDS)
         assert verdict.status == status_of((one == other).all())
         seen[verdict.status] += 1
     assert min(seen["proved"], seen["refuted"]) >= 5
+
+
+def from_eight(fill, *missing, whole=True):
+    x = NumberColumn(name="x", port="x", low=0, high=15, fill=fill, seen=(0, 15), whole=whole)
+    encoding = Encoding((x,), missing=missing)
+    return subject_of(encoding, lambda _, words: [words[0].at_least(8)], ("no", "yes"))
+
+
+def differing_rows(one, other):
+    verdict = verify_equal(one, other, "other", SECONDS)
+    assert verdict.status == status_of(not verdict.counterexample)
+    return verdict.counterexample
+
+
+def test_equality_covers_a_missing_cell_that_neither_build_sees():
+    assert differing_rows(from_eight(2), from_eight(12)) == [{"x": None}]
+    assert differing_rows(from_eight(2), from_eight(3)) == []
+
+
+@pytest.mark.parametrize("whole", [True, False])
+@pytest.mark.parametrize("value", [0, 3, -999])
+def test_equality_covers_a_sentinel_of_one_build(value, whole):
+    plain, marked = from_eight(12, whole=whole), from_eight(12, str(value), "inf", whole=whole)
+    assert differing_rows(plain, marked) == differing_rows(marked, plain) == [{"x": value}]
+    assert differing_rows(marked, marked) == []
+    assert differing_rows(marked, from_eight(12, f"x={value}", whole=whole)) == []
+
+
+def test_a_sentinel_is_a_counterexample_only_where_no_other_value_is():
+    subject = from_eight(12, "0", "6")
+    assert rule_verdict(subject, "x <= 0 => yes").counterexample == [{"x": 0}]
+    assert rule_verdict(subject, "x == 6 => yes").counterexample == [{"x": 6}]
+    assert rule_verdict(subject, "x in (6, 7) => yes").counterexample == [{"x": 7}]
+
+
+def test_equality_reads_categories_as_each_build_does():
+    def east(*wards, missing=()):
+        ward = CategoryColumn(name="ward", port="ward", categories=wards, fill=1)
+        encoding = Encoding((ward,), missing=missing)
+        return subject_of(encoding, lambda _, words: [words[0].equals(0)], ("no", "yes"))
+
+    assert differing_rows(east("east", "west"), east("East", "West")) == []
+    marked = east("east", "west", missing=("east",))
+    assert differing_rows(east("east", "west"), marked) == [{"ward": "east"}]
 
 
 @pytest.mark.parametrize(
@@ -181,6 +233,7 @@ def test_equality_across_encodings():
         ("urea > 18.2", "proved"),
         ("urea > 18.19999", "refuted"),
         ("urea > 1000", "proved"),
+        ("smoker < -1e20", "refuted"),
         ("not urea < 18.2", "proved"),
         ("not urea < 18.2 or urea is missing", "refuted"),
         ("smoker != 0", "proved"),

@@ -41,3 +41,10 @@ def test_ranges_in_words():
     assert range_text(column(whole=True), None, 4) == "4 or less"
     assert range_text(column(step=0.5, rounding="toward_zero"), 0, None) == "above -0.5"
     assert range_text(column(step=0.5, rounding="toward_zero"), -2, -1) == "above -1.5 to -0.5"
+
+
+def test_an_end_in_words_is_never_rounded_into_the_next_step():
+    assert range_text(column(step=20_000.0, whole=True), None, 0) == "19999 or less"
+    assert range_text(column(step=1 / 3), 1, None) == "0.33333333 or more"
+    milliseconds = column(offset=1.7e12 + 1, whole=True)
+    assert range_text(milliseconds, 2, None) == "1700000000003 or more"
