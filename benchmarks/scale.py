@@ -14,7 +14,7 @@ from suite import built, recorded, score
 
 
 def support2(args, copies):
-    """Each copy's measurements are jittered, so that no two rows are the same."""
+    """For time and memory only: a row's jittered copies fall on both sides of the holdout."""
     table = pd.concat([pd.read_csv(args.reference / "data/tables/support2.csv")] * copies)
     fractional = [name for name in table.select_dtypes(float) if (table[name] % 1 > 0).any()]
     if copies > 1:

@@ -81,7 +81,8 @@ def _float_lines(summary: Summary) -> list[str]:
             f"accuracy {floats['accuracy']:.1%}, balanced {floats['balanced_accuracy']:.1%}; "
             f"the circuit agrees with it on {summary['agreement']:.1%} of these rows"
         )
-    return [f"Float reference ({floats['model']}): {scores}"]
+    name = "Trained machine" if "tsetlin" in summary else f"Float reference ({floats['model']})"
+    return [f"{name}: {scores}"]
 
 
 def _unread_lines(summary: Summary) -> list[str]:
