@@ -18,6 +18,8 @@ BATCH = 63
 # Tries in a row that may bring nothing before the board is given up.
 TRIES = 10
 POLL_SECONDS = 0.02
+# The operating system refuses a limit that is all but endless.
+LONGEST_WRITE_SECONDS = 3600
 
 
 class Line(Protocol):
@@ -43,9 +45,10 @@ class SerialLine:
 
 @contextmanager
 def open_serial(device: str, baud: int, patience: float) -> Iterator[Line]:
+    limit = min(2 + TRIES * patience, LONGEST_WRITE_SECONDS)
     try:
         port = serial.Serial(
-            device, baud, timeout=POLL_SECONDS, write_timeout=2 + TRIES * patience, exclusive=True
+            device, baud, timeout=POLL_SECONDS, write_timeout=limit, exclusive=True
         )
     except (OSError, ValueError, OverflowError) as error:
         present = listed(sorted(found.device for found in comports())) or "none"

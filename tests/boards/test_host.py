@@ -71,6 +71,11 @@ def classes(netlist):
     return netlist.circuit.predict(samples.codes(netlist, ROWS)).tolist()
 
 
+def test_an_all_but_endless_timeout_is_taken(run, frames):
+    other = frames.identity._replace(version=2).to_frame()
+    assert run(lambda data: other, timeout="1e30")[0] == 2
+
+
 def test_a_clean_line(run, board):
     code, result = run(through(board), timeout="10")
     assert (code, result["mismatches"], result["resent"]) == (0, 0, 0)

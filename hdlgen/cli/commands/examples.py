@@ -74,4 +74,5 @@ def _shortfall(
     claim = claim if count else claim.replace(" and meet ", " and meets ")
     if args.anywhere:
         return "\n".join([f"{claim}, among all of these:", *domain_lines(domain)])
-    return f"{claim} within the trained ranges; --anywhere looks beyond them"
+    unless = ", unless it asks to leave one" * bool(args.where)
+    return f"{claim} within the trained ranges{unless}; --anywhere looks beyond them"
