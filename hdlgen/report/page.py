@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hdlgen.circuit import CategoryColumn, ClassOutput, NumberColumn, TextColumn
 from hdlgen.circuit.columns import EDGE_DECIMALS, sentinels
 from hdlgen.circuit.model_file import fingerprint
+from hdlgen.circuit.phrases import number_text
 from hdlgen.circuit.scorecards import scorecard
 from hdlgen.formal.fields import Field, Row
 from hdlgen.formal.subject import Subject
-from hdlgen.formal.values import number_text
 from hdlgen.formal.verdict import Record
 from hdlgen.report.costs import cost_lines
 from hdlgen.report.performance import RATES, score_text
