@@ -54,7 +54,13 @@ class Imported:
 
     def predict(self, rows: pd.DataFrame) -> NDArray[Any]:
         with running(self.source.name, self.source.table):
-            return self.labels.answers(self.source.predict(rows))
+            predictions = self.source.predict(rows)
+        if self.source.classes is not None and (predictions < 0).any():
+            raise InputError(
+                f"{self.source.name} predicts something other than its classes, as it may with a "
+                "custom objective; train it with one of its library's own"
+            )
+        return self.labels.answers(predictions)
 
     def self_labelled(self, rows: pd.DataFrame) -> Dataset:
         """The rows, with the model's own predictions for labels."""
@@ -97,6 +103,7 @@ def convert(
 
 def _table(X: Any) -> pd.DataFrame:
     """With the user's own types, and with numbers for names if the columns have none."""
+    X = X.to_pandas() if hasattr(X, "to_pandas") else X  # Arrow and Polars tables have names too.
     if isinstance(X, pd.DataFrame):
         features_from_array(X.isna())  # Only its shape and names: the model may not read it all.
         return X.reset_index(drop=True)
@@ -195,6 +202,13 @@ class _Teacher:
         self.source, self.places = imported.source, imported.labels.places
         values = {name: np.unique(c.dropna()) for name, c in rows.select_dtypes("number").items()}
         self.codes = {name: seen for name, seen in values.items() if 0 < len(seen) <= FEW_VALUES}
+        self.probabilities = self.source.probabilities
+        if self.probabilities:
+            with running(self.source.name, self.source.table):
+                shares, answers = self.probabilities(rows), self.source.predict(rows)
+            # A model with a threshold of its own doesn't answer with its likeliest class.
+            if (shares[np.arange(len(rows)), answers] < shares.max(axis=1) - 1e-6).any():
+                self.probabilities = None
 
     def __call__(self, rows: pd.DataFrame) -> Floats:
         assert self.places is not None
@@ -203,8 +217,8 @@ class _Teacher:
             nearest = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, rows[name].to_numpy())]
             rows[name] = np.where(rows[name].isna(), np.nan, nearest)
         with running(self.source.name, self.source.table):
-            if self.source.probabilities:
-                return self.source.probabilities(rows)[:, np.argsort(self.places)]
+            if self.probabilities:
+                return self.probabilities(rows)[:, np.argsort(self.places)]
             return np.eye(len(self.places))[self.places[self.source.predict(rows)]]
 
 

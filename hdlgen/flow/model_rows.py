@@ -1,47 +1,56 @@
-"""Read the tables that go with a model file. They need no labels."""
+"""Read the tables that go with a model file. They need no labels.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+What is tidied or left out for a learner must reach a trained model as it was in training, so the
+model chooses the columns, and the spelling of their categories.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from logging import LogRecord
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from hdlgen.circuit import ClassOutput
+from hdlgen.data.cells import Cells
 from hdlgen.data.dataset import Dataset
+from hdlgen.data.files import open_tables
+from hdlgen.data.labels import known_labels, learn_labels
+from hdlgen.data.matching import match_columns
 from hdlgen.data.options import TableOptions
-from hdlgen.data.reading import read_dataset, read_features, read_test
+from hdlgen.data.reading import Rows, _groups, read_features, read_test
+from hdlgen.data.table import Table
+from hdlgen.errors import InputError
 from hdlgen.flow.convert import Imported, in_order_of
 from hdlgen.importers.features import TRUTHS
-from hdlgen.importers.labels import labelling
-from hdlgen.importers.libraries import open_model
+from hdlgen.importers.labels import Labelling, labelling
+from hdlgen.importers.libraries import open_model, wanted_by
+from hdlgen.importers.model import Source, UnsupportedError
 from hdlgen.importers.tables import matched, plain_rows
-from hdlgen.progress import log
 
 
 def read_calibration(
     model: object, path: Path, options: TableOptions, tolerance: float
 ) -> tuple[Imported, Dataset]:
     """The model and its rows, labelled by the label column if one is named, or else by itself."""
-    # How to read a label depends on the model, which can't be opened without the features.
-    with _each_warning_once():
-        table = _features(path, options)
-        source = open_model(model, table, options.task)
-        rows = plain_rows(in_order_of(table, source))
-        if options.label is None:
-            imported = Imported(source, labelling(source, options.classes), tolerance)
-            return imported, imported.self_labelled(rows)
-        task = "regression" if source.classes is None else "classification"
-        data, _ = read_dataset(path, replace(options, task=task))
-    found = data.output.classes if isinstance(data.output, ClassOutput) else ()
-    labels = labelling(source, found if options.classes else (), found, options.label)
-    targets = data.targets
-    if isinstance(labels.output, ClassOutput):
-        targets = np.array([labels.output.index(label) for label in found])[targets]
-    data = Dataset(rows.loc[data.features.index], targets, labels.output, data.groups)
-    return Imported(source, labels, tolerance), data
+    table = open_tables(path, options)[0]
+    table.require(options.label, options.group)
+    features = _truths_as_numbers(read_features(path, _choosing(model, table, options)))
+    source = open_model(model, features, options.task)
+    if words := _words(source):
+        for name, known in words.items():
+            features[name] = Cells(table, name, options).categories(known)
+        source = open_model(model, features, options.task)
+    rows = plain_rows(in_order_of(features, source))
+    if options.label is None:
+        imported = Imported(source, labelling(source, options.classes), tolerance)
+        data = imported.self_labelled(rows)
+    else:
+        labels = _labelling(source, Cells(table, options.label, options))
+        imported = Imported(source, labels, tolerance)
+        data = Rows(rows, table, options.label, labels.output, options).labelled()
+    groups = _groups(table, options)
+    return imported, data if groups is None else replace(data, groups=groups[data.features.index])
 
 
 def read_model_test(
@@ -49,31 +58,60 @@ def read_model_test(
 ) -> Dataset:
     if options.label is not None:
         return read_test(path, like, options)
-    table = matched(_features(path, options), list(like.features), None)
-    return imported.self_labelled(plain_rows(table.set_axis(like.features.columns, axis=1)))
+    names = list(like.features)
+    table = match_columns(open_tables(path, options, names)[-1], names, None)
+    words, columns = _words(imported.source), {}
+    for name, column in like.features.items():
+        cells, is_numeric = Cells(table, name, options), pd.api.types.is_numeric_dtype(column)
+        columns[name] = cells.numbers() if is_numeric else cells.categories(words.get(name, ()))
+    return imported.self_labelled(plain_rows(pd.DataFrame(columns)))
 
 
-def _features(path: Path, options: TableOptions) -> pd.DataFrame:
+def _choosing(model: object, table: Table, options: TableOptions) -> TableOptions:
+    """Options that insist on the model's columns, even on an identifier or the group."""
+    names, count = wanted_by(model)
+    left_out = {options.label or table.label, *options.drop}
+    offered = [name for name in options.features or table.columns if name not in left_out]
+    if names is not None:
+        if options.label in names:
+            raise InputError(f"--label names {options.label!r}, but the model reads that column")
+        offered = list(matched(pd.DataFrame(columns=offered), names, None))
+    elif not (options.group and len(offered) == count):
+        return options
+    # As stated categories, spellings such as "a" and "A" stay apart.
+    texts = (name for name in offered if not Cells(table, name, options).is_for_numbers())
+    return replace(options, features=tuple(offered), categorical=(*options.categorical, *texts))
+
+
+def _truths_as_numbers(features: pd.DataFrame) -> pd.DataFrame:
     """A model saw a column of True and False as the numbers 1 and 0."""
-    table = read_features(path, options)
-    for name, column in table.select_dtypes(exclude="number").items():
+    for name, column in features.select_dtypes(exclude="number").items():
         truths = column.str.lower().map(TRUTHS)
         if truths.count() == column.count():
-            table[name] = truths.astype(float)
-    return table
+            features[name] = truths.astype(float)
+    return features
 
 
-@contextmanager
-def _each_warning_once() -> Iterator[None]:
-    said: set[str] = set()
+def _words(source: Source) -> Mapping[str, Sequence[str]]:
+    """The categories that the model knows as text, by column."""
+    features = source.known
+    with suppress(UnsupportedError):
+        features = source.read().features
+    return {
+        feature.column: words
+        for feature in features
+        if (words := [item for item in feature.categories if isinstance(item, str) and item])
+    }
 
-    def is_new(record: LogRecord) -> bool:
-        count = len(said)
-        said.add(record.getMessage())
-        return len(said) > count
 
-    log.addFilter(is_new)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_new)
+def _labelling(source: Source, cells: Cells) -> Labelling:
+    """The model's own classes if the label column spells those, and otherwise the column's."""
+    options, own = cells.options, labelling(source, column=cells.name)
+    if source.classes is not None and not options.classes:
+        with suppress(InputError):
+            known_labels(cells, own.output)
+            return own
+    task = "regression" if source.classes is None else "classification"
+    _, output = learn_labels(Cells(cells.table, cells.name, replace(options, task=task)))
+    found = output.classes if isinstance(output, ClassOutput) else ()
+    return labelling(source, found if options.classes else (), found, cells.name)

@@ -7,14 +7,14 @@ from functools import cache, lru_cache
 import numpy as np
 import pandas as pd
 
-from hdlgen.circuit import Circuit, ClassOutput, Output
+from hdlgen.circuit import Circuit, ClassOutput, NumberColumn, Output
 from hdlgen.circuit.learned import Learned
 from hdlgen.data.encoders import Ranges
 from hdlgen.errors import listed
 from hdlgen.importers.ensemble import Ensemble
 from hdlgen.importers.lower_layers import LayerLowering
 from hdlgen.importers.lower_trees import TreeLowering
-from hdlgen.importers.model import Source, running
+from hdlgen.importers.model import Model, Source, running
 from hdlgen.importers.ports import Ports, Reading, readings_of
 from hdlgen.importers.probes import confirmed, mixed_rows
 from hdlgen.progress import log
@@ -76,7 +76,7 @@ def convert_faithfully(
         capped = ", ".join(f"{caps[knob]}-bit {knob}" for knob in knobs) or "these ports"
         notes.append(f"Widening stopped at its cap ({capped}), where agreement is {agreement:.2%}.")
         log.warning("%s", notes[-1])
-    notes += _port_notes(circuit, readings, lowering.loose_fills)
+    notes += _port_notes(_narrow_ports(circuit, model, readings), lowering.loose_fills)
     details = {"precision": precision, "calibration_agreement": agreement}
     return Learned(circuit, notes=tuple(notes), details=details)
 
@@ -121,16 +121,28 @@ def _precision_note(source: Source, precision: Precision, wrong: int, rows: int)
     )
 
 
-def _port_notes(circuit: Circuit, readings: Mapping[str, Reading], loose: list[str]) -> list[str]:
+def _narrow_ports(circuit: Circuit, model: Model, readings: Mapping[str, Reading]) -> list[str]:
+    """The columns with a threshold that no code of their port can cross."""
+    columns, narrow = {column.name: column for column in circuit.encoding.columns}, []
+    for index, numbers in model.core.thresholds() if isinstance(model.core, Ensemble) else ():
+        feature = model.features[index]
+        column, reading = columns[feature.column], readings[feature.column]
+        if not isinstance(column, NumberColumn) or feature.categories:
+            continue
+        top = column.value(column.high + reading.is_scaled)
+        cells = np.append(np.linspace(column.value(column.low), top, 1000), reading.values)
+        read = feature.read(cells)
+        reached = np.unique(cells if feature.plain else read[~np.isnan(read)])
+        # A threshold beyond every value, at either end, may only part missing cells from the rest.
+        has_missing = reading.needs_flag or np.isnan(read).any()
+        numbers = numbers[1:-1] if has_missing else numbers[np.abs(numbers) < 1e30]
+        if len(reached) > 1 and ((numbers < reached[0]) | (numbers >= reached[-1])).any():
+            narrow.append(column.name)
+    return list(dict.fromkeys(narrow))
+
+
+def _port_notes(narrow: list[str], loose: list[str]) -> list[str]:
     notes = []
-    # XGBoost parts missing cells from the rest with a threshold beyond every value.
-    narrow = [
-        column.name
-        for column in circuit.encoding.columns
-        if not ((reading := readings[column.name]).is_category or reading.is_scaled)
-        and not reading.needs_flag
-        and reading.thresholds.max(initial=0) > column.ports[0].domain.high + 1
-    ]
     if narrow:
         notes.append(
             f"The model tests {listed(narrow, 5)} beyond the calibration rows' widest values, "

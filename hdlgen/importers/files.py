@@ -94,7 +94,11 @@ def _xgboost(path: Path) -> Any:
 
 
 def _lightgbm(path: Path) -> Any:
-    return import_extra("lightgbm", "lightgbm").Booster(model_file=path)
+    """As text: LightGBM ends the process at Windows line ends, and at a file that is cut short."""
+    lightgbm, text = import_extra("lightgbm", "lightgbm"), path.read_text("utf-8-sig")
+    if "\nend of trees" not in text:
+        raise ValueError("it has no line 'end of trees'")
+    return lightgbm.Booster(model_str=text)
 
 
 def _torch(path: Path) -> Any:

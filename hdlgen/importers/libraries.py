@@ -1,6 +1,7 @@
 """Hand a model to the importer of its library."""
 
 import sys
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from hdlgen.data.options import TASKS
 from hdlgen.errors import InputError, unknown_name
 from hdlgen.importers.model import Source
+from hdlgen.importers.tables import Wanted
 
 
 def open_model(model: Any, table: pd.DataFrame, task: str | None = None) -> Source:
@@ -17,7 +19,7 @@ def open_model(model: Any, table: pd.DataFrame, task: str | None = None) -> Sour
     """
     if task not in (None, *TASKS):
         raise unknown_name("task", task, TASKS)
-    source = _source(model, table, task)
+    source: Source = _importer(model).source(model, table, task)
     if task not in (None, "regression" if source.classes is None else "classification"):
         predicts = "a value" if source.classes is None else "classes"
         raise InputError(
@@ -28,24 +30,30 @@ def open_model(model: Any, table: pd.DataFrame, task: str | None = None) -> Sour
     return source
 
 
-def _source(model: Any, table: pd.DataFrame, task: str | None) -> Source:
+def wanted_by(model: Any) -> Wanted:
+    """The columns that a model reads, for choosing them from a file before it is opened."""
+    wanted: Wanted = _importer(model).wanted(model)
+    return wanted
+
+
+def _importer(model: Any) -> ModuleType:
     # Each importer loads only when its library is in use.
     if _is_a(model, "torch.nn", "Module"):
         from hdlgen.importers import pytorch
 
-        return pytorch.source(model, table, task)
+        return pytorch
     if _is_a(model, "onnx", "ModelProto"):
         from hdlgen.importers import onnx_model
 
-        return onnx_model.source(model, table, task)
+        return onnx_model
     from hdlgen.importers import light_gbm, scikit, xg_boost
 
     if _is_a(model, "xgboost", "Booster"):
-        return xg_boost.source(model, table)
+        return xg_boost
     if _is_a(model, "lightgbm", "Booster"):
-        return light_gbm.source(model, table)
+        return light_gbm
     if hasattr(model, "predict") or hasattr(model, "predict_proba"):
-        return scikit.source(model, table)
+        return scikit
     raise InputError(
         f"a {type(model).__name__} is not a trained model; give one from scikit-learn, XGBoost, "
         "LightGBM, PyTorch or ONNX, or any object with predict_proba"

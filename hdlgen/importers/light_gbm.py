@@ -12,7 +12,7 @@ from hdlgen.errors import InputError, listed
 from hdlgen.importers.ensemble import Ensemble, FloatTree
 from hdlgen.importers.features import CategoryFinder, Cells, Feature, Floats, alike, cells_of
 from hdlgen.importers.model import Model, Source, UnsupportedError, two_columns
-from hdlgen.importers.tables import as_trained, features_of, matched
+from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 
 _CLASSES = ("binary", "cross_entropy", "multiclass", "multiclassova")
 _PLAIN_VALUES = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
@@ -27,10 +27,14 @@ def given_names(names: Sequence[str]) -> list[str] | None:
     return None if made_up else list(map(str, names))
 
 
-def source(booster: Any, table: pd.DataFrame) -> Source:
+def wanted(booster: Any) -> Wanted:
+    return given_names(booster.feature_name()), booster.num_feature()
+
+
+def source(booster: Any, table: pd.DataFrame, _task: str | None) -> Source:
     dump = booster.dump_model()
-    names = given_names(dump["feature_names"])
-    table = matched(table, names, booster.num_feature())
+    names, width = wanted(booster)
+    table = matched(table, names, width)
     features = _coded(dump, features_of(table), table)
     is_classifier = _objective(dump).split()[0] in _CLASSES
 
@@ -77,6 +81,7 @@ def _coded(dump: dict[str, Any], features: Sequence[Feature], table: pd.DataFram
         if len(indices) == len(stored) and all(
             (CategoryFinder(categories).find(cells_of(table[features[at].column])) >= 0).any()
             for at, categories in lists.items()
+            if features[at].dtype != object  # Text can only have been a Categorical.
         ):
             return alike(
                 [f.coded(lists[at]) if at in lists else f for at, f in enumerate(features)]

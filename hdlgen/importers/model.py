@@ -131,6 +131,7 @@ class Source:
     `table` holds the columns that it reads, in its order, and `named` says that it knew them by
     name. `classes` is None for a regressor. `predict` gives indices into the classes, or
     values. `read` looks inside, and raises `UnsupportedError` at what it can't translate.
+    `known` are the features that could be read even so.
     """
 
     name: str
@@ -141,6 +142,7 @@ class Source:
     probabilities: Callable[[pd.DataFrame], Floats] | None
     read: Callable[[], Model]
     notes: tuple[str, ...] = ()
+    known: Sequence[Feature] = ()
 
 
 def two_columns(probabilities: NDArray[Any]) -> Floats:

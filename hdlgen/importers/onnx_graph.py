@@ -14,6 +14,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from hdlgen.errors import HdlgenError
 from hdlgen.importers import onnx_trees
 from hdlgen.importers.ensemble import Ensemble
 from hdlgen.importers.features import Feature, Floats
@@ -87,11 +88,16 @@ class GraphReader:
         if kind in _SHAPES:
             return self.tensor(node.input[0])
         inputs = [self.tensor(name) for name in node.input]
-        result = (
-            _arithmetic(kind, *inputs)
-            if kind in _ARITHMETIC
-            else _OPERATORS[kind](settings, *inputs)
-        )
+        try:
+            result = (
+                _arithmetic(kind, *inputs)
+                if kind in _ARITHMETIC
+                else _OPERATORS[kind](settings, *inputs)
+            )
+        except HdlgenError:
+            raise
+        except (ValueError, LookupError):  # Its tensors are no flat rows, or it lacks a setting.
+            result = None
         if result is None:
             raise UnsupportedError(f"the ONNX operator {kind} as it is used at {output!r}")
         return result

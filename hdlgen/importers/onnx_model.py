@@ -17,7 +17,7 @@ from hdlgen.importers.features import Feature, Floats, cells_of
 from hdlgen.importers.model import Model, Source, UnsupportedError, running
 from hdlgen.importers.onnx_graph import GraphReader, settings_of
 from hdlgen.importers.outcomes import network_source
-from hdlgen.importers.tables import features_of, matched
+from hdlgen.importers.tables import Wanted, features_of, matched
 from hdlgen.tools.finding import import_extra
 
 NAME = "the ONNX model"
@@ -61,13 +61,28 @@ class _Input:
         return cells.astype(self.dtype).reshape(len(cells), *(self.shape if self.width else [-1]))
 
 
-def source(model: onnx.ModelProto, table: pd.DataFrame, task: str | None) -> Source:
-    graph, session = model.graph, _session(model)
+def _inputs(graph: onnx.GraphProto) -> list[_Input]:
     constants = {item.name for item in graph.initializer}
     inputs = [_Input.of(value) for value in graph.input if value.name not in constants]
+    if len(inputs) == 1 and inputs[0].batch > 1 and not inputs[0].shape:
+        raise InputError(
+            f"the ONNX input {inputs[0].name!r} has no axis for rows; export the model again, "
+            f"with an example of the shape (1, {inputs[0].batch})"
+        )
+    return inputs
+
+
+def wanted(model: onnx.ModelProto) -> Wanted:
+    inputs = _inputs(model.graph)
     named = len(inputs) > 1 and all(item.width == 1 for item in inputs)
     count = sum(item.width for item in inputs) or None
-    table = matched(table, [item.name for item in inputs] if named else None, count)
+    return [item.name for item in inputs] if named else None, count
+
+
+def source(model: onnx.ModelProto, table: pd.DataFrame, task: str | None) -> Source:
+    graph, session = model.graph, _session(model)
+    inputs, (stated, count) = _inputs(graph), wanted(model)
+    table, named = matched(table, stated, count), stated is not None
     groups = np.split(table.columns.to_numpy(), np.cumsum([item.width for item in inputs[:-1]]))
     columns = dict(zip(inputs, groups, strict=True))
     features = {item.name: item.features(table[names]) for item, names in columns.items()}
@@ -104,7 +119,8 @@ def source(model: onnx.ModelProto, table: pd.DataFrame, task: str | None) -> Sou
         classes = tuple(range(max(2, count)))
 
     def predict(rows: pd.DataFrame) -> NDArray[Any]:
-        return pd.Index(classes).get_indexer(run(rows)[:, 0])
+        labels = run(rows)[:, 0]
+        return pd.Index(classes).get_indexer(labels.astype(int) if labels.dtype == bool else labels)
 
     def probabilities(rows: pd.DataFrame) -> Floats:
         return run(rows, 1).astype(np.float64)

@@ -21,7 +21,7 @@ from hdlgen.errors import InputError
 from hdlgen.importers.features import Floats
 from hdlgen.importers.model import Layers, Model, Source, UnsupportedError, running
 from hdlgen.importers.outcomes import network_source
-from hdlgen.importers.tables import as_trained, features_of, matched
+from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 
 # Operators by their name in lower case without underscores, for modules, functions and methods.
 _MOVES = {"identity", "flatten", "unflatten", "view", "reshape", "squeeze", "unsqueeze"}
@@ -33,11 +33,15 @@ _PRODUCTS = {"mul", "div", "truediv", "imul", "itruediv"}
 _ENDINGS = {"softmax", "logsoftmax", "sigmoid", "logsigmoid"}
 
 
+def wanted(module: nn.Module) -> Wanted:
+    """Only a guess, as `forward` may do anything to a row before its first layer."""
+    layers = (layer for layer in module.modules() if isinstance(layer, nn.Linear))
+    return None, next((layer.in_features for layer in layers), None)
+
+
 def source(module: nn.Module, table: pd.DataFrame, task: str | None) -> Source:
-    if not isinstance(module, torch.jit.ScriptModule):
-        module = deepcopy(module)
     with running(type(module).__name__, table):
-        module = module.cpu().eval()
+        module = _copy(module).cpu().eval()
     table = matched(table, None, None)
     dtype = next((parameter.dtype for parameter in module.parameters()), torch.float32)
     width = np.float64 if dtype == torch.float64 else np.float32
@@ -51,6 +55,8 @@ def source(module: nn.Module, table: pd.DataFrame, task: str | None) -> Source:
             outputs = module(inputs.reshape(-1, *shape))
         if not isinstance(outputs, torch.Tensor):
             raise InputError(f"the module returns a {type(outputs).__name__}; return one tensor")
+        if not outputs.is_floating_point():
+            raise InputError(f"the module returns {outputs.dtype}; return its scores, as floats")
         return np.asarray(outputs.double().numpy()).reshape(len(rows), -1)
 
     @cache
@@ -61,12 +67,21 @@ def source(module: nn.Module, table: pd.DataFrame, task: str | None) -> Source:
     return network_source(type(module).__name__, table, False, run, trace, task)
 
 
+def _copy(module: nn.Module) -> nn.Module:
+    """Pruning and weight norm keep a computed tensor on a layer, which `deepcopy` refuses."""
+    if isinstance(module, torch.jit.ScriptModule):
+        return module
+    kept = (value for part in module.modules() for value in vars(part).values())
+    computed = (value for value in kept if isinstance(value, torch.Tensor) and not value.is_leaf)
+    return deepcopy(module, {id(value): value.detach().clone() for value in computed})
+
+
 def _traced(module: nn.Module, shape: Sequence[int]) -> tuple[Layers, str | None]:
     if isinstance(module, torch.jit.ScriptModule):
         raise UnsupportedError("a TorchScript module (export it to ONNX)")
     try:
         # Wrapped, so that a lone layer is a step of the graph and further arguments keep defaults.
-        tracer = _Tracer(fx.symbolic_trace(nn.Sequential(deepcopy(module).double())))
+        tracer = _Tracer(fx.symbolic_trace(nn.Sequential(_copy(module).double())))
         return tracer.layers(shape), tracer.ending
     except InputError:
         raise

@@ -1,8 +1,8 @@
 """Anything with scikit-learn's interface: its models and pipelines, and others' wrappers."""
 
 import sys
+import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -31,19 +31,27 @@ from hdlgen.importers.model import (
 )
 from hdlgen.importers.scikit_models import read_estimator
 from hdlgen.importers.scikit_steps import transformed
-from hdlgen.importers.tables import as_trained, features_of, matched
+from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 
 
-def source(estimator: Any, table: pd.DataFrame) -> Source:
+def wanted(estimator: Any) -> Wanted:
+    first = _steps(estimator)[0]
+    names, places = _names(first), _kept_places(first)
+    kept = names if names is None or places is None else [names[place] for place in places]
+    return kept, getattr(first, "n_features_in_", None)
+
+
+def source(estimator: Any, table: pd.DataFrame, _task: str | None) -> Source:
     *steps, last = _steps(estimator)
     _require_fitted(last)
-    names = getattr(estimator, "feature_names_in_", None)
-    names = light_gbm.given_names(names) if names is not None else None
+    first = steps[0] if steps else last
+    names, count = wanted(estimator)
     places = None
-    if names and steps and any(isinstance(name, str) for name in table.columns):
-        places = _kept_places(steps[0])
-        names = names if places is None else [names[place] for place in places]
-    table = matched(table, names, getattr(estimator, "n_features_in_", None))
+    if names and any(isinstance(name, str) for name in table.columns):
+        places = _kept_places(first)
+    else:
+        names = _names(first)  # Rows without names hold the dropped columns too.
+    table = matched(table, names, count)
 
     @cache
     def preprocessed() -> Sequence[Feature]:
@@ -51,7 +59,7 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
         if places is not None:
             # Any feature can hold the place of a dropped column, as no step reads it.
             kept = dict(zip(places, features, strict=True))
-            features = [kept.get(at, features[0]) for at in range(estimator.n_features_in_)]
+            features = [kept.get(at, features[0]) for at in range(first.n_features_in_)]
         for step in steps:
             features = transformed(step, features)
         return features
@@ -60,7 +68,9 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
     def read() -> Model:
         if _is_a(last, "xgboost", "XGBModel"):
             with running(type(last).__name__, table):
-                sample = native(table[:1], preprocessed())
+                # With categories that the steps know, as a file may spell them otherwise.
+                cells = {f.column: f.categories[0] for f in preprocessed() if f.categories}
+                sample = native(table[:1].assign(**cells), preprocessed())
                 for step in steps:
                     sample = step.transform(sample)
             return xg_boost.read_estimator(last, preprocessed(), sparse=issparse(sample))
@@ -78,9 +88,13 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
         return csr_matrix(frame.to_numpy()) if table.attrs.get("sparse") else frame.to_numpy()
 
     known: Sequence[Feature] = []
-    with suppress(UnsupportedError):
+    try:
         known = preprocessed()
         known = read().features
+    except UnsupportedError:
+        # A user's own class may pick columns by name without saying which.
+        if names is None and _fails(estimator, native(table[:1], known)):
+            names = None if _fails(estimator, table[:1]) else list(table.columns)
 
     def probabilities(rows: pd.DataFrame) -> Floats:
         return two_columns(estimator.predict_proba(native(rows, known)))
@@ -103,7 +117,7 @@ def source(estimator: Any, table: pd.DataFrame) -> Source:
         with running(name, table):
             classes = tuple(range(probabilities(table[:1]).shape[1]))
     teach = probabilities if has_probabilities else None
-    return Source(name, table, names is not None, classes, predict, teach, read)
+    return Source(name, table, names is not None, classes, predict, teach, read, known=known)
 
 
 def _steps(estimator: Any) -> list[Any]:
@@ -113,14 +127,31 @@ def _steps(estimator: Any) -> list[Any]:
     if isinstance(estimator, FrozenEstimator):
         return _steps(estimator.estimator)
     if type(estimator) is Pipeline:
-        *steps, last = (step for _, step in estimator.steps if step not in (None, "passthrough"))
-        return [*steps, *_steps(last)]
+        steps = (step for _, step in estimator.steps if step not in (None, "passthrough"))
+        return [inner for step in steps for inner in _steps(step)]
     return [estimator]
+
+
+def _names(first: Any) -> list[str] | None:
+    """scikit-learn keeps only the user's own names, but the boosters also make some up."""
+    if (names := getattr(first, "feature_names_in_", None)) is None:
+        return None
+    is_own = type(first).__module__.startswith("sklearn.")
+    return list(names) if is_own else light_gbm.given_names(names)
+
+
+def _fails(estimator: Any, rows: Any) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            (getattr(estimator, "predict", None) or estimator.predict_proba)(rows)
+    except Exception:  # The user's own code can raise anything.
+        return True
+    return False
 
 
 def _kept_places(first: Any) -> list[int] | None:
     """The columns that a leading ColumnTransformer reads. It doesn't ask for those it drops."""
-    if type(first) is not ColumnTransformer:
+    if type(first) is not ColumnTransformer or not hasattr(first, "transformers_"):
         return None
     chosen = first._transformer_to_input_indices
     kept = (name for name, inner, _ in first.transformers_ if inner != "drop")

@@ -11,6 +11,9 @@ from hdlgen.data.arrays import features_from_array
 from hdlgen.errors import InputError, listed
 from hdlgen.importers.features import CategoryFinder, Feature, by_column, cells_of
 
+# The names of the columns that a model reads, and how many it takes by position, as far as known.
+Wanted = tuple[Sequence[str] | None, int | None]
+
 
 def matched(table: pd.DataFrame, names: Sequence[str] | None, count: int | None) -> pd.DataFrame:
     """The model's columns in its own order: by name if both have names, else as they stand."""
@@ -46,7 +49,7 @@ def _column_for(name: str, columns: pd.Index) -> str | None:
 
 
 def _tidy(name: str) -> str:
-    return re.sub(r"\W+", "_", name).lstrip("_")
+    return re.sub(r"\W+", "_", name.strip()).lstrip("_")
 
 
 def plain_rows(table: pd.DataFrame) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from hdlgen.importers.model import (
     several_outputs,
     two_columns,
 )
-from hdlgen.importers.tables import as_trained, features_of, matched
+from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 from hdlgen.tools.finding import import_extra
 
 # The margin above which a two-class objective gives class 1. XGBClassifier.predict compares
@@ -39,13 +39,17 @@ _PLAIN_VALUES = (
 )
 
 
-def source(booster: Any, table: pd.DataFrame) -> Source:
+def wanted(booster: Any) -> Wanted:
+    return booster.feature_names, booster.num_features()
+
+
+def source(booster: Any, table: pd.DataFrame, _task: str | None) -> Source:
     """A `Booster`, which predicts with every tree, even after early stopping."""
     xgboost = import_extra("xgboost", "xgboost")
     learner = _learner(booster)
     objective = learner["objective"]["name"]
-    names = booster.feature_names
-    table = matched(table, names, booster.num_features())
+    names, width = wanted(booster)
+    table = matched(table, names, width)
     features = _coded(learner, features_of(table))
     if table.attrs.get("sparse"):
         features = _missing_as(0, features)

@@ -1,7 +1,9 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import skops.io
 import xgboost
@@ -9,6 +11,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.naive_bayes import BernoulliNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -165,3 +169,76 @@ def test_anything_with_predict_proba_can_teach():
         hdlgen.convert(Oracle(), TABLE)
     circuit = hdlgen.convert(Oracle(), TABLE, max_gates=30, method="rules")
     assert (circuit.predict(TABLE) == (TABLE["count"] > 2)).all()
+
+
+def test_a_group_column_is_read_by_a_model_that_knows_no_names(build):
+    model = DecisionTreeClassifier(max_depth=3).fit(TABLE.to_numpy(), LABELS)
+    summary, _ = build(TABLE, model, "--group", "shift")
+    assert summary["model_columns"] == list(TABLE)
+
+
+@pytest.mark.parametrize("label", [[], ["--label", "sick"]])
+def test_a_group_column_is_read_by_name_and_keeps_its_rows_together(build, label):
+    model = DecisionTreeClassifier(max_depth=3).fit(TABLE, WORDS)
+    flags = "--group", "shift", "--save-holdout", "held.csv", *label
+    summary, _ = build(TABLE.assign(sick=WORDS), model, *flags)
+    assert summary["model_columns"] == list(TABLE)
+    held = TABLE.index.isin(pd.read_csv("held.csv")["row"])
+    assert held.any() and not set(TABLE["shift"][held]) & set(TABLE["shift"][~held])
+
+
+def test_the_models_names_alone_choose_the_columns(build):
+    table = TABLE.assign(id=range(300))
+    model = DecisionTreeClassifier().fit(table, table["id"] % 100 > 50)
+    table["unread"] = ["<0.1", *range(299)]
+    table[::2].to_csv("test.csv", index=False)
+    summary, _ = build(table, model, "--test", "test.csv")
+    assert summary["model_columns"] == [*TABLE, "id"] and summary["agreement"] == 1
+
+
+@pytest.mark.parametrize(
+    "words", [(" east", " west", " north"), ("a", "A", "b"), ("?", "NA", "x"), ("01", "1", "2")]
+)
+@pytest.mark.parametrize(
+    ("last", "flags"),
+    [(LogisticRegression(), []), (BernoulliNB(), ["--method", "rules", "--max-gates", "20"])],
+)
+def test_a_files_categories_and_labels_are_spelled_as_the_model_has_them(build, words, last, flags):
+    table = pd.DataFrame({"ward": words * 20})
+    labels = np.where(table["ward"] == words[1], " >50K", " <=50K")
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), last).fit(table, labels)
+    summary, _ = build(table.assign(pay=labels), model, "--label", "pay", *flags)
+    assert summary["circuit"]["accuracy"] == 1
+    assert (BuildFolder(Path("out")).circuit.predict(table) == labels).all()
+
+
+def test_a_label_column_may_hold_only_one_of_the_models_classes(build):
+    model = DecisionTreeClassifier(max_depth=2).fit(TABLE, WORDS)
+    summary, _ = build(TABLE.assign(sick="no"), model, "--label", "sick", "--holdout", "0")
+    assert summary["circuit"]["accuracy"] == pytest.approx(np.mean(model.predict(TABLE) == "no"))
+
+
+def test_an_arrow_table_is_matched_by_name():
+    model = DecisionTreeClassifier(max_depth=3).fit(TABLE, WORDS)
+    circuit = hdlgen.convert(model, pa.Table.from_pandas(TABLE[TABLE.columns[::-1]]))
+    assert (circuit.predict(TABLE) == model.predict(TABLE)).all()
+
+
+def test_a_teacher_with_its_own_threshold_teaches_that():
+    table = TABLE[["count"]]
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.95).fit(table, LABELS)
+    circuit = hdlgen.convert(model, table, max_gates=30, method="rules")
+    assert (circuit.predict(table) == model.predict(table)).all()
+
+
+def test_a_teacher_with_a_step_that_picks_columns_by_name():
+    class Picks:
+        def fit(self, rows, labels):
+            return self
+
+        def transform(self, rows):
+            return rows[["count"]]
+
+    model = make_pipeline(Picks(), DecisionTreeClassifier(max_depth=1)).fit(TABLE, WORDS)
+    circuit = hdlgen.convert(model, TABLE, max_gates=30, method="rules")
+    assert (circuit.predict(TABLE) == model.predict(TABLE)).all()

@@ -154,3 +154,10 @@ def test_what_is_not_implemented_is_refused_by_name(model, named):
     table, labels = numbers(0, rows=100)
     with pytest.raises(hdlgen.InputError, match=f"can't convert .*{named}.*distil"):
         hdlgen.convert(model.fit(table, labels), table)
+
+
+def test_raw_scores_from_a_custom_objective_are_not_taken_for_classes():
+    table, labels = numbers(0, rows=100)
+    model = lightgbm.LGBMClassifier(objective=lambda y, p: (p - y, np.ones(len(y))), **LIGHTGBM)
+    with pytest.raises(hdlgen.InputError, match="custom objective"):
+        hdlgen.convert(model.fit(table, labels), table, max_gates=50)

@@ -108,3 +108,13 @@ def test_a_missing_extra_says_how_to_install_it(module, suffix, tmp_path, monkey
     (tmp_path / f"model{suffix}").touch()
     with pytest.raises(hdlgen.ToolError, match=rf"pip install .*\[{module.split('.')[0]}\]"):
         load_model(tmp_path / f"model{suffix}")
+
+
+def test_a_lightgbm_file_with_windows_line_ends_or_cut_short(tmp_path):
+    booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(TABLE, LABELS), 20)
+    path, text = tmp_path / "model.txt", booster.model_to_string()
+    path.write_text(text, newline="\r\n")
+    assert (load_model(path).predict(TABLE) == booster.predict(TABLE)).all()
+    path.write_text(text[: text.index("Tree=10")])
+    with pytest.raises(hdlgen.InputError, match="end of trees"):
+        load_model(path)

@@ -1,5 +1,6 @@
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 import torch
 from onnx import TensorProto, helper, numpy_helper
@@ -13,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
 import hdlgen
+from hdlgen.importers.libraries import open_model
 from tests.importers.cases import assert_matches, mixed, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -172,3 +174,31 @@ def test_what_is_not_implemented_is_refused_by_name(kind, inputs, settings):
     model = graph_model([helper.make_node(kind, list(inputs), ["y"], **settings)], {"c": 1})
     with pytest.raises(hdlgen.InputError, match=f"can't convert the ONNX operator {kind}.*distil"):
         hdlgen.convert(model, ROWS)
+
+
+def test_a_tensor_that_is_no_flat_row_is_refused_by_name():
+    shape = numpy_helper.from_array(np.array([-1, 3, 1]))
+    nodes = [
+        helper.make_node("Constant", [], ["shape"], value=shape),
+        helper.make_node("Reshape", ["x", "shape"], ["tall"]),
+        helper.make_node("MatMul", ["tall", "w"], ["y"]),
+    ]
+    with pytest.raises(hdlgen.InputError, match="operator MatMul as it is used"):
+        hdlgen.convert(graph_model(nodes, {"w": [[1, -2]]}), ROWS)
+
+
+def test_an_input_with_no_axis_for_rows_is_refused():
+    model = graph_model([helper.make_node("Relu", ["x"], ["y"])], {})
+    del model.graph.input[0].type.tensor_type.shape.dim[0]
+    with pytest.raises(hdlgen.InputError, match=r"example of the shape \(1, 3\)"):
+        hdlgen.convert(model, ROWS)
+
+
+def test_a_boolean_output_gives_both_classes():
+    nodes = [
+        helper.make_node("MatMul", ["x", "w"], ["score"]),
+        helper.make_node("Greater", ["score", "cut"], ["y"]),
+    ]
+    model = graph_model(nodes, {"w": [[1], [0], [0]], "cut": 0}, output=TensorProto.BOOL)
+    source = open_model(model, pd.DataFrame(ROWS))
+    assert (source.predict(source.table) == (ROWS[:, 0] > 0)).all()

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import hdlgen
@@ -56,3 +58,12 @@ def test_a_stated_range_keeps_thresholds_that_no_calibration_row_reaches(caplog)
     assert "--range widens a port" in caplog.text
     near = np.array([[694_999], [695_000], [695_001], [-5], [2_800_000]])
     assert_matches(model, rows[:5], unseen=near, ranges={"x0": (-(2**23), 2**23 - 1)})
+
+
+@pytest.mark.parametrize("step", ["passthrough", StandardScaler()])
+@pytest.mark.parametrize(("cut", "warns"), [(-1, True), (0, False), (6, False), (7, True)])
+def test_a_threshold_just_beyond_either_end_of_a_port_gets_a_warning(step, cut, warns, caplog):
+    rows = np.arange(-3, 10)[:, None]
+    model = make_pipeline(step, DecisionTreeClassifier()).fit(rows, rows[:, 0] > cut)
+    hdlgen.convert(model, np.arange(8)[:, None])
+    assert ("--range widens a port" in caplog.text) == warns

@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import prune
 
 import hdlgen
 from tests.importers.cases import assert_matches
@@ -104,3 +105,19 @@ def test_rows_that_the_module_cannot_take():
         hdlgen.convert(Own(), ROWS[:, :3])
     with pytest.raises(hdlgen.InputError, match="fill the missing cells of 'x0'"):
         hdlgen.convert(Own(), np.where(ROWS > 2, np.nan, ROWS))
+
+
+def test_a_pruned_module():
+    torch.manual_seed(0)
+    module = nn.Sequential(nn.Linear(4, 3), nn.ReLU(), nn.Linear(3, 2))
+    prune.l1_unstructured(centred(module, module[2])[0], "weight", 0.5)
+    assert_matches(module, ROWS, lambda rows: outputs(module, rows).argmax(axis=1))
+
+
+def test_a_module_that_returns_its_class_is_not_taken_for_a_logit():
+    class Decides(Own):
+        def forward(self, x):
+            return super().forward(x).argmax(dim=1)
+
+    with pytest.raises(hdlgen.InputError, match="return its scores"):
+        hdlgen.convert(Decides(), ROWS, max_gates=100)

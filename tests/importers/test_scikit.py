@@ -193,3 +193,15 @@ def test_several_outputs_are_refused(model):
     table, labels = numbers(0, rows=60)
     with pytest.raises(hdlgen.InputError, match="2 outputs for each row"):
         hdlgen.convert(model.fit(table, np.column_stack([labels, labels])), table)
+
+
+@pytest.mark.parametrize("names", ["abcde", "01234"])
+@pytest.mark.parametrize(
+    "first", ["passthrough", make_pipeline("passthrough", preprocessing.StandardScaler())]
+)
+def test_names_are_those_of_the_first_real_step(first, names):
+    table, labels = numbers(0, rows=100)
+    table.columns = list(names)
+    model = make_pipeline(first, tree.DecisionTreeClassifier(max_depth=3)).fit(table, labels)
+    circuit = hdlgen.convert(model, table[table.columns[::-1]])
+    assert (circuit.predict(table) == model.predict(table)).all()
