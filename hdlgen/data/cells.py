@@ -79,6 +79,8 @@ class Cells:
             near[key] = None if key in near else name
         absent = {*self.sentinels, *map(_category, self.sentinels)}
         known = set(known)
+        # A trained model may know " ?" as a category like any other.
+        padded = {tidy(name): name for name in known if tidy(name)}
 
         def read(cell: str) -> str | None:
             if (name := _category(cell)) in absent:
@@ -87,7 +89,7 @@ class Cells:
                 if spelling in known:
                     return spelling
             if name in MISSING:
-                return None
+                return padded.get(name)
             return near.get(_spelling(name)) or name
 
         return self._mapped(read)

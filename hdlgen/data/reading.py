@@ -89,7 +89,7 @@ def read_dataset(path: Path | None, options: TableOptions) -> tuple[Dataset, Dat
     if options.label is None and table.label is None:
         log.info("the label is the last column, %r; choose another with --label", label)
     targets, output = learn_labels(Cells(table, label, options))
-    groups = _groups(table, options)
+    groups = row_groups(table, options)
     features = choose_features(table, options, label)
     data = Dataset(features, targets, output, groups, image_of(table, features))
     data = _labelled(data, table.source)
@@ -154,7 +154,7 @@ def _breast_cancer() -> Table:
     return Table("the breast-cancer table", cells, label="diagnosis")
 
 
-def _groups(table: Table, options: TableOptions) -> NDArray[np.int64] | None:
+def row_groups(table: Table, options: TableOptions) -> NDArray[np.int64] | None:
     if options.group is None:
         return None
     names = Cells(table, options.group, options).categories()

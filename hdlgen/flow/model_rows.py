@@ -18,7 +18,7 @@ from hdlgen.data.files import open_tables
 from hdlgen.data.labels import known_labels, learn_labels
 from hdlgen.data.matching import match_columns
 from hdlgen.data.options import TableOptions
-from hdlgen.data.reading import Rows, _groups, read_features, read_test
+from hdlgen.data.reading import Rows, read_features, read_test, row_groups
 from hdlgen.data.table import Table
 from hdlgen.errors import InputError
 from hdlgen.flow.convert import Imported, in_order_of
@@ -49,7 +49,7 @@ def read_calibration(
         labels = _labelling(source, Cells(table, options.label, options))
         imported = Imported(source, labels, tolerance)
         data = Rows(rows, table, options.label, labels.output, options).labelled()
-    groups = _groups(table, options)
+    groups = row_groups(table, options)
     return imported, data if groups is None else replace(data, groups=groups[data.features.index])
 
 

@@ -197,7 +197,14 @@ def test_the_models_names_alone_choose_the_columns(build):
 
 
 @pytest.mark.parametrize(
-    "words", [(" east", " west", " north"), ("a", "A", "b"), ("?", "NA", "x"), ("01", "1", "2")]
+    "words",
+    [
+        (" east", " west", " north"),
+        ("a", "A", "b"),
+        ("?", "NA", "x"),
+        ("01", "1", "2"),
+        (" x", " ?", " y"),
+    ],
 )
 @pytest.mark.parametrize(
     ("last", "flags"),
