@@ -25,6 +25,9 @@ VALIDATION_SHARE = 0.15
 LEARNING_RATE = 0.01
 BATCHES_AN_EPOCH = 24
 PEAK = 24
+# An input this far out, such as 999 for "not measured", saturates at its port. Scaling the network
+# down to hold it would round every weight to zero.
+WILD = 512
 
 
 def train_network(
@@ -96,6 +99,7 @@ def _has_died(network: Network, inputs: Floats) -> bool:
 
 def _tamed(network: Network, inputs: Floats) -> Network:
     """The same classifier with each layer scaled down, if need be, so that (16,10) holds it."""
+    inputs = np.where(np.abs(inputs) > WILD, 0, inputs)
     weights, biases, before = [], [], 1.0
     for layer, values in enumerate(network.activations(inputs)):
         scale = PEAK / max(PEAK, float(np.quantile(values.max(axis=1), 0.99)))

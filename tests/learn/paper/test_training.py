@@ -69,3 +69,9 @@ def test_scaling_down_keeps_the_answers(wine, network):
     before, after = (n.activations(inputs) for n in (network, training._tamed(network, inputs)))
     assert before[-1].max() > 32 > max(np.quantile(layer, 0.99) for layer in after)
     assert (before[-1].argmax(axis=1) == after[-1].argmax(axis=1)).all()
+
+
+def test_a_few_wild_cells_do_not_shrink_the_weights(wine, network):
+    inputs = network.inputs(wine.features)
+    inputs[::30, 0] = 50_000
+    assert training._tamed(network, inputs).weights[0] == pytest.approx(network.weights[0], rel=0.2)
