@@ -66,6 +66,13 @@ def test_unequal_groups_are_found_and_counted():
     assert purity(found.assignments, kinds) > 0.98
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(100, 1), (100, 5), (3000, 30)])
+def test_two_kinds_of_row_in_turn_are_two_clusters(rows, columns):
+    kinds = np.arange(rows) % 2
+    table = pd.DataFrame({f"c{n}": np.array(["a", "b"])[kinds ^ n % 2] for n in range(columns)})
+    assert cluster_rows(table, clusters=2).assignments.tolist() == kinds.tolist()
+
+
 @pytest.mark.parametrize("chance", [0, 0.5])
 def test_equal_rows_and_pure_noise_stay_one_cluster(chance, caplog):
     table = pd.DataFrame(np.random.default_rng(0).random((200, 20)) < chance).add_prefix("b")

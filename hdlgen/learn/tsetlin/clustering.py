@@ -76,7 +76,7 @@ def cluster_rows(
     found = LabelCritic(settings, inputs.geometry, clusters, seed).cluster(table)
     found = [_ranked(cluster, table) for cluster in found]
     if len(found) < (clusters or 2):
-        remedy = "try another --seed or --literal-budget" if clusters else "--clusters insists"
+        remedy = "try another --seed or --literal-budget" if clusters else "set --clusters for more"
         log.warning("the rows did not part into more than %d cluster(s); %s", len(found), remedy)
     return Clustering(inputs, found)
 

@@ -88,10 +88,9 @@ def _respond(states: Integers, agrees: Flags, rng: np.random.Generator) -> Flags
 
 
 def _settle(
-    table: Words, geometry: Geometry, settings: Settings, rng: np.random.Generator
+    table: Words, labels: Integers, geometry: Geometry, settings: Settings, rng: np.random.Generator
 ) -> Flags | None:
-    """From random labels to the patterns on which the automata settle, if they do."""
-    labels = rng.integers(2, size=len(table))
+    """From these first labels to the patterns on which the automata settle, if they do."""
     critics = labels.copy()
     machines = [Machine(settings, geometry, 2, int(seed)) for seed in rng.integers(1 << 31, size=2)]
     shown = np.resize(np.arange(len(table)), ROWS_A_ROUND)
@@ -106,10 +105,14 @@ def _settle(
     return None
 
 
+def _bits(table: Words) -> NDArray[np.uint8]:
+    return np.unpackbits(table.view(np.uint8), axis=1, bitorder="little")
+
+
 def bit_means(table: Words) -> NDArray[np.float64]:
-    """The share of rows in which each bit is set, from an even sample of them."""
-    sample = np.ascontiguousarray(table[:: 1 + len(table) // ROWS_A_ROUND])
-    return np.unpackbits(sample.view(np.uint8), axis=1, bitorder="little").mean(axis=0)
+    """The share of rows in which each bit is set. Few rows are unpacked at once, to save memory."""
+    parts = np.array_split(table, 1 + len(table) // ROWS_A_ROUND)
+    return np.sum([_bits(part).sum(axis=0, dtype=np.uint32) for part in parts], axis=0) / len(table)
 
 
 def _variances(table: Words) -> NDArray[np.float64]:
@@ -158,10 +161,18 @@ class LabelCritic:
             return None
         splits = filter(None, (self._split(own, rows, rng) for _ in range(ATTEMPTS)))
         best = max(splits, key=lambda split: split.gain, default=None)
+        if self.wanted and not best:
+            # With few distinct rows, random labels teach both sides the same patterns.
+            best = self._split(own, rows, rng, by_bit=int(_variances(own).argmax()))
         return best if best and best.gain > least else None
 
-    def _split(self, own: Words, rows: Integers, rng: np.random.Generator) -> Split | None:
-        patterns = _settle(rng.permutation(own)[:ROWS_A_ROUND], self.geometry, self.settings, rng)
+    def _split(
+        self, own: Words, rows: Integers, rng: np.random.Generator, by_bit: int | None = None
+    ) -> Split | None:
+        """The labels start at random, or as one of the rows' bits."""
+        sample = rng.permutation(own)[:ROWS_A_ROUND]
+        labels = rng.integers(2, size=len(sample)) if by_bit is None else _bits(sample)[:, by_bit]
+        patterns = _settle(sample, labels.astype(np.int64), self.geometry, self.settings, rng)
         if patterns is None or not (second := vote(patterns, own)).any():
             return None
         one, other = (np.flatnonzero(pattern).tolist() for pattern in patterns)
