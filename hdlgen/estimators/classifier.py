@@ -1,6 +1,7 @@
 """`CircuitClassifier`: a whole build as a scikit-learn estimator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -91,16 +92,44 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
     def _build_options(self) -> BuildOptions:
         named = {"ranges": self.ranges, "quant": self.quant, "hidden": self.hidden}
         settings = {name: value for name, value in named.items() if value is not None}
-        rules, monotone = (
-            (x,) if isinstance(x, str) else tuple(x) for x in (self.rules, self.monotone)
-        )
+        settings |= _mapping("options", self.options, '{"trees": 4}')
+        if "seed" in settings:
+            raise InputError("give the seed as random_state, and not in options")
+        for name, plain in (("ranges", _whole_ranges), ("hidden", _several), ("text", _several)):
+            if settings.get(name) is not None:
+                settings[name] = plain(settings[name])
+        floors = _mapping("min_recall", self.min_recall, '{"admit": 0.95}')
         return BuildOptions(
             method=self.method,
             seed=self._seed(),
             max_gates=self.max_gates,
             metric=self.metric,
-            min_recall={category_text(k): floor for k, floor in (self.min_recall or {}).items()},
-            rules=rules,
-            monotone=monotone,
-            settings=settings | dict(self.options or {}),
+            min_recall={category_text(k): floor for k, floor in floors.items()},
+            rules=_several(self.rules),
+            monotone=_several(self.monotone),
+            settings=settings,
         )
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    """None, one item or many, as a tuple."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(given)
+    return () if given is None else (given,)
+
+
+def _mapping(name: str, given: Any, example: str) -> dict[Any, Any]:
+    if not (given is None or isinstance(given, Mapping)):
+        raise InputError(f"{name} is {given!r}, but must be a dict, such as {example}")
+    return dict(given or {})
+
+
+def _whole_ranges(ranges: Any) -> dict[str, tuple[int, int]]:
+    """The ends as Python's integers, since `X.min()` and `X.max()` give NumPy's, or floats."""
+    whole = {}
+    for name, ends in _mapping("ranges", ranges, '{"adc0": (0, 4095)}').items():
+        pair = _several(ends)
+        if len(pair) != 2 or not all(isinstance(end, Real) and end % 1 == 0 for end in pair):
+            raise InputError(f"the range of {name!r} is {ends!r}, but must be two whole numbers")
+        whole[name] = int(pair[0]), int(pair[1])
+    return whole

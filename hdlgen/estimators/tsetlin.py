@@ -55,6 +55,12 @@ class _Tsetlin(TableEstimator):
         self.text = text
         self.vocabulary = vocabulary
 
+    def _checked_pair(self, X: Any, y: Any) -> tuple[Any, NDArray[Any]]:
+        # If this fit fails, the last one's machine must not read rows of another width.
+        for stale in ("_machine", "_inputs", "circuit_", "clause_lengths_"):
+            self.__dict__.pop(stale, None)
+        return super()._checked_pair(X, y)
+
     def _fit(self, X: Any, targets: NDArray[Any], output: Output) -> None:
         settings = Settings(
             *(self.clauses, self.threshold, self.specificity, self.literal_budget),
@@ -62,9 +68,8 @@ class _Tsetlin(TableEstimator):
             boost=self.boost,
         )
         threads = thread_count(self.n_jobs)
-        for stale in ("circuit_", "_inputs"):
-            self.__dict__.pop(stale, None)
-        table = _packed_bits(X) if self.patch is None and not self.text else None
+        is_plain = self.patch is None and self.levels is None and self.vocabulary == VOCABULARY
+        table = _packed_bits(X) if is_plain and not len(self.text) else None
         self._reads_bits = table is not None
         if table is None:
             self._inputs = self._fit_inputs(features_from_array(X), output)

@@ -30,9 +30,10 @@ def doses(rows=300):
     return table.assign(dose=1000 + table.age + 5 * table.urea + rng.random(rows))
 
 
-@pytest.mark.parametrize("budget", [[], ["--max-gates", 120]])
-def test_a_reader_of_the_listing_gets_the_circuits_values(build, hdlgen, tmp_path, budget):
+@pytest.mark.parametrize(("budget", "base"), [([], 1.7e9), (["--max-gates", 120], -2000)])
+def test_a_reader_of_the_listing_gets_the_circuits_values(build, hdlgen, tmp_path, budget, base):
     table, out = doses(), tmp_path / "out"
+    table["dose"] += base
     summary = build(table, "--task", "regression", "--epochs", 300, "--json", *budget).json
     assert summary["circuit"]["mean_absolute_error"] < table.dose.std() / 3
     assert summary["ands"] <= (120 if budget else 1000)
@@ -44,7 +45,7 @@ def test_a_reader_of_the_listing_gets_the_circuits_values(build, hdlgen, tmp_pat
     votes = sum(int(w) * table.eval(text) for w, text in re.findall(r"([+-]\d+)  (.*)", listing))
     hdlgen("predict", out, tmp_path / "data.csv", "-o", tmp_path / "p.csv")
     predicted = pd.read_csv(tmp_path / "p.csv").prediction
-    assert np.allclose(predicted, offset + scale * np.minimum(votes, most), atol=0.02)
+    assert np.allclose(predicted, offset + scale * np.minimum(votes, most), rtol=0, atol=0.02)
 
 
 def test_the_listing_follows_a_rule_and_a_wanted_recall(build, hdlgen, tmp_path):
@@ -53,7 +54,7 @@ def test_the_listing_follows_a_rule_and_a_wanted_recall(build, hdlgen, tmp_path)
     flags = "--min-recall", "high=0.99", "--rule", "age is missing => high", "--clauses", 10
     assert build(table, *flags, "--epochs", 20).code == 0
     listing = (out / "clauses.txt").read_text()
-    assert "overrule" in listing
+    assert "overrule" in listing and "A missing age counts as" in listing
     votes = sum(int(w) * table.eval(text) for w, text in re.findall(r"([+-]\d+)  (.*)", listing))
     enough = int(re.search(r"low if the votes add up to (\S+) or more", listing)[1])
     hdlgen("predict", out, tmp_path / "data.csv", "-o", tmp_path / "p.csv")

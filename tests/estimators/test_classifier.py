@@ -36,3 +36,33 @@ def test_labels_and_names_survive_export(labels, tmp_path):
     answers = loaded.output.decode(BuildFolder(tmp_path).run(table[table.columns[::-1]]))
     assert answers.tolist() == model.predict(table).tolist()
     assert set(answers.tolist()) == set(labels) and model.score(table, y) > 0.7
+
+
+def test_ranges_may_come_from_the_rows_and_one_item_needs_no_list():
+    table = patients()[:120]
+    y, ranges = table.pop("outcome"), {"age": (np.int64(0), np.float64(255))}
+    table["note"] = np.where(y == "admit", "looks ill", "looks well")
+    options = {"text": "note", "clauses": 4, "epochs": 2}
+    model = hdlgen.CircuitClassifier(
+        method="tsetlin", ranges=ranges, rules="age > 90 => admit", monotone=None, options=options
+    )
+    assert model.fit(table, y).circuit_.encoding.column("age").domain == (0, 255)
+
+
+def test_one_number_is_one_hidden_layer():
+    model = hdlgen.CircuitClassifier(method="forest", hidden=1, quant=(3, 1), options={"epochs": 1})
+    assert model.fit(np.eye(4), [0, 1, 0, 1]).summary_["hidden"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"min_recall": 0.9}, "must be a dict"),
+        ({"ranges": (0, 5)}, "must be a dict"),
+        ({"ranges": {"x0": (0, 1.5)}}, "two whole numbers"),
+        ({"options": {"seed": 1}}, "random_state"),
+    ],
+)
+def test_a_parameter_of_the_wrong_shape_is_explained(parameters, message):
+    with pytest.raises(hdlgen.InputError, match=message):
+        hdlgen.CircuitClassifier(**parameters).fit(np.eye(2), [0, 1])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, load_iris
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from hdlgen import TsetlinClassifier, TsetlinRegressor
@@ -56,6 +57,15 @@ def test_fitting_again_replaces_the_circuit():
     first = to_json(model.fit(x, y).circuit_)
     assert to_json(model.fit(x > 3, 10.0 * y).circuit_) != first
     assert np.array_equal(model.circuit_.predict(x > 3), model.predict(x > 3))
+
+
+@pytest.mark.parametrize("unfit", [{"clauses": 3}, {"levels": 0}, {"vocabulary": 5}])
+def test_a_failed_fit_leaves_no_machine_of_another_width(unfit):
+    model = TsetlinClassifier(4, epochs=1).fit(np.eye(200), np.arange(200) % 2)
+    with pytest.raises(ValueError, match=r"even|at least 1|text column"):
+        model.set_params(**unfit).fit(np.eye(2), [0, 1])
+    with pytest.raises(NotFittedError):
+        model.predict(np.eye(2))
 
 
 def test_text_is_no_value_to_regress():

@@ -44,7 +44,8 @@ class PruningPath:
 
     def __init__(self, lesson: Lesson, hidden: Sequence[int], focus: int, seed: int) -> None:
         self.lesson, self.focus, self.seed = lesson, focus, seed
-        self.rows = _rows(lesson, np.random.default_rng(seed))
+        with threadpool_limits(1):  # as in `within`
+            self.rows = _rows(lesson, np.random.default_rng(seed))
         self.steps = int(np.clip(focus // 6, 600, 1500))
         self.sample = int(np.clip(4 * focus, 12_288, 32_768)) // BATCH * BATCH
         self.descent = self.descend(hidden)

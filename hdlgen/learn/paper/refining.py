@@ -38,11 +38,12 @@ def refined(
     network: Network, rows: pd.DataFrame, scheme: Scheme, seed: int, trees: int, depth: int
 ) -> Learned:
     plain = Translation(network, rows, scheme)
-    lesson = _Lesson(plain, np.random.default_rng(seed))
+    with threadpool_limits(1):  # sums split over threads would round differently
+        lesson = _Lesson(plain, np.random.default_rng(seed))
 
     @cache
     def at_price(price: float) -> Circuit:
-        with threadpool_limits(1):  # sums split over threads would round differently
+        with threadpool_limits(1):
             return _circuit(lesson, trees, depth, price)
 
     def within(ands: int) -> Circuit:

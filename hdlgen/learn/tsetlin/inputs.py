@@ -120,7 +120,11 @@ def fit_inputs(
     if levels is not None:
         require_count("the number of levels", levels)
     require_count("the vocabulary", vocabulary)
-    names = [text] if isinstance(text, str) else text
+    names = [text] if isinstance(text, str) else list(text)
+    if vocabulary != VOCABULARY and not names:
+        raise InputError("--vocabulary limits the words of a text column; name one with --text")
+    if ranged := [name for name in names if name in (ranges or ())]:
+        raise InputError(f"--range needs numbers, but column {ranged[0]!r} holds text")
     fit = partial(
         fit_encoding,
         features,
@@ -139,6 +143,11 @@ def fit_inputs(
         raise InputError("these rows are images, so no column holds text; leave --text out")
     window = _window(patch, image)
     pixel = _pixel_column(features)
+    if ranges and not pixel.unscaled:
+        raise InputError(
+            "these images are scaled, all pixels alike, so none can take --range; leave it out, "
+            "or give the pixels as whole numbers from 0 to 65,535"
+        )
     encoding = fit(
         number_column=lambda name, port, _: msgspec.structs.replace(pixel, name=name, port=port),
         flagged=(),

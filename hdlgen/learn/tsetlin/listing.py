@@ -1,5 +1,6 @@
 """A circuit's clauses for people: in the columns' names and units, as words, or as pictures."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,7 +80,7 @@ def clause_files(inputs: Inputs, circuit: Circuit) -> Mapping[str, bytes]:
     clauses, votes = _clauses(blocks.get(CLAUSES), circuit, inputs), blocks[VOTES]
     assert isinstance(votes, WeightedSums)
     titles, rule = _meaning(circuit)
-    lines, pictures = [_lengths(clauses), rule, *_fills(inputs)], []
+    lines, pictures = [_lengths(clauses), rule, *_fills(circuit)], []
     if any(isinstance(block, Override) for block in circuit.blocks):
         lines.append("The build's rules overrule these votes.")
     for title, terms, bias in zip(titles, votes.terms, votes.biases, strict=True):
@@ -136,7 +137,10 @@ def _meaning(circuit: Circuit) -> tuple[list[str], str]:
     output = circuit.output
     if not isinstance(output, ClassOutput):
         most = f" (at most {circuit.output_range.high})"
-        rule = f"The value is {output.offset:.6g}, plus {output.scale:.6g} for each vote{most}."
+        # Six digits of a large offset, such as a date's, could hide every vote.
+        finest = min(output.scale, abs(output.offset) or 1.0)
+        offset = number_text(round(output.offset, 5 - math.floor(math.log10(finest))))
+        rule = f"The value is {offset}, plus {output.scale:.6g} for each vote{most}."
         return [output.column or "the value"], rule
     if len(output.classes) == 2:
         first, second = output.names
@@ -147,7 +151,7 @@ def _meaning(circuit: Circuit) -> tuple[list[str], str]:
     return output.names, "The class with most votes wins; the first listed wins a tie."
 
 
-def _fills(inputs: Inputs) -> list[str]:
+def _fills(circuit: Circuit) -> list[str]:
     """What the tests of a column see where its cell is missing."""
     return [
         f"A missing {column.name} counts as "
@@ -156,6 +160,6 @@ def _fills(inputs: Inputs) -> list[str]:
             if isinstance(column, NumberColumn)
             else f"{column.categories[column.fill]}."
         )
-        for column in inputs.encoding.columns
+        for column in circuit.encoding.columns
         if not isinstance(column, TextColumn) and column.flag and column.domain.high
     ]

@@ -20,7 +20,7 @@ from hdlgen.learn.tsetlin.feedback import (
     train_bank,
 )
 from hdlgen.learn.tsetlin.patches import Geometry
-from hdlgen.learn.tsetlin.settings import Settings, require_count, require_memory
+from hdlgen.learn.tsetlin.settings import Settings, require_memory
 from hdlgen.learn.tsetlin.simd import WORD, Words, pack, words_for
 from hdlgen.progress import track
 
@@ -78,7 +78,6 @@ class Machine:
 
         With `balanced`, an epoch shows each class equally often.
         """
-        require_count("the number of epochs", epochs)
         self.epochs += int(epochs)
         scratches = self._scratches()
         parts = 1 + len(table) * self.banks[0].counters.size * self._vectors() // WORK_AT_ONCE

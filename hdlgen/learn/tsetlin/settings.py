@@ -39,7 +39,7 @@ def require_memory(needed: int, what: str, remedy: str) -> None:
 def thread_count(jobs: int | None) -> int:
     """As in scikit-learn: None is one thread, -1 is every core, and -2 all but one."""
     if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
-        raise InputError(f"n_jobs must be a number of threads, or -1 for every core, not {jobs!r}")
+        raise InputError(f"the number of threads must be 1 or more, or -1 for all, not {jobs!r}")
     return int(joblib.effective_n_jobs(jobs))
 
 

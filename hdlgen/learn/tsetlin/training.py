@@ -14,12 +14,13 @@ from hdlgen.learn.tsetlin.ballot import Ballot, ballot_of, to_circuit
 from hdlgen.learn.tsetlin.inputs import Inputs
 from hdlgen.learn.tsetlin.machine import Machine
 from hdlgen.learn.tsetlin.patches import Geometry
-from hdlgen.learn.tsetlin.settings import Settings
+from hdlgen.learn.tsetlin.settings import Settings, require_count
 from hdlgen.learn.tsetlin.simd import Words
 
 # With no stated number of epochs, a machine sees about this many rows.
 ROWS_SEEN = 300_000
 FEWEST_EPOCHS, MOST_EPOCHS = 10, 1000
+WIDEST_SPAN = 1e100  # of the values to learn, so that squared errors stay finite
 
 
 def default_epochs(rows: int, regression: bool) -> int:
@@ -44,14 +45,19 @@ def train_machine(
     machine = Machine(settings, geometry, classes, seed)
     if epochs is None:
         epochs = default_epochs(len(table), regression=classes is None)
+    require_count("the number of epochs", epochs)
     if classes:
         machine.train(table, targets.astype(np.int64), epochs, threads, balanced)
         return machine, output
     low, high = float(targets.min()), float(targets.max())
-    if not np.isfinite(high - low):
-        raise InputError(f"the values to learn must be finite, but span {low:g} to {high:g}")
+    if not high - low < WIDEST_SPAN:
+        raise InputError(
+            f"the values to learn run from {low:g} to {high:g}, but must be numbers that lie "
+            f"within {WIDEST_SPAN:g} of each other; leave those rows out, or use a larger unit"
+        )
     scale = (high - low) / machine.threshold or 1.0
-    machine.train(table, np.rint((targets - low) / scale).astype(np.int64), epochs)
+    if low < high:  # for a constant, a machine that never votes is exact
+        machine.train(table, np.rint((targets - low) / scale).astype(np.int64), epochs)
     # Empty clauses vote in training but not in prediction. The offset makes up for that for free.
     offset = float(np.median(targets - scale * machine.predict(table)))
     return machine, msgspec.structs.replace(output, scale=scale, offset=offset)

@@ -109,6 +109,19 @@ def test_a_pruned_value_stays_in_the_targets_units():
         assert np.abs(errors).mean() < data.targets.std() / 3
 
 
+def test_a_constant_value_is_exact():
+    rows = mixed_rows(np.random.default_rng(0))
+    data = dataset_from_arrays(rows, np.full(len(rows), 1e-7), task="regression")
+    learned = learn_tsetlin(data, seed=0, epochs=5)
+    assert set(learned.circuit.predict(rows)) == {1e-7}
+    assert b"The value is 1e-07," in learned.files(learned.circuit)["clauses.txt"]
+
+
+def test_values_whose_errors_would_overflow_are_refused():
+    with pytest.raises(InputError, match="use a larger unit"):
+        learn_tsetlin(dataset_from_arrays(np.eye(2), [0, 1e200], task="regression"), seed=0)
+
+
 def test_the_same_seed_gives_the_same_bytes_on_any_threads():
     data = dataset_from_arrays(*load_wine(return_X_y=True))
     one, two = (learn_tsetlin(data, seed=3, epochs=5, threads=threads) for threads in (1, 2))
@@ -169,6 +182,9 @@ def test_a_stated_range_sets_the_port():
         ("two classes", {"epochs": 0}, "epochs must be at least 1"),
         ("two classes", {"levels": 0}, "levels must be at least 1"),
         ("two classes", {"threads": 0}, "number of threads"),
+        ("two classes", {"vocabulary": 50}, "name one with --text"),
+        ("text", {"ranges": {"question": (0, 1)}}, "'question' holds text"),
+        ("colour patches", {"ranges": {"x0": (0, 255)}}, "none can take --range"),
         ("text", {"text": "questoin"}, "did you mean 'question'"),
     ],
 )
