@@ -74,6 +74,9 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         array = np.asarray(rows, dtype=object if isinstance(rows, list) else None)
         if array.ndim < 2 or np.prod(array.shape[1:]) != len(names):
             raise InputError(f"expected rows of {len(names)} columns, not the shape {array.shape}")
+        sides = [side for side in array.shape[1:] if side > 1]
+        if self.image and len(sides) > 1 and sides != [side for side in self.image if side > 1]:
+            raise InputError(f"expected images of shape {self.image}, not {array.shape[1:]}")
         return pd.DataFrame(array.reshape(len(array), len(names)), columns=names, copy=False)
 
     def encode(self, rows: Any) -> Codes:

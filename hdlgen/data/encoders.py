@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from numbers import Real
 
 import msgspec
 import numpy as np
@@ -60,7 +61,7 @@ def fit_encoding(
         values = values[np.isfinite(values)]
         values = values if len(values) else np.zeros(1)
         if name in ranges:
-            column = _stated_column(name, port, values, Range(*ranges[name]))
+            column = _stated_column(name, port, values, ranges[name])
         elif number_column:
             column = number_column(name, port, values)
         else:
@@ -107,7 +108,10 @@ def _category_column(name: str, port: str, flag: str | None, cells: pd.Series) -
     )
 
 
-def _stated_column(name: str, port: str, values: Numbers, codes: Range) -> NumberColumn:
+def _stated_column(name: str, port: str, values: Numbers, ends: tuple[int, int]) -> NumberColumn:
+    if np.shape(ends) != (2,) or not all(isinstance(end, Real) and end % 1 == 0 for end in ends):
+        raise InputError(f"the range of {name!r} is {ends!r}, but must be two whole numbers")
+    codes = Range(*map(int, ends))  # X.min() and X.max() give NumPy's integers, or floats
     if codes.low >= codes.high or codes.width > MAX_PORT_WIDTH:
         raise InputError(
             f"--range {name}={codes.low}:{codes.high} must rise from LOW to HIGH "

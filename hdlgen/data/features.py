@@ -54,7 +54,8 @@ def _names(table: Table, options: TableOptions, label: str | None) -> list[str]:
     insisted = {*options.features, *options.categorical, *options.text}
     table.require(*options.drop, *options.features, *options.categorical, *options.text)
     table.require(*map(sentinel_column, options.missing))
-    for flag, named in ("--drop", options.drop), ("--features", options.features):
+    flags = {"--drop": options.drop, "--features": options.features, "--text": options.text}
+    for flag, named in flags.items():
         if label in named:
             raise InputError(f"{flag} names the label, {label!r}; choose another with --label")
     if options.group is not None and options.group == label:

@@ -1,7 +1,6 @@
 """`CircuitClassifier`: a whole build as a scikit-learn estimator."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -95,9 +94,10 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
         settings |= _mapping("options", self.options, '{"trees": 4}')
         if "seed" in settings:
             raise InputError("give the seed as random_state, and not in options")
-        for name, plain in (("ranges", _whole_ranges), ("hidden", _several), ("text", _several)):
+        _mapping("ranges", self.ranges, '{"adc0": (0, 4095)}')
+        for name in ("hidden", "text"):
             if settings.get(name) is not None:
-                settings[name] = plain(settings[name])
+                settings[name] = _several(settings[name])
         floors = _mapping("min_recall", self.min_recall, '{"admit": 0.95}')
         return BuildOptions(
             method=self.method,
@@ -122,14 +122,3 @@ def _mapping(name: str, given: Any, example: str) -> dict[Any, Any]:
     if not (given is None or isinstance(given, Mapping)):
         raise InputError(f"{name} is {given!r}, but must be a dict, such as {example}")
     return dict(given or {})
-
-
-def _whole_ranges(ranges: Any) -> dict[str, tuple[int, int]]:
-    """The ends as Python's integers, since `X.min()` and `X.max()` give NumPy's, or floats."""
-    whole = {}
-    for name, ends in _mapping("ranges", ranges, '{"adc0": (0, 4095)}').items():
-        pair = _several(ends)
-        if len(pair) != 2 or not all(isinstance(end, Real) and end % 1 == 0 for end in pair):
-            raise InputError(f"the range of {name!r} is {ends!r}, but must be two whole numbers")
-        whole[name] = int(pair[0]), int(pair[1])
-    return whole

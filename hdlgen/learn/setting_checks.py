@@ -5,14 +5,20 @@ from numbers import Integral
 
 from hdlgen.errors import InputError, unknown_name
 
+LARGEST_COUNT = 10**15
+
 
 def is_whole(value: object) -> bool:
     return isinstance(value, Integral)
 
 
-def require_count(flag: str, value: int, most: int) -> None:
-    if not (is_whole(value) and 1 <= value <= most):
-        raise InputError(f"{flag} is {value!r}, but must be a whole number from 1 to {most:,}")
+def require_count(name: str, value: object, most: int = LARGEST_COUNT, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    if int(value) < least:
+        raise InputError(f"{name} must be at least {least}, not {value}")
+    if int(value) > most:
+        raise InputError(f"{name} must be at most {most:,}, not {value}")
 
 
 def require_choice(flag: str, value: object, choices: Sequence[object]) -> None:

@@ -200,6 +200,7 @@ def test_many_numbered_classes_are_not_continuous(tmp_path):
         (FRAME, {"task": "regression"}, "needs numbers.*'admit'"),
         (FRAME, {"classes": ("admit", "hone")}, "holds 'home', but the classes"),
         (FRAME, {"drop": ("outcome",)}, "--drop names the label"),
+        (FRAME, {"text": ("outcome",)}, "--text names the label"),
         (FRAME, {"drop": ("weight",)}, "no column 'weight'"),
         (FRAME, {"drop": tuple(FRAME)[:-1]}, "no column to learn from"),
         (FRAME.assign(site="a"), {"label": "outcome", "group": "site"}, "has one value"),

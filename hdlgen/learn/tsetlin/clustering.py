@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hdlgen.learn.setting_checks import require_count
 from hdlgen.learn.tsetlin.inputs import VOCABULARY, Inputs, fit_inputs
 from hdlgen.learn.tsetlin.label_critic import Cluster, LabelCritic, bit_means
 from hdlgen.learn.tsetlin.listing import Wording
 from hdlgen.learn.tsetlin.pictures import sheet
-from hdlgen.learn.tsetlin.settings import Settings, require_count
+from hdlgen.learn.tsetlin.settings import Settings
 from hdlgen.learn.tsetlin.simd import Words
 from hdlgen.progress import log
 

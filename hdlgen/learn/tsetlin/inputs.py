@@ -26,8 +26,9 @@ from hdlgen.circuit.costs import roundest_threshold, threshold_cost
 from hdlgen.circuit.ranges import BIT
 from hdlgen.data.encoders import Ranges, fit_encoding, text_column
 from hdlgen.errors import InputError
+from hdlgen.learn.setting_checks import require_count
 from hdlgen.learn.tsetlin.patches import Geometry
-from hdlgen.learn.tsetlin.settings import Kind, require_count, require_memory
+from hdlgen.learn.tsetlin.settings import Kind, require_memory
 from hdlgen.learn.tsetlin.simd import Words
 from hdlgen.progress import log
 

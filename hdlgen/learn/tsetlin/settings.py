@@ -9,22 +9,13 @@ import joblib
 import psutil
 
 from hdlgen.errors import InputError
+from hdlgen.learn.setting_checks import LARGEST_COUNT, require_count
 
 Kind = Literal["table", "text", "images", "patches"]
 
-LARGEST_COUNT = 10**15
 # In text nearly every negated word is true, and only fast forgetting keeps them out of clauses.
 SPECIFICITY = {"table": 10, "text": 1, "images": 5, "patches": 5}
 REGRESSION_SPECIFICITY = 2  # a value is a sum of broad effects
-
-
-def require_count(name: str, value: object, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise InputError(f"{name} must be a whole number, not {value!r}")
-    if int(value) < least:
-        raise InputError(f"{name} must be at least {least}, not {value}")
-    if int(value) > LARGEST_COUNT:
-        raise InputError(f"{name} must be at most {LARGEST_COUNT:,}, not {value}")
 
 
 def require_memory(needed: int, what: str, remedy: str) -> None:

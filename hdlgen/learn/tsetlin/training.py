@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import Circuit, ClassOutput, Output
 from hdlgen.errors import InputError
+from hdlgen.learn.setting_checks import require_count
 from hdlgen.learn.tsetlin.ballot import Ballot, ballot_of, to_circuit
 from hdlgen.learn.tsetlin.inputs import Inputs
 from hdlgen.learn.tsetlin.machine import Machine
 from hdlgen.learn.tsetlin.patches import Geometry
-from hdlgen.learn.tsetlin.settings import Settings, require_count
+from hdlgen.learn.tsetlin.settings import Settings
 from hdlgen.learn.tsetlin.simd import Words
 
 # With no stated number of epochs, a machine sees about this many rows.

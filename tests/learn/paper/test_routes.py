@@ -149,10 +149,10 @@ def test_a_lone_output_is_a_value_or_a_sign(route, settings, output):
         ("arithmetic", {"quant": (64, 8)}, "2 to 32 bits"),
         ("arithmetic", {"quant": (8,)}, "--quant 8 is impossible"),
         ("arithmetic", {"quant": (8.5, 2)}, "impossible"),
-        ("forest", {"trees": 0}, "--trees is 0"),
+        ("forest", {"trees": 0}, "--trees must be at least 1, not 0"),
         ("forest", {"tie": 0}, "only --bitwise"),
         ("forest", {"refine": True, "bitwise": True}, "leave out --bitwise"),
-        ("logicnet", {"lut_size": 13}, "from 1 to 12"),
+        ("logicnet", {"lut_size": 13}, "at most 12"),
         ("logicnet", {"last_layer": "learnt"}, "did you mean 'learned'"),
     ],
 )
