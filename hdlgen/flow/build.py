@@ -17,7 +17,7 @@ from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import remember_reading
 from hdlgen.data.splits import hold_out
 from hdlgen.errors import InputError
-from hdlgen.flow.budget import fit_budget
+from hdlgen.flow.budget import OverBudgetError, fit_budget
 from hdlgen.flow.export import summary_bytes, target_files
 from hdlgen.flow.guarantees import Guarantees, cost
 from hdlgen.flow.methods import learn
@@ -96,8 +96,12 @@ def with_monotone_cost(
 ) -> Built:
     if options.monotone:
         log.info("building again without --monotone, to measure what it costs")
-        free = again(replace(options, monotone=()))
-        built.summary["costs"]["monotone"] = cost(built.netlist, free.netlist, scored)
+        try:
+            free = again(replace(options, monotone=()))
+        except OverBudgetError:
+            log.warning("nothing fits --max-gates without --monotone, so its cost is not reported")
+        else:
+            built.summary["costs"]["monotone"] = cost(built.netlist, free.netlist, scored)
     return built
 
 

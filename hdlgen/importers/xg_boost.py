@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from scipy.special import logit, softmax
 
+from hdlgen.errors import InputError
 from hdlgen.importers.ensemble import Ensemble, FloatTree
 from hdlgen.importers.features import Feature, Floats
 from hdlgen.importers.model import (
@@ -40,15 +41,18 @@ _PLAIN_VALUES = (
 
 
 def wanted(booster: Any) -> Wanted:
-    return booster.feature_names, booster.num_features()
+    try:
+        return booster.feature_names, booster.num_features()
+    except import_extra("xgboost", "xgboost").core.XGBoostError:
+        raise InputError("this Booster is not trained; give one from xgboost.train") from None
 
 
 def source(booster: Any, table: pd.DataFrame, _task: str | None) -> Source:
     """A `Booster`, which predicts with every tree, even after early stopping."""
     xgboost = import_extra("xgboost", "xgboost")
+    names, width = wanted(booster)
     learner = _learner(booster)
     objective = learner["objective"]["name"]
-    names, width = wanted(booster)
     table = matched(table, names, width)
     features = _coded(learner, features_of(table))
     if table.attrs.get("sparse"):

@@ -103,6 +103,7 @@ def test_bad_input(build, table, flags, message):
     ("model", "rows", "message"),
     [
         (LogisticRegression(), TABLE, "not trained"),
+        (xgboost.Booster(), TABLE, "not trained"),
         ({"weights": 1}, TABLE, "a dict is not a trained model"),
         (DecisionTreeClassifier().fit(TABLE, LABELS), TABLE[:0], "at least one row"),
         (DecisionTreeClassifier().fit(TABLE, LABELS), np.ones((3, 6)), "reads 5 columns"),

@@ -15,7 +15,8 @@ from hdlgen.circuit.monotone import Monotone
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.errors import InputError
-from hdlgen.flow.build import build, finish
+from hdlgen.flow.budget import OverBudgetError
+from hdlgen.flow.build import build, finish, with_monotone_cost
 from hdlgen.flow.guarantees import Guarantees
 from hdlgen.flow.options import BuildOptions
 from hdlgen.flow.overrides import with_rules
@@ -126,6 +127,17 @@ def test_monotone_is_proved_and_costed():
     assert cost["without"]["accuracy"] == np.mean((TABLE.urea >= 8) == DATA.targets)
     with pytest.raises(InputError, match="does not hold once the rules overrule"):
         build(DATA, None, replace(options, rules=("age < 30 => admit",)))
+
+
+def test_a_monotone_build_stands_when_no_free_one_fits(caplog):
+    def over_budget(options):
+        raise OverBudgetError(options.max_gates, 30)
+
+    built = finish(by_threshold(), DATA, None, BuildOptions())
+    options = BuildOptions(max_gates=20, monotone=("age:up:admit",))
+    assert with_monotone_cost(built, over_budget, options, DATA) is built
+    assert "monotone" not in built.summary.get("costs", {})
+    assert "its cost is not reported" in caplog.text
 
 
 def test_monotone_is_refused_where_it_cannot_be_learned():
