@@ -12,7 +12,10 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
 
-ROUTES = {"arithmetic 16,10": "the paper's\narithmetic", "refined": "the paper's forests, refined"}
+ROUTES = {
+    "arithmetic 16,10": "Brudermueller et al.,\narithmetic",
+    "refined": "their forests, refined by hdlgen",
+}
 
 
 def curve(results):
@@ -22,10 +25,10 @@ def curve(results):
     return means[budgets.size() == results.table.nunique()].sort_values("ands")
 
 
-def draw(axes, name, points, colour, weight=1.2):
+def draw(axes, name, points, colour, weight=1.2, named_point=0):
     axes.plot(*points.T.to_numpy(), "o-", color=colour, linewidth=weight, markersize=3 + weight)
-    end = tuple(points.iloc[-1])
-    axes.annotate(name, end, (7, -3), textcoords="offset points", color=colour, fontsize=8 + weight)
+    at = tuple(points.iloc[named_point])
+    axes.annotate(name, at, (7, -3), textcoords="offset points", color=colour, fontsize=8 + weight)
 
 
 def main():
@@ -43,9 +46,9 @@ def main():
         means = routes.get_group(route)[["ands", "balanced"]].mean()
         draw(axes, name, means.to_frame().T, "tab:orange")
     suite = pd.read_csv(args.work / "suite/results.csv").query("seed == 0")
-    draw(axes, "hdlgen", curve(suite), "tab:blue", 2.5)
+    draw(axes, "hdlgen", curve(suite), "tab:blue", 2.5, named_point=-1)
     axes.set(xscale="log", xlabel="AND gates (mean of eight tables)", ylabel="Balanced accuracy, %")
-    axes.set_xlim(right=5 * axes.get_xlim()[1])
+    axes.set_xlim(right=8 * axes.get_xlim()[1])
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
