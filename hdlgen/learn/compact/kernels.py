@@ -17,9 +17,12 @@ F = np.float32
 BELOW_ONE = F(1 - 2**-10)
 
 compiled = njit(cache=True, fastmath=True, error_model="numpy")
+# Numba optimises a callee again inside each caller. With fastmath the two copies round differently,
+# and the run that compiles them would use one and every later run the other.
+inlined = njit(inline="always")
 
 
-@compiled
+@inlined
 def _forward(
     links: Array, biases: Array, hidden: int, codes: Array, start: int, values: Array
 ) -> None:
@@ -46,7 +49,7 @@ def _forward(
             total[r] = min(max(total[r] + bias, low), high)
 
 
-@compiled
+@inlined
 def _softmax(scores: Array, coolness: np.float32, shares: Array) -> None:
     top, total = scores[0].copy(), np.zeros(BATCH, F)
     for k in range(len(scores)):
@@ -65,7 +68,7 @@ def _softmax(scores: Array, coolness: np.float32, shares: Array) -> None:
             shares[k, r] /= total[r]
 
 
-@compiled
+@inlined
 def _backward(links: Array, hidden: int, values: Array, slopes: Array) -> None:
     """From the scores' slopes to the hidden neurons', straight through the rounding."""
     at = len(links) - 1
@@ -83,7 +86,7 @@ def _backward(links: Array, hidden: int, values: Array, slopes: Array) -> None:
             at -= 1
 
 
-@compiled
+@inlined
 def _loss_slopes(
     links: Array,
     hidden: int,

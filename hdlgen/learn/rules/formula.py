@@ -106,7 +106,7 @@ def evaluate(formula: Formula, answers: Answers) -> Words:
     return _values(formula, answers)[-1].copy()
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True)
 def _gain(before: Words, after: Words, rows: Words, payoffs: Floats) -> float:
     total = 0.0
     for word in range(len(rows)):
@@ -149,7 +149,7 @@ def _some_rows(rows: Words, rng: np.random.Generator) -> tuple[Indices, int]:
     return found[:count], skip
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True)
 def _flip_sums(
     rows: Words,
     own: Words,

@@ -17,6 +17,8 @@ RIDGE = 1.0
 LONGEST_STEP = 2.0
 
 _compiled = njit(cache=True, fastmath=True, error_model="numpy")
+# A separate copy of a fastmath callee could round differently in the run that compiles it.
+_inlined = njit(inline="always")
 
 
 class Problem(NamedTuple):
@@ -89,7 +91,7 @@ def gains(
     return result
 
 
-@_compiled
+@_inlined
 def _moments(
     problem: Problem, fit: Fit, clause: int, side: int
 ) -> tuple[float, float, float, float]:
@@ -105,7 +107,7 @@ def _moments(
     return slope, curve, all_slope, all_curve + RIDGE
 
 
-@_compiled
+@_inlined
 def _move(problem: Problem, fit: Fit, clause: int, side: int, step: float, lift: float) -> None:
     truth, outputs, totals = problem.truth[clause], fit.outputs[side], fit.totals
     fit.biases[side] += lift
