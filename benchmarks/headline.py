@@ -2,7 +2,7 @@
 
     python benchmarks/headline.py REFERENCE [--work FOLDER]
 
-It takes about an hour and a half. A second run with the same --work folder goes on where the first stopped.
+It takes about 90 minutes. A second run with the same --work folder goes on where the first stopped.
 """
 
 import argparse
