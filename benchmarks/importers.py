@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import hdlgen
-from hdlgen.flow.budget import netlist_of
+from hdlgen.synth.netlist import netlist_of
 from hdlgen.synth.ports import AigRunner
 
 

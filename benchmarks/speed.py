@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import read_rows
-from hdlgen.flow.folder import BuildFolder
 from hdlgen.synth.ports import AigRunner
 from hdlgen.tools import find_tool, run_tool
 

@@ -15,10 +15,10 @@ from tsetlin_budgets import cpu_seconds
 
 from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import read_dataset
-from hdlgen.flow.budget import fit_budget
-from hdlgen.flow.build import split_off
 from hdlgen.flow.methods import learn
 from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.pipeline import split_off
+from hdlgen.search.budget import fit_budget
 from hdlgen.synth.ports import AigRunner
 
 BUDGETS = {

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from hdlgen.data.arrays import dataset_from_arrays
-from hdlgen.flow.build import split_off
+from hdlgen.flow.pipeline import split_off
 from hdlgen.learn.tsetlin import learn_tsetlin
 from hdlgen.learn.tsetlin.clustering import cluster_rows, purity
 from hdlgen.synth.netlist import Netlist

@@ -14,8 +14,8 @@ _HOMES = {
     "TsetlinClassifier": "hdlgen.estimators.tsetlin",
     "TsetlinRegressor": "hdlgen.estimators.tsetlin",
     "convert": "hdlgen.flow.convert",
-    "export": "hdlgen.flow.export",
-    "load": "hdlgen.flow.folder",
+    "export": "hdlgen.artifacts.export",
+    "load": "hdlgen.artifacts.folder",
 }
 
 __all__ = ["CheckError", "HdlgenError", "InputError", "ToolError", "UndecidedError", *_HOMES]

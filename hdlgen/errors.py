@@ -1,6 +1,7 @@
 """One kind of error for each exit code. A message names the value, the rule and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -32,6 +33,35 @@ class UndecidedError(HdlgenError):
     """A solver ran out of time."""
 
     exit_code = 4
+
+
+# The flags that are not their parameter's name with dashes.
+_FLAGS = {"ranges": "--range", "rules": "--rule"}
+_names_flags = False
+
+
+def flag_of(parameter: str) -> str:
+    return _FLAGS.get(parameter, "--" + parameter.replace("_", "-"))
+
+
+def option(parameter: str, value: object = None) -> str:
+    """An option for a message: `max_gates=50`, or on the command line `--max-gates 50`."""
+    if not _names_flags:
+        return parameter if value is None else f"{parameter}={value!r}"
+    if isinstance(value, bool):
+        return flag_of(parameter if value else f"no_{parameter}")
+    return flag_of(parameter) + ("" if value is None else f" {value}")
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Within this block, in every thread, `option` gives flags."""
+    global _names_flags
+    before, _names_flags = _names_flags, True
+    try:
+        yield
+    finally:
+        _names_flags = before
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:

@@ -16,10 +16,10 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from hdlgen import HdlgenError, InputError
+from hdlgen.artifacts.bitstream import build_bitstream
+from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.boards.platforms import find_board, program, require_programmer
 from hdlgen.circuit import NumberColumn
-from hdlgen.flow.folder import BuildFolder
-from hdlgen.flow.fpga import build_bitstream
 from hdlgen.gateware.stream import StreamPipeline
 
 CHANNELS, LARGEST_CODE, CLASS_PINS = 8, 4095, 4

@@ -16,7 +16,7 @@ from hdlgen.progress import log
 from hdlgen.synth.pipelining import pipeline
 
 # Makes a whole design from a pipeline and the frequency of the board's clock in hertz.
-Design = Callable[[Staged, float], Elaboratable]
+DesignFactory = Callable[[Staged, float], Elaboratable]
 
 ATTEMPTS = 3
 # A logic cell takes about three ANDs, so beyond this many the tools need not run.
@@ -36,7 +36,9 @@ def estimate_stages(aig: Aig, family: Family, mhz: float) -> int:
     return min(MOST_STAGES, max(1, ceil(aig.levels / max(1, depth))))
 
 
-def fit(aig: Aig, design: Design, board: Board, stages: int | None, mhz: float | None) -> Fitted:
+def fit(
+    aig: Aig, design: DesignFactory, board: Board, stages: int | None, mhz: float | None
+) -> Fitted:
     """Place the design. Unless `stages` is given, a miss is tried again with more of them."""
     platform = new_platform(board)
     family, clock = family_of(platform), platform.default_clk_frequency

@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from hdlgen.circuit.costs import FULL_ADDER, HALF_ADDER
+from hdlgen.circuit.cost import FULL_ADDER, HALF_ADDER
 from hdlgen.circuit.ranges import Range
 
 # Looking for pairs is quadratic, so wide layers are searched a few inputs at a time.

@@ -3,9 +3,10 @@
 import argparse
 from typing import Any
 
+from hdlgen.artifacts.saving import PROOF_SECONDS, TARGETS
 from hdlgen.cli import settings
 from hdlgen.cli.program import modules_of
-from hdlgen.flow.options import METHODS, METRICS, PROOF_SECONDS, TARGETS, BuildOptions
+from hdlgen.flow.options import METHODS, METRICS, BuildOptions
 
 
 def add_target_flags(parser: argparse.ArgumentParser) -> None:

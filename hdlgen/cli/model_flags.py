@@ -9,7 +9,7 @@ from hdlgen.flow.options import BuildOptions
 
 if TYPE_CHECKING:
     from hdlgen.data.options import TableOptions
-    from hdlgen.flow.build import Built
+    from hdlgen.flow.pipeline import Built
 
 UNLABELLED = (
     "No --label was given, so the model's own predictions stand for the labels, "
@@ -51,10 +51,16 @@ def build_from_model(
 ) -> "Built":
     from dataclasses import replace
 
-    from hdlgen.flow.build import finish, refuse_monotone, split_off, with_monotone_cost
     from hdlgen.flow.convert import import_model
-    from hdlgen.flow.guarantees import Guarantees
     from hdlgen.flow.model_rows import read_calibration, read_model_test
+    from hdlgen.flow.pipeline import (
+        finish,
+        guarantees_for,
+        learning_options,
+        refuse_monotone,
+        split_off,
+        with_monotone_cost,
+    )
     from hdlgen.importers.files import load_model
 
     if args.data is None:
@@ -68,8 +74,8 @@ def build_from_model(
         held = read_model_test(imported, args.test, data, reading)
 
     def built_with(options: BuildOptions) -> "Built":
-        guarantees = Guarantees(options, training)
-        learned = import_model(imported, training, guarantees.learning_options())
+        guarantees = guarantees_for(options, training)
+        learned = import_model(imported, training, learning_options(options, guarantees))
         if reading.label is None:
             learned = replace(learned, notes=(*learned.notes, UNLABELLED))
         return finish(learned, training, held, options, reading, guarantees=guarantees)

@@ -15,7 +15,7 @@ from importlib.metadata import version
 from types import ModuleType
 
 from hdlgen.cli import commands
-from hdlgen.errors import HdlgenError, InputError
+from hdlgen.errors import HdlgenError, InputError, naming_flags
 from hdlgen.progress import log
 
 INTERRUPTED = 128 + signal.SIGINT
@@ -51,7 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(arguments)
     try:
-        with _messages_on_stderr(), _kill_as_interrupt():
+        with _messages_on_stderr(), _kill_as_interrupt(), naming_flags():
             outcome = args.run_command(args)
         if args.json:
             print(json.dumps(outcome.data, indent=1, default=_plain), flush=True)

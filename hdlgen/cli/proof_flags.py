@@ -5,8 +5,8 @@ import math
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hdlgen.flow.folder import BuildFolder
-    from hdlgen.formal.subject import Subject
+    from hdlgen.artifacts.folder import BuildFolder
+    from hdlgen.formal.design import Design
 
 SECONDS = 60.0
 MOST_DOMAIN_LINES = 40
@@ -23,12 +23,12 @@ def add_seconds_flag(parser: argparse.ArgumentParser, scope: str = "") -> None:
     )
 
 
-def open_subject(args: argparse.Namespace) -> tuple["BuildFolder", "Subject"]:
-    from hdlgen.flow.folder import BuildFolder
-    from hdlgen.formal.subject import Subject
+def open_design(args: argparse.Namespace) -> tuple["BuildFolder", "Design"]:
+    from hdlgen.artifacts.folder import BuildFolder
+    from hdlgen.formal.design import Design
 
     folder = BuildFolder(args.folder)
-    return folder, Subject(folder.circuit, folder.aig)
+    return folder, Design(folder.circuit, folder.aig)
 
 
 def domain_lines(domain: dict[str, str]) -> list[str]:

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hdlgen.artifacts.saving import AIGER, MODEL, SUMMARY, VERILOG, write_file
 from hdlgen.cli.outcome import Outcome
 from hdlgen.errors import InputError
-from hdlgen.flow.saving import AIGER, MODEL, SUMMARY, VERILOG, write_file
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,8 +14,8 @@ from hdlgen.circuit.columns import category_text
 from hdlgen.data.arrays import dataset_from_arrays
 from hdlgen.errors import InputError
 from hdlgen.estimators.base import TableEstimator, by_position, label_name
-from hdlgen.flow.build import build
 from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.pipeline import build
 
 
 class CircuitClassifier(ClassifierMixin, TableEstimator):

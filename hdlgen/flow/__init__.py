@@ -1,1 +1,1 @@
-"""What joins the rest: building, searching within a budget, and the build folder."""
+"""The one pipeline: read, search, constrain, synthesise, check, save."""

@@ -14,11 +14,9 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from hdlgen.circuit import Circuit, ClassOutput
-from hdlgen.circuit.learned import Learned, Reference
 from hdlgen.data.arrays import features_from_array
 from hdlgen.data.dataset import Dataset
 from hdlgen.errors import InputError, listed
-from hdlgen.flow.budget import fit_budget, netlist_of
 from hdlgen.flow.methods import learn, takes
 from hdlgen.flow.options import PAPER_ROUTES, BuildOptions
 from hdlgen.importers.faithful import convert_faithfully
@@ -29,7 +27,10 @@ from hdlgen.importers.libraries import open_model
 from hdlgen.importers.model import Source, UnsupportedError, running
 from hdlgen.importers.paper_network import paper_network
 from hdlgen.importers.tables import plain_rows
+from hdlgen.learn.api import Learned, Reference
 from hdlgen.progress import log
+from hdlgen.search.budget import fit_budget
+from hdlgen.synth.netlist import netlist_of
 
 # Synthesis is not worth trying on a model, or an estimate, this many times beyond the budget.
 HOPELESS = 4
@@ -148,10 +149,10 @@ def _faithful(imported: Imported, training: Dataset, options: BuildOptions) -> L
             "or choose a --method that takes it"
         )
     labels, ranges = imported.labels, options.settings.get("ranges", {})
-    learned = convert_faithfully(
+    circuit, notes, details = convert_faithfully(
         imported.source, training.features, labels.own, imported.tolerance, ranges, options.seed
     )
-    return replace(learned, circuit=labels.applied(learned.circuit))
+    return Learned(labels.applied(circuit), notes=notes, details=details)
 
 
 def _within_budget(

@@ -5,10 +5,10 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
-from hdlgen.circuit.learned import Learned
 from hdlgen.data.dataset import Dataset
 from hdlgen.errors import InputError
 from hdlgen.flow.options import METHODS, BuildOptions
+from hdlgen.learn.api import Learned
 
 _FLAGS = {"ranges": "--range", "teacher": "--model"}
 

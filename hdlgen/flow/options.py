@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
+from hdlgen.artifacts.saving import PROOF_SECONDS
 from hdlgen.errors import InputError, unknown_name
 
 # Each method's module, which has a function `learn_<method>`.
 METHODS = {
-    "auto": "hdlgen.flow.auto",
-    "rules": "hdlgen.flow.auto",
+    "auto": "hdlgen.search.auto",
+    "rules": "hdlgen.search.auto",
     "compact": "hdlgen.learn.compact",
     "arithmetic": "hdlgen.learn.paper",
     "forest": "hdlgen.learn.paper",
@@ -19,8 +20,6 @@ METHODS = {
 }
 PAPER_ROUTES = ("arithmetic", "forest", "logicnet")
 METRICS = ("balanced_accuracy", "accuracy")
-TARGETS = ("aiger", "verilog")
-PROOF_SECONDS = 100.0
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hdlgen.artifacts.export import size_summary
 from hdlgen.circuit import ClassOutput
-from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.scorecards import scorecard
 from hdlgen.data.dataset import Dataset
-from hdlgen.flow.export import size_summary
 from hdlgen.flow.options import PAPER_ROUTES, BuildOptions
+from hdlgen.learn.api import Learned
 from hdlgen.progress import log
 from hdlgen.report.performance import performance
 from hdlgen.synth.netlist import Netlist

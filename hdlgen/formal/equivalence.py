@@ -19,9 +19,9 @@ from hdlgen.circuit import (
     ValueOutput,
 )
 from hdlgen.errors import InputError, UndecidedError
+from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
-from hdlgen.formal.subject import Subject, require_replayed
 from hdlgen.formal.symbols import Cell, Unknowns
 from hdlgen.formal.values import cut_at, lower_edge
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
@@ -33,12 +33,12 @@ MOST_EDGES = 1 << 12
 UNLIKE_SCALES = "The two give their values on different scales, so no proof was tried."
 
 
-def verify_equal(subject: Subject, other: Subject, name: str, seconds: float) -> Verdict:
-    pair, search = (subject, other), Search(seconds, twins=True)
-    outputs = subject.circuit.output, other.circuit.output
+def verify_equal(design: Design, other: Design, name: str, seconds: float) -> Verdict:
+    pair, search = (design, other), Search(seconds, twins=True)
+    outputs = design.circuit.output, other.circuit.output
     if type(outputs[0]) is not type(outputs[1]):
         raise InputError(f"only one of this build and {name} predicts classes; compare like ones")
-    shared = _shared_encoding(subject.circuit.encoding, other.circuit.encoding)
+    shared = _shared_encoding(design.circuit.encoding, other.circuit.encoding)
     # Even where neither build sees a missing cell, each may put its own value in its place.
     gappy = {column.name for column in shared.columns if not isinstance(column, TextColumn)}
     row = Unknowns(search, Fields(shared), gappy)

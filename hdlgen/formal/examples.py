@@ -9,9 +9,9 @@ from hdlgen.circuit import Argmax, Circuit, Thresholds
 from hdlgen.circuit.builder import DECISION
 from hdlgen.errors import UndecidedError
 from hdlgen.formal.conditions import Condition, asked_missing, holds, named_columns
+from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Row
 from hdlgen.formal.search import Points, Search, Test
-from hdlgen.formal.subject import Subject, require_replayed
 from hdlgen.formal.symbols import Unknowns
 from hdlgen.logic.building import TRUE, negate
 
@@ -29,7 +29,7 @@ class Examples:
 
 
 def find_examples(
-    subject: Subject,
+    design: Design,
     class_index: int,
     count: int,
     where: Condition,
@@ -39,26 +39,24 @@ def find_examples(
     seconds: float,
 ) -> Examples:
     """No two rows have the same codes. Rows with a missing cell come only after all others."""
-    finder, exhausted = _Finder(subject, class_index, where, Search(seconds, seed)), False
+    finder, exhausted = _Finder(design, class_index, where, Search(seconds, seed)), False
     with suppress(UndecidedError):
         given = finder.demands(anywhere)
         for demands in (finder.search.logic.both(given, finder.row.complete()), given):
             finder.collect(demands, count)
         exhausted = len(finder.found) < count
     rows = [finder.row.row(point) for point in finder.found.values()]
-    for row, code in zip(rows, subject.replay(rows) if rows else [], strict=True):
+    for row, code in zip(rows, design.replay(rows) if rows else [], strict=True):
         require_replayed(code == class_index and holds(where, row), [row])
     return Examples(rows, exhausted, finder.row.domain())
 
 
 class _Finder:
-    def __init__(
-        self, subject: Subject, class_index: int, where: Condition, search: Search
-    ) -> None:
-        self.subject, self.class_index, self.search = subject, class_index, search
-        self.row = Unknowns(search, subject.fields, asked_missing(where))
+    def __init__(self, design: Design, class_index: int, where: Condition, search: Search) -> None:
+        self.design, self.class_index, self.search = design, class_index, search
+        self.row = Unknowns(search, design.fields, asked_missing(where))
         self.where, self.named = self.row.meets(where), named_columns(where)
-        self.goal = subject.output(search.logic, self.row.port_bits()).equals(class_index)
+        self.goal = design.output(search.logic, self.row.port_bits()).equals(class_index)
         self.found: dict[bytes, Points] = {}
         self._blocked = 0
 
@@ -119,7 +117,7 @@ class _Finder:
 
     def _climb(self, points: Points, allowed: Test, test: Test) -> Points:
         """Reach a rare class by raising its score. The model only steers; the AIG is the judge."""
-        circuit, points = self.subject.circuit, points[:CLIMBERS]
+        circuit, points = self.design.circuit, points[:CLIMBERS]
         decision = next((block for block in circuit.blocks if block.name == DECISION), None)
         if not isinstance(decision, Argmax | Thresholds):
             return points[:0]
@@ -132,7 +130,7 @@ class _Finder:
         return points[:0]
 
     def _margins(self, circuit: Circuit, wires: tuple[int, ...], points: Points) -> Points:
-        values = circuit.trace(self.subject.fields.codes(self.row.levels(points)))
+        values = circuit.trace(self.design.fields.codes(self.row.levels(points)))
         scores = np.array([values[wire] for wire in wires], np.float64)
         scores = np.vstack([np.zeros_like(scores), scores]) if len(wires) == 1 else scores
         return scores[self.class_index] - np.delete(scores, self.class_index, axis=0).max(axis=0)

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from hdlgen.circuit import CategoryColumn, NumberColumn
 from hdlgen.circuit.columns import category_text
+from hdlgen.formal.contrast import Contrast
+from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Field, Levels, Row, cell_text, raw_row
 from hdlgen.formal.nearest import Nearest
 from hdlgen.formal.reasons import Reason
-from hdlgen.formal.situation import Situation
-from hdlgen.formal.subject import Subject, require_replayed
 from hdlgen.formal.values import range_text
 from hdlgen.synth.ports import input_taps
 
@@ -39,27 +39,27 @@ class Explanation:
     notes: list[str]
 
 
-def explain(subject: Subject, rows: pd.DataFrame, position: int, seconds: float) -> Explanation:
+def explain(design: Design, rows: pd.DataFrame, position: int, seconds: float) -> Explanation:
     start, frame = time.monotonic(), rows.iloc[[position]]
     row = raw_row(frame, 0)
     missing = [name for name, cell in row.items() if cell is None]
-    saturated = [field.name for field in subject.fields if _is_saturated(field, row[field.name])]
-    notes = [note for field in subject.fields if (note := _note(field, row[field.name]))]
-    subject = _knowing_categories_of(subject, row)
-    fields, levels = subject.fields, subject.fields.levels(frame)[0]
-    situation = Situation(subject, levels, seconds)
-    situation.search.deadline = start + seconds * REASON_SHARE
-    reason = Reason(situation)
-    situation.search.deadline = start + seconds
-    nearest = Nearest(situation)
+    saturated = [field.name for field in design.fields if _is_saturated(field, row[field.name])]
+    notes = [note for field in design.fields if (note := _note(field, row[field.name]))]
+    design = _knowing_categories_of(design, row)
+    fields, levels = design.fields, design.fields.levels(frame)[0]
+    contrast = Contrast(design, levels, seconds)
+    contrast.search.deadline = start + seconds * REASON_SHARE
+    reason = Reason(contrast)
+    contrast.search.deadline = start + seconds
+    nearest = Nearest(contrast)
     return Explanation(
-        prediction=subject.answer(situation.code),
+        prediction=design.answer(contrast.code),
         row=row,
-        reason=_reason_data(subject, reason, row),
+        reason=_reason_data(design, reason, row),
         reason_text=[allowed.text(fields[place]) for place, allowed in reason.box.items()],
         reason_is_minimal=reason.exact,
-        controlling_inputs=controlling_inputs(subject, levels),
-        nearest_change=None if nearest.best is None else _change(situation, row, nearest.best),
+        controlling_inputs=controlling_inputs(design, levels),
+        nearest_change=None if nearest.best is None else _change(contrast, row, nearest.best),
         change_is_nearest=nearest.exact,
         missing=missing,
         saturated=saturated,
@@ -67,26 +67,26 @@ def explain(subject: Subject, rows: pd.DataFrame, position: int, seconds: float)
     )
 
 
-def controlling_inputs(subject: Subject, levels: Levels) -> dict[str, list[str]]:
+def controlling_inputs(design: Design, levels: Levels) -> dict[str, list[str]]:
     """By column, the AIG's inputs whose flip alone changes the decision."""
-    codes, taps = subject.fields.codes(levels[None]), input_taps(subject.circuit)
-    encoding, read = subject.circuit.encoding, subject.aig.read_inputs
+    codes, taps = design.fields.codes(levels[None]), input_taps(design.circuit)
+    encoding, read = design.circuit.encoding, design.aig.read_inputs
     flipped = np.repeat(codes, len(read), axis=0)
     for trial, position in enumerate(read):
         wire, bit = taps[position]
         flipped[trial, wire] ^= 1 << bit
     controlling: dict[str, list[str]] = {}
-    changed = subject.runner.on_codes(flipped) != subject.runner.on_codes(codes)
+    changed = design.runner.on_codes(flipped) != design.runner.on_codes(codes)
     for position in compress(read, changed):
         column = encoding.owners[taps[position][0]]
-        controlling.setdefault(column.name, []).append(subject.aig.input_names[position])
+        controlling.setdefault(column.name, []).append(design.aig.input_names[position])
     return controlling
 
 
-def _reason_data(subject: Subject, reason: Reason, row: Row) -> dict[str, dict[str, Any]]:
+def _reason_data(design: Design, reason: Reason, row: Row) -> dict[str, dict[str, Any]]:
     data: dict[str, dict[str, Any]] = {}
     for place, allowed in reason.box.items():
-        field = subject.fields[place]
+        field = design.fields[place]
         if field.word is None:
             data[field.name] = allowed.data(field, row[field.name])
         else:
@@ -96,15 +96,15 @@ def _reason_data(subject: Subject, reason: Reason, row: Row) -> dict[str, dict[s
     return data
 
 
-def _change(situation: Situation, row: Row, levels: Levels) -> dict[str, Any]:
-    subject = situation.subject
-    changed = subject.fields.with_levels(row, situation.levels, levels)
-    (code,) = subject.replay([changed])
-    require_replayed(code != situation.code, [changed])
+def _change(contrast: Contrast, row: Row, levels: Levels) -> dict[str, Any]:
+    design = contrast.design
+    changed = design.fields.with_levels(row, contrast.levels, levels)
+    (code,) = design.replay([changed])
+    require_replayed(code != contrast.code, [changed])
     moves = {
         name: {"from": row[name], "to": new} for name, new in changed.items() if new != row[name]
     }
-    return {"changes": moves, "row": changed, "prediction": subject.answer(code)}
+    return {"changes": moves, "row": changed, "prediction": design.answer(code)}
 
 
 def _is_saturated(field: Field, cell: Any) -> bool:
@@ -138,9 +138,9 @@ def _note(field: Field, cell: Any) -> str:
     return ""
 
 
-def _knowing_categories_of(subject: Subject, row: Row) -> Subject:
+def _knowing_categories_of(design: Design, row: Row) -> Design:
     """Where an unseen category has a code of its own, let the row's category name that code."""
-    encoding = subject.circuit.encoding
+    encoding = design.circuit.encoding
     columns = tuple(
         replace(column, categories=(*column.categories, category_text(row[column.name])))
         if isinstance(column, CategoryColumn)
@@ -150,7 +150,5 @@ def _knowing_categories_of(subject: Subject, row: Row) -> Subject:
         for column in encoding.columns
     )
     if columns == encoding.columns:
-        return subject
-    return Subject(
-        replace(subject.circuit, encoding=replace(encoding, columns=columns)), subject.aig
-    )
+        return design
+    return Design(replace(design.circuit, encoding=replace(encoding, columns=columns)), design.aig)

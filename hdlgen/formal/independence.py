@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 from hdlgen.errors import UndecidedError
+from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.search import Search
-from hdlgen.formal.subject import Subject, require_replayed
 from hdlgen.formal.symbols import Unknowns
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import TRUE
 
 
-def verify_ignores(subject: Subject, column: str, seconds: float) -> Verdict:
+def verify_ignores(design: Design, column: str, seconds: float) -> Verdict:
     search = Search(seconds, twins=True)
-    logic, row = search.logic, Unknowns(search, subject.fields)
+    logic, row = search.logic, Unknowns(search, design.fields)
     verdict = Verdict("ignores", f"the decision never depends on {column}", "proved", row.domain())
     pair = row, row.with_another(column)
-    one, other = (subject.output(logic, each.port_bits()) for each in pair)
+    one, other = (design.output(logic, each.port_bits()) for each in pair)
     wishes = list(map(logic.both, *(each.wishes() for each in pair)))
     try:
         point = search.find(one.differs(other), TRUE, *wishes)
@@ -24,7 +24,7 @@ def verify_ignores(subject: Subject, column: str, seconds: float) -> Verdict:
     if point is None:
         return verdict
     rows = [each.row(point) for each in pair]
-    codes = subject.replay(rows)
+    codes = design.replay(rows)
     require_replayed(codes[0] != codes[1], rows)
-    answers = list(map(subject.answer, codes))
+    answers = list(map(design.answer, codes))
     return replace(verdict, status="refuted", counterexample=rows, predictions=answers)

@@ -8,9 +8,9 @@ import numpy as np
 from hdlgen.circuit import ClassOutput, Output, ValueOutput
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.errors import UndecidedError
+from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Row
 from hdlgen.formal.search import Search
-from hdlgen.formal.subject import Subject, require_replayed
 from hdlgen.formal.symbols import Unknowns
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import FALSE, TRUE, negate
@@ -31,20 +31,20 @@ def monotone_claim(monotone: Monotone, output: Output) -> str:
     return f"{change} turns {output.names[monotone.class_index]} into another class"
 
 
-def verify_monotone(subject: Subject, monotone: Monotone, seconds: float) -> Verdict:
+def verify_monotone(design: Design, monotone: Monotone, seconds: float) -> Verdict:
     """It is enough to compare each code with the next, as longer moves are made of such steps."""
-    every = _Step(subject, monotone, None, seconds)
-    claim = monotone_claim(monotone, subject.circuit.output)
+    every = _Step(design, monotone, None, seconds)
+    claim = monotone_claim(monotone, design.circuit.output)
     verdict = Verdict("monotone", claim, "proved", every.row.domain())
     try:
         # A step between two constants is far easier to prove than all the steps at once.
-        codes = None if every.fails_in_simulation() else _telling_steps(subject, monotone.column)
+        codes = None if every.fails_in_simulation() else _telling_steps(design, monotone.column)
         for code in track([None] if codes is None else codes, "proving steps"):
             left = max(every.search.seconds_left, 1e-9)
-            step = every if code is None else _Step(subject, monotone, code, left)
+            step = every if code is None else _Step(design, monotone, code, left)
             may_fail = code is None or step.search.solve(step.breaks, step.given) is not None
             if may_fail and (rows := step.counterexample()):
-                answers = _replayed(subject, monotone, rows)
+                answers = _replayed(design, monotone, rows)
                 return replace(verdict, status="refuted", counterexample=rows, predictions=answers)
     except UndecidedError:
         return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
@@ -55,17 +55,17 @@ class _Step:
     """The move from one code to the next, or from any code if it is None."""
 
     def __init__(
-        self, subject: Subject, monotone: Monotone, code: int | None, seconds: float
+        self, design: Design, monotone: Monotone, code: int | None, seconds: float
     ) -> None:
         self.search, self.order = Search(seconds), slice(None, None, 1 if monotone.up else -1)
-        self.row = Unknowns(self.search, subject.fields)
+        self.row = Unknowns(self.search, design.fields)
         self.cell = cell = self.row.cell(monotone.column)
         word = cell.word if code is None else cell.word.unless(TRUE, code)
         outputs = [
-            subject.output(self.search.logic, self._port_bits(each))
+            design.output(self.search.logic, self._port_bits(each))
             for each in (word, word.plus_one())
         ]
-        self.breaks = _breaks(monotone, subject.circuit.output, *outputs[self.order])
+        self.breaks = _breaks(monotone, design.circuit.output, *outputs[self.order])
         has_next = cell.word.at_most(cell.field.codes.high - 1)
         self.given = cell.present(has_next if code is None else cell.word.equals(code))
 
@@ -90,15 +90,15 @@ class _Step:
         ]
 
 
-def _telling_steps(subject: Subject, column: str) -> list[int] | None:
+def _telling_steps(design: Design, column: str) -> list[int] | None:
     """The codes that the rest of the AIG can tell from the next one; None if there are many.
 
     The rest sees the column only through the gates that read nothing else, so those are simulated.
     """
-    aig, field = subject.aig, subject.fields[subject.fields.place(column)]
+    aig, field = design.aig, design.fields[design.fields.place(column)]
     if field.codes.high - field.codes.low > MOST_CODES:
         return None
-    taps = input_taps(subject.circuit)
+    taps = input_taps(design.circuit)
     own_wires = range(field.wire, field.wire + 1 + field.flagged)
     own, border = [True, *(wire in own_wires for wire, _ in taps)], set[int]()
     for pair in (aig.gates >> 1).tolist():
@@ -113,11 +113,11 @@ def _telling_steps(subject: Subject, column: str) -> list[int] | None:
     return telling if len(telling) <= MOST_STEPS else None
 
 
-def _replayed(subject: Subject, monotone: Monotone, rows: list[Row]) -> list[Any]:
-    codes = subject.replay(rows)
-    answers = list(map(subject.answer, codes))
+def _replayed(design: Design, monotone: Monotone, rows: list[Row]) -> list[Any]:
+    codes = design.replay(rows)
+    answers = list(map(design.answer, codes))
     if monotone.class_index is None:
-        ranks = answers if isinstance(subject.circuit.output, ValueOutput) else codes
+        ranks = answers if isinstance(design.circuit.output, ValueOutput) else codes
         require_replayed(ranks[0] > ranks[1], rows)
     else:
         require_replayed(codes[0] == monotone.class_index != codes[1], rows)

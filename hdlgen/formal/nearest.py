@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import Range
 from hdlgen.errors import UndecidedError
+from hdlgen.formal.contrast import Contrast
 from hdlgen.formal.fields import MISSING, Levels
-from hdlgen.formal.situation import Situation
 from hdlgen.formal.symbols import Cell
 from hdlgen.logic.building import TRUE, negate
 
@@ -25,9 +25,9 @@ class Nearest:
     and it is the nearest only if `exact`.
     """
 
-    def __init__(self, situation: Situation) -> None:
-        self._situation, self._logic = situation, situation.search.logic
-        self._own, self._cells = situation.levels, situation.row.cells
+    def __init__(self, contrast: Contrast) -> None:
+        self._contrast, self._logic = contrast, contrast.search.logic
+        self._own, self._cells = contrast.levels, contrast.row.cells
         self._same = [c.has_level(v) for c, v in zip(self._cells, self._own.tolist(), strict=True)]
         self._spans = [
             _with(cell.field.trained, v)
@@ -47,9 +47,9 @@ class Nearest:
 
     def _sweep(self) -> None:
         """Start from simulation: a change of one field if there is one, or else any."""
-        situation, found = self._situation, []
-        for place in situation.read:
-            if situation.search.seconds_left <= 0:
+        contrast, found = self._contrast, []
+        for place in contrast.read:
+            if contrast.search.seconds_left <= 0:
                 break
             low, high = self._spans[place]
             codes = np.unique(np.linspace(low, high, min(high - low + 1, SWEEP_CODES)).round())
@@ -58,14 +58,14 @@ class Nearest:
             if (changed := self._differs(trials)).any():
                 found.append(min(trials[changed], key=self._distance))
         if not found:
-            trials = situation.row.levels(situation.search.sample(situation.search.batch))
+            trials = contrast.row.levels(contrast.search.sample(contrast.search.batch))
             found = [self._reverted(levels) for levels in trials[self._differs(trials)][:2]]
         self.best = min(found, key=lambda v: (self._count(v), self._distance(v)), default=None)
 
     def _improve(self, *demands: int) -> bool:
-        point = self._situation.solve(*self._demands, *demands)
+        point = self._contrast.solve(*self._demands, *demands)
         if point is not None:
-            self.best = self._reverted(self._situation.row.levels(point))
+            self.best = self._reverted(self._contrast.row.levels(point))
         return point is not None
 
     def _improve_anywhere(self) -> bool:
@@ -133,10 +133,10 @@ class Nearest:
         return int((levels != self._own).sum())
 
     def _differs(self, levels: Levels) -> NDArray[np.bool_]:
-        return self._situation.subject.decide(levels) != self._situation.code
+        return self._contrast.design.decide(levels) != self._contrast.code
 
     def _reverted(self, levels: Levels) -> Levels:
-        return self._situation.search.simplified(levels, self._differs, self._own)
+        return self._contrast.search.simplified(levels, self._differs, self._own)
 
     @property
     def _found(self) -> Levels:

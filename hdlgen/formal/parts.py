@@ -6,8 +6,8 @@ import numpy as np
 
 from hdlgen.circuit import Circuit, Codes, Port
 from hdlgen.errors import UndecidedError, unknown_name
+from hdlgen.formal.design import Design
 from hdlgen.formal.search import Search
-from hdlgen.formal.subject import Subject
 from hdlgen.gateware.core import component_for
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.building import AigBuilder
@@ -93,9 +93,9 @@ class Part:
         return to_dimacs(logic, dict(zip(names, [*bits, *outputs], strict=True)), facts)
 
 
-def whole(subject: Subject) -> Part:
-    ports = subject.circuit.encoding.ports
-    return Part(subject.aig, ports, [output_port(subject.circuit)], list(range(len(ports))))
+def whole(design: Design) -> Part:
+    ports = design.circuit.encoding.ports
+    return Part(design.aig, ports, [output_port(design.circuit)], list(range(len(ports))))
 
 
 def wire_name(circuit: Circuit, wire: int) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 
 from hdlgen.circuit import CategoryColumn, NumberColumn, Range
 from hdlgen.errors import UndecidedError
+from hdlgen.formal.contrast import Contrast
 from hdlgen.formal.fields import MISSING, Field, Levels, cell_text
-from hdlgen.formal.situation import Situation
 from hdlgen.formal.values import highest_value, lowest_value, range_text, tidy_number
 from hdlgen.logic.building import FALSE
 
@@ -80,13 +80,13 @@ class Reason:
     The box is sufficient at every moment. It is also minimal, and as wide as it goes, if `exact`.
     """
 
-    def __init__(self, situation: Situation) -> None:
-        self._situation, self._search = situation, situation.search
-        self._fields, self._rng = situation.subject.fields, situation.search.rng
-        self.box = {place: Allowed.only(int(situation.levels[place])) for place in situation.read}
+    def __init__(self, contrast: Contrast) -> None:
+        self._contrast, self._search = contrast, contrast.search
+        self._fields, self._rng = contrast.design.fields, contrast.search.rng
+        self.box = {place: Allowed.only(int(contrast.levels[place])) for place in contrast.read}
         self.exact = True
         self._literals = {place: self._literal(place, self.box[place]) for place in self.box}
-        self._samples = np.tile(situation.levels, (SAMPLES, 1))
+        self._samples = np.tile(contrast.levels, (SAMPLES, 1))
         self._last_counterexample: Levels | None = None
         order = self._by_influence()
         self._free(order)
@@ -97,10 +97,10 @@ class Reason:
 
     def _by_influence(self) -> list[int]:
         """The fields whose values do least for the decision come first, to be freed first."""
-        situation, count = self._situation, self._search.batch
-        others = situation.row.levels(self._search.sample(count))
+        contrast, count = self._contrast, self._search.batch
+        others = contrast.row.levels(self._search.sample(count))
         kept = self._rng.random(others.shape) < 0.5
-        same = situation.subject.decide(np.where(kept, situation.levels, others)) == situation.code
+        same = contrast.design.decide(np.where(kept, contrast.levels, others)) == contrast.code
         help_given = (same - same.mean()) @ kept
         return sorted(self.box, key=lambda place: help_given[place])
 
@@ -135,7 +135,7 @@ class Reason:
 
     def _admit_a_value(self, place: int) -> bool:
         """Find a value that does as well as a missing cell. Each failure rules out many."""
-        field, situation = self._fields[place], self._situation
+        field, contrast = self._fields[place], self._contrast
         stride = 1 + (field.codes.high - field.codes.low) // MOST_CANDIDATES
         codes = np.arange(field.codes.low, field.codes.high + 1, stride)
         while len(codes):
@@ -146,7 +146,7 @@ class Reason:
                 return False
             trials = np.tile(self._last_counterexample, (len(codes), 1))
             trials[:, place] = codes
-            codes = codes[situation.subject.decide(trials) == situation.code]
+            codes = codes[contrast.design.decide(trials) == contrast.code]
         return False
 
     def _try(self, place: int, **changes: Any) -> bool:
@@ -158,21 +158,21 @@ class Reason:
         if self._search.seconds_left <= 0:
             self.exact = False
             return False
-        situation, samples, literals = self._situation, self._samples.copy(), dict(self._literals)
+        contrast, samples, literals = self._contrast, self._samples.copy(), dict(self._literals)
         for place, allowed in changes.items():
             field = self._fields[place]
             allowed = allowed or Allowed((field.codes,), field.sees_missing)
             samples[:, place], literals[place] = self._draw(allowed), self._literal(place, allowed)
-        if (wrong := situation.subject.decide(samples) != situation.code).any():
+        if (wrong := contrast.design.decide(samples) != contrast.code).any():
             self._last_counterexample = samples[wrong.argmax()]
             return False
         try:
-            point = situation.solve(*literals.values())
+            point = contrast.solve(*literals.values())
         except UndecidedError:
             self.exact &= not final
             return False
         if point is not None:
-            self._last_counterexample = situation.row.levels(point)
+            self._last_counterexample = contrast.row.levels(point)
             return False
         self._samples, self._literals = samples, literals
         for place, allowed in changes.items():
@@ -192,6 +192,6 @@ class Reason:
         )
 
     def _literal(self, place: int, allowed: Allowed) -> int:
-        cell, logic = self._situation.row.cells[place], self._search.logic
+        cell, logic = self._contrast.row.cells[place], self._search.logic
         inside = logic.any_of(cell.word.within(*span) for span in allowed.spans)
         return logic.either(cell.present(inside), cell.missing if allowed.missing else FALSE)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import Codes, Encoding, NumberColumn
 from hdlgen.errors import InputError, UndecidedError, listed
+from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Row, raw_row
 from hdlgen.formal.language import find_column
 from hdlgen.formal.search import Search
-from hdlgen.formal.subject import Subject, require_replayed
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import negate
 from hdlgen.progress import track
@@ -59,10 +59,10 @@ def parse_errors(texts: Sequence[str], encoding: Encoding) -> dict[str, SensorEr
 
 
 def verify_robust(
-    subject: Subject, rows: pd.DataFrame, errors: dict[str, SensorError], seconds: float
+    design: Design, rows: pd.DataFrame, errors: dict[str, SensorError], seconds: float
 ) -> Verdict:
     """Rows are known by their index. A missing cell stays missing."""
-    boxes, unsettled = _Boxes(subject, rows, errors, Search(seconds)), len(rows)
+    boxes, unsettled = _Boxes(design, rows, errors, Search(seconds)), len(rows)
     changed = boxes.sampled_changes()
     with suppress(UndecidedError):
         for row in track(range(len(rows)), "proving rows"):
@@ -79,12 +79,12 @@ def verify_robust(
             "robust", claim, "unknown" if unsettled else "proved", notes=notes, details=details
         )
     pair = boxes.raw_pair(min(changed), changed[min(changed)])
-    outputs = subject.replay(pair)
+    outputs = design.replay(pair)
     require_replayed(outputs[0] != outputs[1], pair)
     least = "At least " * bool(unsettled)
     shown = listed(fragile).replace("'", "")
     notes.insert(0, f"{least}{len(fragile):,} of {given} can change: {shown}.")
-    answers = list(map(subject.answer, outputs))
+    answers = list(map(design.answer, outputs))
     return Verdict("robust", claim, "refuted", {}, pair, answers, notes, details=details)
 
 
@@ -92,27 +92,27 @@ class _Boxes:
     """The lowest and the highest code that each port of each row may get."""
 
     def __init__(
-        self, subject: Subject, rows: pd.DataFrame, errors: dict[str, SensorError], search: Search
+        self, design: Design, rows: pd.DataFrame, errors: dict[str, SensorError], search: Search
     ) -> None:
-        self.subject, self.rows, self.search = subject, rows, search
-        encoding = subject.circuit.encoding
+        self.design, self.rows, self.search = design, rows, search
+        encoding = design.circuit.encoding
         self.codes = encoding.encode(rows)
-        self.outputs = subject.runner.on_codes(self.codes)
+        self.outputs = design.runner.on_codes(self.codes)
         self.lows, self.highs, self.ends = self.codes.copy(), self.codes.copy(), {}
         for name, error in errors.items():
-            field = subject.fields[subject.fields.place(name)]
+            field = design.fields[design.fields.place(name)]
             self.ends[name] = error.ends(field.column.numbers(rows[name]))
             for codes, values in zip((self.lows, self.highs), self.ends[name], strict=True):
                 codes[:, field.wire] = field.column.encode(pd.Series(values))[:, 0]
         self.words = [search.variable(port.span).word for port in encoding.ports]
-        self.output = subject.output(search.logic, [bit for w in self.words for bit in w.bits])
+        self.output = design.output(search.logic, [bit for w in self.words for bit in w.bits])
 
     def sampled_changes(self) -> dict[int, Codes]:
         """Most fragile rows change at a corner of their box, which needs no solver to find."""
         changed: dict[int, Codes] = {}
         for _ in range(SAMPLING_ROUNDS):
             corners = np.where(self.search.rng.random(self.lows.shape) < 0.5, self.lows, self.highs)
-            moved = np.flatnonzero(self.subject.runner.on_codes(corners) != self.outputs)
+            moved = np.flatnonzero(self.design.runner.on_codes(corners) != self.outputs)
             changed |= {row: corners[row].copy() for row in moved.tolist() if row not in changed}
         return changed
 
@@ -129,12 +129,12 @@ class _Boxes:
         """The row as it is, and with only the errors that it takes to change the decision."""
 
         def differs(trials: Codes) -> NDArray[np.bool_]:
-            return self.subject.runner.on_codes(trials) != self.outputs[row]
+            return self.design.runner.on_codes(trials) != self.outputs[row]
 
         codes = self.search.simplified(codes, differs, self.codes[row])
         before, moved = raw_row(self.rows, row), {}
         for name, ends in self.ends.items():
-            field = self.subject.fields[self.subject.fields.place(name)]
+            field = self.design.fields[self.design.fields.place(name)]
             if codes[field.wire] != self.codes[row, field.wire]:
                 moved[name] = field.raw(int(codes[field.wire]), *ends[:, row].tolist())
         return [before, before | moved]

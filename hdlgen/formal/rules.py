@@ -5,9 +5,9 @@ from dataclasses import replace
 from hdlgen.circuit.phrases import number_text
 from hdlgen.errors import UndecidedError
 from hdlgen.formal.conditions import Bound, Condition, Rule, asked_missing, atoms, holds
+from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
-from hdlgen.formal.subject import Subject, require_replayed
 from hdlgen.formal.symbols import Unknowns, bound_cut
 from hdlgen.formal.values import range_text
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
@@ -20,18 +20,18 @@ ONLY_BEYOND = (
 )
 
 
-def verify_rule(subject: Subject, rule: Rule, seconds: float) -> Verdict:
+def verify_rule(design: Design, rule: Rule, seconds: float) -> Verdict:
     search = Search(seconds)
-    row = Unknowns(search, subject.fields, asked_missing(rule.condition))
+    row = Unknowns(search, design.fields, asked_missing(rule.condition))
     condition, wishes = row.meets(rule.condition), row.wishes()
-    notes = step_notes(subject.fields, rule.condition)
+    notes = step_notes(design.fields, rule.condition)
     verdict = Verdict("rule", rule.text, "proved", row.domain(), notes=notes)
     try:
         if search.solve(condition) is None:
             return replace(verdict, status="unknown", vacuous=True, notes=[NEVER])
         if search.solve(condition, row.on_ports()) is None:
             notes.append(ONLY_BEYOND)
-        output = subject.output(search.logic, row.port_bits())
+        output = design.output(search.logic, row.port_bits())
         obeyed = search.logic.any_of(output.within(*span) for span in rule.allowed)
         point = search.find(negate(obeyed), condition, *wishes)
     except UndecidedError:
@@ -39,9 +39,9 @@ def verify_rule(subject: Subject, rule: Rule, seconds: float) -> Verdict:
     if point is None:
         return verdict
     rows = [row.row(point)]
-    (code,) = subject.replay(rows)
+    (code,) = design.replay(rows)
     require_replayed(holds(rule.condition, rows[0]) and not rule.allows(code), rows)
-    answers = [subject.answer(code)]
+    answers = [design.answer(code)]
     return replace(verdict, status="refuted", counterexample=rows, predictions=answers)
 
 

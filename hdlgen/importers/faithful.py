@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hdlgen.circuit import Circuit, ClassOutput, NumberColumn, Output
-from hdlgen.circuit.learned import Learned
 from hdlgen.data.encoders import Ranges
 from hdlgen.errors import listed
 from hdlgen.importers.ensemble import Ensemble
@@ -33,9 +33,17 @@ VALUE_TOLERANCE = 0.001
 Precision = dict[str, int]
 
 
+class Conversion(NamedTuple):
+    """A circuit, with notes to print and details for `summary.json`."""
+
+    circuit: Circuit
+    notes: tuple[str, ...]
+    details: dict[str, Any]
+
+
 def convert_faithfully(
     source: Source, rows: pd.DataFrame, output: Output, tolerance: float, ranges: Ranges, seed: int
-) -> Learned:
+) -> Conversion:
     """`tolerance` is the share of the rows on which the circuit may differ from the model."""
     model = source.read()
     readings = readings_of(model, rows)
@@ -78,7 +86,7 @@ def convert_faithfully(
         log.warning("%s", notes[-1])
     notes += _port_notes(_narrow_ports(circuit, model, readings), lowering.loose_fills)
     details = {"precision": precision, "calibration_agreement": agreement}
-    return Learned(circuit, notes=tuple(notes), details=details)
+    return Conversion(circuit, notes=tuple(notes), details=details)
 
 
 def narrowest(

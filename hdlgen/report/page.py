@@ -12,8 +12,8 @@ from hdlgen.circuit.columns import EDGE_DECIMALS, sentinels
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.circuit.phrases import number_text
 from hdlgen.circuit.scorecards import scorecard
+from hdlgen.formal.design import Design
 from hdlgen.formal.fields import Field, Row
-from hdlgen.formal.subject import Subject
 from hdlgen.formal.verdict import Record
 from hdlgen.report.costs import cost_lines
 from hdlgen.report.performance import RATES, score_text
@@ -24,7 +24,7 @@ MANY_COLUMNS = 60
 
 
 def report_page(
-    subject: Subject,
+    design: Design,
     summary: dict[str, Any],
     proofs: Sequence[Record],
     measured: tuple[str, dict[str, Any]] | None = None,
@@ -35,8 +35,8 @@ def report_page(
     `measured` is a table's name and the performance on it, to show in place of the summary's.
     """
     scored_on, scores = measured or (summary.get("scored_on"), summary.get("circuit"))
-    circuit, fields = subject.circuit, subject.fields
-    unread = unread_columns(circuit, subject.aig)
+    circuit, fields = design.circuit, design.fields
+    unread = unread_columns(circuit, design.aig)
     firsts = [fields[places[0]] for places in fields.places.values() if places]
     used = [_column(field) for field in firsts if field.name not in unread]
     templates = Environment(
@@ -51,7 +51,7 @@ def report_page(
         classes=circuit.output.names if isinstance(circuit.output, ClassOutput) else None,
         method=circuit.method,
         fingerprint=fingerprint(circuit),
-        aig=subject.aig,
+        aig=design.aig,
         summary=summary,
         scores=scores,
         scored_on=scored_on,
@@ -64,7 +64,7 @@ def report_page(
         unread=unread,
         folded=len(used) > MANY_COLUMNS,
         row_count=len(rows),
-        model=_browser_model(subject, unread, rows),
+        model=_browser_model(design, unread, rows),
     )
     return page.encode()
 
@@ -94,9 +94,9 @@ def _scorecard_line(line: str) -> dict[str, Any]:
     return {"points": points[1] if points else "", "text": text, "depth": depth}
 
 
-def _browser_model(subject: Subject, unread: list[str], rows: Sequence[Row]) -> dict[str, Any]:
+def _browser_model(design: Design, unread: list[str], rows: Sequence[Row]) -> dict[str, Any]:
     """What the page's script needs to encode a row and to simulate the AIG."""
-    circuit, columns, first_input = subject.circuit, [], 0
+    circuit, columns, first_input = design.circuit, [], 0
     for column in circuit.encoding.columns:
         if column.name not in unread:
             stand_ins = (
@@ -112,8 +112,8 @@ def _browser_model(subject: Subject, unread: list[str], rows: Sequence[Row]) -> 
         "columns": columns,
         "edge": 10**EDGE_DECIMALS,
         "inputs": first_input,
-        "gates": subject.aig.gates.ravel().tolist(),
-        "outputs": list(map(int, subject.aig.outputs)),
+        "gates": design.aig.gates.ravel().tolist(),
+        "outputs": list(map(int, design.aig.outputs)),
         "signed": circuit.output_range.signed,
         "meaning": {"classes": output.names}
         if isinstance(output, ClassOutput)

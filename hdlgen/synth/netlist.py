@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -89,6 +89,20 @@ class Netlist:
             "data_rows": 0 if rows is None else len(rows),
             "random_and_extreme_rows": PROBE_ROWS,
         }
+
+
+def netlist_of(circuit: Circuit) -> Netlist:
+    """A circuit is synthesised once, however often the search and the build come back to it."""
+    # To Python the labels 1, 1.0 and True are equal, and so are circuits that differ only in them.
+    return _netlist(circuit, repr(circuit.output))
+
+
+@lru_cache(maxsize=32)
+def _netlist(circuit: Circuit, _labels: str) -> Netlist:
+    return Netlist(circuit)
+
+
+forget_netlists = _netlist.cache_clear
 
 
 def stamp(circuit: Circuit, aig: Aig) -> str:

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hdlgen.artifacts.saving import add_files
 from hdlgen.boards import catalogue, fitting, platforms
 from hdlgen.boards.frames import FrameReader
 from hdlgen.cli import main
 from hdlgen.cosim.runner import run_bench
 from hdlgen.errors import InputError, ToolError
-from hdlgen.flow.saving import add_files
 from hdlgen.logic.aig import Aig
 from hdlgen.tools import find_tool, finding, run_tool
 from tests.boards import samples

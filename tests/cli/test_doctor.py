@@ -1,4 +1,4 @@
-from hdlgen.flow import health
+from hdlgen.cli import installation
 from hdlgen.tools import finding, yosys
 
 
@@ -12,7 +12,7 @@ def test_everything_works_in_the_test_environment(hdlgen):
 
 def test_what_is_optional_comes_with_a_remedy(hdlgen, monkeypatch):
     monkeypatch.setattr(finding, "search_path", lambda: "")
-    monkeypatch.setattr(health, "requires", lambda _: ["no-such-package; extra == 'onnx'"])
+    monkeypatch.setattr(installation, "requires", lambda _: ["no-such-package; extra == 'onnx'"])
     ran = hdlgen("doctor")
     assert ran.code == 0
     assert "apt install iverilog" in ran.out

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hdlgen
 from examples.patients import patients
-from hdlgen.flow.folder import BuildFolder
+from hdlgen.artifacts.folder import BuildFolder
 
 
 @parametrize_with_checks([hdlgen.CircuitClassifier(max_gates=20)])

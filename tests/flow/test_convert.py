@@ -19,8 +19,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import hdlgen
+from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.cli import main
-from hdlgen.flow.folder import BuildFolder
 from tests.importers.cases import assert_matches, mixed, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -9,7 +9,7 @@ import pytest
 from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn, TextColumn
 from hdlgen.formal.explain import explain
 from hdlgen.formal.nearest import Nearest
-from tests.formal.worlds import CLASSES, SECONDS, subject_of, world
+from tests.formal.worlds import CLASSES, SECONDS, design_of, world
 
 CASES = [(seed, random.Random(seed).sample(range(3456), 4)) for seed in range(20)]
 
@@ -38,7 +38,7 @@ def test_a_reason_is_sufficient_minimal_and_widest(seed, positions):
     each = world(seed)
     gaps = np.flatnonzero(each.rows["blood urea"].isna())[5::40].tolist()
     for position in positions + gaps:
-        found = explain(each.subject, each.rows, position, SECONDS)
+        found = explain(each.design, each.rows, position, SECONDS)
         wrong = each.answers != each.answers[position]
         assert found.prediction == CLASSES[each.answers[position]] and found.reason_is_minimal
         masks = {name: inside(each.rows[name], found.reason[name]) for name in found.reason}
@@ -55,7 +55,7 @@ def test_the_change_is_the_nearest(sweeps, monkeypatch):
     if not sweeps:
         monkeypatch.setattr(Nearest, "_sweep", lambda _: None)
     for each, position in ((world(seed), at) for seed, positions in CASES for at in positions[:2]):
-        fields = each.subject.fields
+        fields = each.design.fields
         levels = fields.levels(each.rows)
         own, (lows, highs) = levels[position], np.array([field.trained for field in fields]).T
         present, wrong = levels > -100, each.answers != each.answers[position]
@@ -68,7 +68,7 @@ def test_the_change_is_the_nearest(sweeps, monkeypatch):
         reach = np.where(own > -100, own, lows)
         usual = (np.minimum(lows, reach) <= levels) & (levels <= np.maximum(highs, reach)) & present
         near = wrong & (usual | (levels == own)).all(axis=1)
-        change = explain(each.subject, each.rows, position, SECONDS).nearest_change
+        change = explain(each.design, each.rows, position, SECONDS).nearest_change
         assert (change is None) == (not wrong.any())
         if change:
             assert CLASSES[each.answer(change["row"])] == change["prediction"]
@@ -83,9 +83,9 @@ def test_controlling_inputs_are_the_bits_whose_flip_matters():
             for bit in range(port.span.width):
                 codes = each.codes[[position]].copy()
                 codes[0, wire] ^= 1 << bit
-                if each.subject.runner.on_codes(codes)[0] != each.answers[position]:
+                if each.design.runner.on_codes(codes)[0] != each.answers[position]:
                     expected.add(f"{port.name}[{bit}]")
-        found = explain(each.subject, each.rows, position, SECONDS).controlling_inputs
+        found = explain(each.design, each.rows, position, SECONDS).controlling_inputs
         assert {bit for bits in found.values() for bit in bits} == expected
 
 
@@ -104,7 +104,7 @@ def test_odd_cells_are_named_and_words_are_reasons():
         return [logic.all_of([*signs, words[4].bits[0], words[5].bits[0] ^ 1])]
 
     rows = pd.DataFrame([{"urea": 99, "age": None, "ward": "z", "notes": "The pain!"}])
-    found = explain(subject_of(encoding, gates, ("home", "admit")), rows, 0, SECONDS)
+    found = explain(design_of(encoding, gates, ("home", "admit")), rows, 0, SECONDS)
     assert (found.missing, found.saturated, len(found.notes)) == (["age"], ["urea"], 3)
     assert found.reason == {
         "urea": {"low": 3, "high": None, "missing": False},
@@ -117,7 +117,7 @@ def test_odd_cells_are_named_and_words_are_reasons():
 
 def test_out_of_time_the_reason_is_still_sufficient():
     each = world(1)
-    found = explain(each.subject, each.rows, 100, 1e-9)
+    found = explain(each.design, each.rows, 100, 1e-9)
     assert not found.reason_is_minimal and not found.change_is_nearest
     box = np.all([inside(each.rows[name], ends) for name, ends in found.reason.items()], axis=0)
     assert set(each.answers[box]) == {each.answers[100]}

@@ -20,7 +20,7 @@ from hdlgen.formal.robustness import parse_errors, verify_robust
 from hdlgen.formal.rules import verify_rule
 from hdlgen.formal.search import Search
 from hdlgen.synth.abc import optimise
-from tests.formal.worlds import CLASSES, RAW, SECONDS, random_condition, subject_of, world
+from tests.formal.worlds import CLASSES, RAW, SECONDS, design_of, random_condition, world
 
 SEEDS = range(20)
 
@@ -34,9 +34,9 @@ def _either_way(request, monkeypatch):
         monkeypatch.setattr("hdlgen.formal.robustness.SAMPLING_ROUNDS", 0)
 
 
-def rule_verdict(subject, text):
-    rule = parse_rule(text, subject.circuit.encoding, subject.circuit.output)
-    return verify_rule(subject, rule, SECONDS)
+def rule_verdict(design, text):
+    rule = parse_rule(text, design.circuit.encoding, design.circuit.output)
+    return verify_rule(design, rule, SECONDS)
 
 
 def status_of(truth):
@@ -50,7 +50,7 @@ def test_rules():
         text, truth = random_condition(rng, each)
         answers = each.answers[truth(each.rows)]
         wanted = np.bincount(answers, minlength=1).argmax()
-        verdict = rule_verdict(each.subject, f"{text} => {CLASSES[wanted]}")
+        verdict = rule_verdict(each.design, f"{text} => {CLASSES[wanted]}")
         expected = status_of((answers == wanted).all()) if len(answers) else "unknown"
         assert (verdict.status, verdict.vacuous) == (expected, not len(answers)), text
         for row in verdict.counterexample:
@@ -69,7 +69,7 @@ def test_monotonicity(most_steps, monkeypatch):
         name, values = list(each.values.items())[axis]
         present = np.moveaxis(each.cube, axis, 0)[: len(values) - (None in values)]
         ranks = (present if kept is None else 1 * (present == kept))[:: 1 if up else -1]
-        verdict = verify_monotone(each.subject, Monotone(name, up, kept), SECONDS)
+        verdict = verify_monotone(each.design, Monotone(name, up, kept), SECONDS)
         assert verdict.status == status_of((np.diff(ranks, axis=0) >= 0).all())
         if verdict.counterexample:
             before, after = verdict.counterexample
@@ -85,7 +85,7 @@ def test_independence():
     seen = Counter()
     for each in map(world, SEEDS):
         for axis, name in enumerate(each.values):
-            verdict = verify_ignores(each.subject, name, SECONDS)
+            verdict = verify_ignores(each.design, name, SECONDS)
             assert verdict.status == status_of(not np.ptp(each.cube, axis=axis).any())
             if verdict.counterexample:
                 one, other = verdict.counterexample
@@ -112,7 +112,7 @@ def test_robustness():
             near &= each.rows.smoker == row.smoker
             fragile += [at] * bool((each.answers[near] != each.answers[at]).any())
         errors = parse_errors(["count=1", "blood urea=0.375"], each.encoding)
-        verdict = verify_robust(each.subject, chosen, errors, SECONDS)
+        verdict = verify_robust(each.design, chosen, errors, SECONDS)
         assert (verdict.status, verdict.details["fragile_rows"]) == (
             status_of(not fragile),
             fragile,
@@ -129,7 +129,7 @@ def test_robustness():
 @pytest.mark.usefixtures("_either_way")
 def test_random_circuits_differ_on_the_row_shown():
     for one, other in ((world(seed), world(seed + 1)) for seed in SEEDS[:-1]):
-        (row,) = verify_equal(one.subject, other.subject, "other", SECONDS).counterexample
+        (row,) = verify_equal(one.design, other.design, "other", SECONDS).counterexample
         assert one.answer(row) != other.answer(row)
 
 
@@ -145,10 +145,10 @@ def test_abc_proves_what_cadical_gives_up_on_and_nothing_false(monkeypatch):
 
     monkeypatch.setattr(Search, "scatter", lambda search, *_: search.sample(0))
     monkeypatch.setattr(Search, "solve", give_up)
-    subject = world(3).subject
-    restructured = type(subject)(subject.circuit, optimise(subject.aig))
-    assert verify_equal(subject, restructured, "other", SECONDS).status == "proved"
-    assert verify_equal(subject, world(4).subject, "other", SECONDS).status == "unknown"
+    design = world(3).design
+    restructured = type(design)(design.circuit, optimise(design.aig))
+    assert verify_equal(design, restructured, "other", SECONDS).status == "proved"
+    assert verify_equal(design, world(4).design, "other", SECONDS).status == "unknown"
 
 
 def test_equality_across_encodings():
@@ -170,7 +170,7 @@ def test_equality_across_encodings():
             high = words[0].at_least(urea.code(threshold))
             return [logic.both(high, words[-1].equals(wards.index("west"))) ^ flipped]
 
-        return subject_of(Encoding((urea, ward)), gates, ("no", "yes")[:: -1 if flipped else 1])
+        return design_of(Encoding((urea, ward)), gates, ("no", "yes")[:: -1 if flipped else 1])
 
     rows = pd.DataFrame(product(*([*RAW[name], None] for name in names)), columns=names)
     for _ in range(40):
@@ -185,7 +185,7 @@ def test_equality_across_encodings():
 def from_eight(fill, *missing, whole=True):
     x = NumberColumn(name="x", port="x", low=0, high=15, fill=fill, seen=(0, 15), whole=whole)
     encoding = Encoding((x,), missing=missing)
-    return subject_of(encoding, lambda _, words: [words[0].at_least(8)], ("no", "yes"))
+    return design_of(encoding, lambda _, words: [words[0].at_least(8)], ("no", "yes"))
 
 
 def differing_rows(one, other):
@@ -209,17 +209,17 @@ def test_equality_covers_a_sentinel_of_one_build(value, whole):
 
 
 def test_a_sentinel_is_a_counterexample_only_where_no_other_value_is():
-    subject = from_eight(12, "0", "6")
-    assert rule_verdict(subject, "x <= 0 => yes").counterexample == [{"x": 0}]
-    assert rule_verdict(subject, "x == 6 => yes").counterexample == [{"x": 6}]
-    assert rule_verdict(subject, "x in (6, 7) => yes").counterexample == [{"x": 7}]
+    design = from_eight(12, "0", "6")
+    assert rule_verdict(design, "x <= 0 => yes").counterexample == [{"x": 0}]
+    assert rule_verdict(design, "x == 6 => yes").counterexample == [{"x": 6}]
+    assert rule_verdict(design, "x in (6, 7) => yes").counterexample == [{"x": 7}]
 
 
 def test_equality_reads_categories_as_each_build_does():
     def east(*wards, missing=()):
         ward = CategoryColumn(name="ward", port="ward", categories=wards, fill=1)
         encoding = Encoding((ward,), missing=missing)
-        return subject_of(encoding, lambda _, words: [words[0].equals(0)], ("no", "yes"))
+        return design_of(encoding, lambda _, words: [words[0].equals(0)], ("no", "yes"))
 
     assert differing_rows(east("east", "west"), east("East", "West")) == []
     marked = east("east", "west", missing=("east",))
@@ -251,22 +251,22 @@ def test_edges_of_steps_and_ports(condition, status):
     def gates(logic, words):
         return [logic.either(words[0].at_least(urea.code(18.2)), words[1].bits[0])]
 
-    subject = subject_of(Encoding((urea, smoker)), gates, ("home", "admit"))
-    assert rule_verdict(subject, f"{condition} => admit").status == status
-    assert rule_verdict(subject, "urea < 18.2 and smoker == 0 => home").status == "proved"
-    (row,) = rule_verdict(subject, "urea <= 18.2 and smoker == 0 => home").counterexample
+    design = design_of(Encoding((urea, smoker)), gates, ("home", "admit"))
+    assert rule_verdict(design, f"{condition} => admit").status == status
+    assert rule_verdict(design, "urea < 18.2 and smoker == 0 => home").status == "proved"
+    (row,) = rule_verdict(design, "urea <= 18.2 and smoker == 0 => home").counterexample
     assert row == {"urea": 18.2, "smoker": 0}
 
 
 def test_running_out_of_time_is_unknown():
-    subject = world(0).subject
-    rule = parse_rule("count > 0 => low", subject.circuit.encoding, subject.circuit.output)
-    rows, errors = world(0).rows[:1], parse_errors(["0"], subject.circuit.encoding)
+    design = world(0).design
+    rule = parse_rule("count > 0 => low", design.circuit.encoding, design.circuit.output)
+    rows, errors = world(0).rows[:1], parse_errors(["0"], design.circuit.encoding)
     verdicts = [
-        verify_rule(subject, rule, 1e-9),
-        verify_monotone(subject, Monotone("count", True), 1e-9),
-        verify_ignores(subject, "count", 1e-9),
-        verify_equal(subject, subject, "itself", 1e-9),
-        verify_robust(subject, rows, errors, 1e-9),
+        verify_rule(design, rule, 1e-9),
+        verify_monotone(design, Monotone("count", True), 1e-9),
+        verify_ignores(design, "count", 1e-9),
+        verify_equal(design, design, "itself", 1e-9),
+        verify_robust(design, rows, errors, 1e-9),
     ]
     assert {(verdict.status, verdict.vacuous) for verdict in verdicts} == {("unknown", False)}

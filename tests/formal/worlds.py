@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hdlgen.circuit import Builder, CategoryColumn, ClassOutput, Encoding, NumberColumn
-from hdlgen.formal.subject import Subject
+from hdlgen.formal.design import Design
 from hdlgen.logic.building import AigBuilder
 from hdlgen.logic.words import Word
 from hdlgen.synth.ports import output_port, symbols
@@ -45,7 +45,7 @@ def random_encoding(rng):
     )
 
 
-def subject_of(encoding, gates, classes=CLASSES):
+def design_of(encoding, gates, classes=CLASSES):
     """`gates(logic, words)` gives the output bits. The model is a constant: only the AIG counts."""
     builder, logic = Builder(encoding), AigBuilder()
     circuit = builder.finish("rules", builder.constant(0), ClassOutput(classes, ordered=True))
@@ -54,10 +54,10 @@ def subject_of(encoding, gates, classes=CLASSES):
         for port in encoding.ports
     ]
     names = symbols(encoding.ports), symbols([output_port(circuit)])
-    return Subject(circuit, logic.finish(gates(logic, words), *names))
+    return Design(circuit, logic.finish(gates(logic, words), *names))
 
 
-def random_subject(seed):
+def random_design(seed):
     rng = random.Random(seed)
     encoding = random_encoding(rng)
 
@@ -73,20 +73,20 @@ def random_subject(seed):
         high = formula(rng.randint(1, 3))
         return [logic.both(formula(rng.randint(1, 3)), high ^ 1), high]
 
-    return subject_of(encoding, gates)
+    return design_of(encoding, gates)
 
 
 class World:
-    """Every raw row of a subject, and what simulating its AIG gives for each."""
+    """Every raw row of a design, and what simulating its AIG gives for each."""
 
-    def __init__(self, subject):
-        self.subject, self.encoding = subject, subject.circuit.encoding
+    def __init__(self, design):
+        self.design, self.encoding = design, design.circuit.encoding
         self.values = {
             column.name: RAW[column.name] + [None] * (bool(column.flag) or column.fill == 3)
             for column in self.encoding.columns
         }
         self.rows = pd.DataFrame(product(*self.values.values()), columns=list(self.values))
-        self.answers = subject.runner.on_rows(self.rows)
+        self.answers = design.runner.on_rows(self.rows)
         self.cube = self.answers.reshape([len(values) for values in self.values.values()])
 
     @cached_property
@@ -94,7 +94,7 @@ class World:
         return self.encoding.encode(self.rows)
 
     def answer(self, row):
-        return int(self.subject.runner.on_rows(pd.DataFrame([row]))[0])
+        return int(self.design.runner.on_rows(pd.DataFrame([row]))[0])
 
     def trained(self):
         inside = np.ones(len(self.rows), bool)
@@ -107,7 +107,7 @@ class World:
 
 @cache
 def world(seed):
-    return World(random_subject(seed))
+    return World(random_design(seed))
 
 
 def random_condition(rng, world, depth=2):

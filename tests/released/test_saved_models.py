@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import hdlgen
+from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.circuit.model_file import FORMAT_VERSION
-from hdlgen.flow.folder import BuildFolder
 from hdlgen.flow.options import METHODS
 
 HERE = Path(__file__).parent

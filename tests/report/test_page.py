@@ -9,11 +9,11 @@ from playwright.sync_api import sync_playwright
 
 from hdlgen import export
 from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn, TextColumn
+from hdlgen.formal.design import Design
 from hdlgen.formal.fields import raw_row
-from hdlgen.formal.subject import Subject
 from hdlgen.formal.verdict import Record
 from hdlgen.report.page import report_page
-from tests.formal.worlds import CLASSES, subject_of, world
+from tests.formal.worlds import CLASSES, design_of, world
 from tests.samples import difference
 
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\">{{7*7}}<!--"
@@ -54,8 +54,8 @@ def test_the_page_decides_as_the_aig_does(show):
         each = world(seed)
         rows = each.rows.sample(150, random_state=0).reset_index(drop=True)
         rows.loc[::7, "ward"], rows.loc[::11, "count"] = "unseen", None
-        page = report_page(each.subject, {}, [], None, [raw_row(rows, at) for at in rows.index])
-        expected = [CLASSES[code] for code in each.subject.runner.on_rows(rows)]
+        page = report_page(each.design, {}, [], None, [raw_row(rows, at) for at in rows.index])
+        expected = [CLASSES[code] for code in each.design.runner.on_rows(rows)]
         assert show(page).evaluate(EVERY_ROW) == expected
 
 
@@ -81,22 +81,22 @@ def test_edges_wide_ports_sentinels_and_text(show):
             odd = logic.differ(odd, bit)
         return [odd]
 
-    subject = subject_of(encoding, parity, ("even", "odd"))
+    design = design_of(encoding, parity, ("even", "odd"))
     wides, texts = [-200, 2**35, -(2**36) - 1, 1e15, 6], ["FIÈVRE, b12", "la fièvre!", None]
     rows = [
         {"x": at / 10 - 1e-9 * (at % 2), "wide": wides[at % 5], "notes": texts[at % 3]}
         for at in range(-9, 60)
     ]
-    expected = subject.circuit.output.decode(subject.runner.on_rows(pd.DataFrame(rows)))
-    assert show(report_page(subject, {}, [], None, rows)).evaluate(EVERY_ROW) == list(expected)
+    expected = design.circuit.output.decode(design.runner.on_rows(pd.DataFrame(rows)))
+    assert show(report_page(design, {}, [], None, rows)).evaluate(EVERY_ROW) == list(expected)
 
 
 def test_names_stay_text(show):
     ward = CategoryColumn(name=HOSTILE, port="ward", categories=(HOSTILE, "b"))
-    subject = subject_of(Encoding((ward,)), lambda _, words: words[0].bits, (HOSTILE, "ok"))
-    output = replace(subject.circuit.output, column=HOSTILE)
-    subject = Subject(replace(subject.circuit, output=output), subject.aig)
-    tab = show(report_page(subject, {}, [Record("rule", HOSTILE, "proved", [HOSTILE])]))
+    design = design_of(Encoding((ward,)), lambda _, words: words[0].bits, (HOSTILE, "ok"))
+    output = replace(design.circuit.output, column=HOSTILE)
+    design = Design(replace(design.circuit, output=output), design.aig)
+    tab = show(report_page(design, {}, [Record("rule", HOSTILE, "proved", [HOSTILE])]))
     assert tab.locator("img").count() == 0 and HOSTILE in tab.title()
     assert tab.inner_text("#decision") == tab.inner_text(".cells label") == HOSTILE
 

@@ -7,7 +7,7 @@ import numpy as np
 from hdlgen.circuit.adders import plan_adders
 from hdlgen.circuit.arrays import Values, exact_product, narrowed
 from hdlgen.circuit.blocks.base import Block
-from hdlgen.circuit.costs import FULL_ADDER
+from hdlgen.circuit.cost import FULL_ADDER
 from hdlgen.circuit.ranges import Range
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hdlgen.circuit.arrays import Values, magnitude, narrowed
 from hdlgen.circuit.blocks.base import Block
-from hdlgen.circuit.costs import COMPARATOR, FULL_ADDER, MULTIPLEXER
+from hdlgen.circuit.cost import COMPARATOR, FULL_ADDER, MULTIPLEXER
 from hdlgen.circuit.ranges import BIT, Range
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hdlgen.circuit.arrays import Values, narrowed
 from hdlgen.circuit.blocks.base import Block
-from hdlgen.circuit.costs import threshold_cost
+from hdlgen.circuit.cost import threshold_cost
 from hdlgen.circuit.ranges import BIT, Range
 
 

@@ -4,6 +4,14 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hdlgen.artifacts.saving import (
+    MODEL,
+    TARGETS,
+    add_files,
+    check_folder,
+    replace_files,
+    write_file,
+)
 from hdlgen.cli.build_flags import (
     add_goal_flags,
     add_setting_flags,
@@ -15,8 +23,6 @@ from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
 from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError
-from hdlgen.flow.options import TARGETS
-from hdlgen.flow.saving import MODEL, add_files, check_folder, replace_files, write_file
 
 if TYPE_CHECKING:
     from hdlgen.data.dataset import Dataset
@@ -57,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.cli.summary_text import summary_text
-    from hdlgen.flow.build import UnbuiltError, build
+    from hdlgen.flow.pipeline import UnbuiltError, build
     from hdlgen.synth.verilog import check_module_name
 
     options = build_options(args)
@@ -102,7 +108,7 @@ def _keep_unbuilt(folder: Path, files: dict[str, bytes]) -> Path:
 
 def read_split(args: argparse.Namespace, share: float) -> tuple["Dataset", "Dataset | None"]:
     from hdlgen.data.reading import read_dataset, read_test
-    from hdlgen.flow.build import split_off
+    from hdlgen.flow.pipeline import split_off
 
     data, own_test = read_dataset(args.data, table_options(args))
     if args.test:

@@ -7,10 +7,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hdlgen.artifacts.saving import add_files, check_folder
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.settings.tsetlin import add_bit_arguments, literal_budget
 from hdlgen.cli.table_flags import add_reading_flags, names, table_options
-from hdlgen.flow.saving import add_files, check_folder
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.flow.health import examine
+    from hdlgen.cli.installation import examine
 
     findings = examine()
     width = max(len(finding.name) for finding in findings)

@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Outcome:
     import pandas as pd
 
+    from hdlgen.artifacts.folder import load
     from hdlgen.data.labels import has_label
     from hdlgen.data.reading import read_rows
-    from hdlgen.flow.folder import load
 
     check_output(args.output, args.folder, args.data)
     circuit = load(args.folder)

@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.data.reading import read_rows
-    from hdlgen.flow.folder import BuildFolder
     from hdlgen.report.performance import performance, performance_text
 
     folder = BuildFolder(args.folder)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import add_seconds_flag, domain_lines, open_subject
+from hdlgen.cli.proof_flags import add_seconds_flag, domain_lines, open_design
 from hdlgen.cli.table_output import add_output_flag, check_output, table_outcome
 from hdlgen.errors import InputError, UndecidedError
 from hdlgen.progress import log
@@ -43,11 +43,11 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.seed < 0:
         raise InputError(f"--seed is {args.seed}, but must be a whole number from 0")
     check_output(args.output, args.folder)
-    _, subject = open_subject(args)
-    wanted = class_index(args.wanted, subject.circuit.class_output("`hdlgen examples`"))
-    where = AllOf(tuple(parse_condition(text, subject.circuit.encoding) for text in args.where))
+    _, design = open_design(args)
+    wanted = class_index(args.wanted, design.circuit.class_output("`hdlgen examples`"))
+    where = AllOf(tuple(parse_condition(text, design.circuit.encoding) for text in args.where))
     found = find_examples(
-        subject, wanted, args.n, where, anywhere=args.anywhere, seed=args.seed, seconds=args.seconds
+        design, wanted, args.n, where, anywhere=args.anywhere, seed=args.seed, seconds=args.seconds
     )
     count = len(found.rows)
     undecided = count < args.n and not found.exhausted

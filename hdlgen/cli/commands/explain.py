@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import add_seconds_flag, open_subject
+from hdlgen.cli.proof_flags import add_seconds_flag, open_design
 from hdlgen.cli.table_flags import add_reading_flags, add_row_arguments, table_options
 from hdlgen.errors import UndecidedError
 
@@ -23,15 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.constraints.properties import require_row
     from hdlgen.data.reading import read_rows
-    from hdlgen.flow.proofs import require_row
     from hdlgen.formal.explain import explain
     from hdlgen.formal.fields import cell_text
 
-    _, subject = open_subject(args)
-    rows = read_rows(args.data, subject.circuit, table_options(args)).features
+    _, design = open_design(args)
+    rows = read_rows(args.data, design.circuit, table_options(args)).features
     require_row(args.row, len(rows), args.data)
-    found = explain(subject, rows, args.row, args.seconds)
+    found = explain(design, rows, args.row, args.seconds)
     parts = [
         [f"Row {args.row}: {cell_text(found.prediction)}", *(f"  {note}" for note in found.notes)],
         _reason_lines(found),

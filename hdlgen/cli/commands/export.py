@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from hdlgen.artifacts.saving import TARGETS
 from hdlgen.cli.build_flags import add_target_flags
 from hdlgen.cli.outcome import Outcome
-from hdlgen.flow.options import TARGETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.artifacts.export import export_netlist
+    from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.cli.summary_text import checks_line, size_line
-    from hdlgen.flow.export import export_netlist
-    from hdlgen.flow.folder import BuildFolder
     from hdlgen.synth.netlist import Netlist
 
     folder = BuildFolder(args.folder)

@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.artifacts.bitstream import serial_bitstream
+    from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.boards.platforms import find_board, program, require_programmer
-    from hdlgen.flow.folder import BuildFolder
-    from hdlgen.flow.fpga import serial_bitstream
 
     board, folder = find_board(args.board), BuildFolder(args.folder)
     if args.program:

@@ -5,12 +5,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from hdlgen.artifacts.saving import write_file
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import add_seconds_flag, open_subject
+from hdlgen.cli.proof_flags import add_seconds_flag, open_design
 from hdlgen.cli.table_flags import add_reading_flags, table_options
 from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError, UndecidedError, listed
-from hdlgen.flow.saving import write_file
 
 if TYPE_CHECKING:
     from hdlgen.circuit import Circuit
@@ -45,9 +45,9 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.formal.parts import block_part, whole
 
     _check_flags(args)
-    _, subject = open_subject(args)
-    circuit = subject.circuit
-    part = block_part(circuit, args.block) if args.block else whole(subject)
+    _, design = open_design(args)
+    circuit = design.circuit
+    part = block_part(circuit, args.block) if args.block else whole(design)
     size = {"ands": part.aig.ands, "levels": part.aig.levels}
     title = f"{args.block} synthesised alone" if args.block else "circuit.aig"
     values, files = _values(args, circuit, part), _files(args, circuit, part)
@@ -115,8 +115,8 @@ def _ignored(part: "Part", seconds: float) -> Section:
 
 
 def _values(args: argparse.Namespace, circuit: "Circuit", part: "Part") -> Section:
+    from hdlgen.constraints.properties import require_row
     from hdlgen.data.reading import read_rows
-    from hdlgen.flow.proofs import require_row
 
     if args.data is None:
         return [], {}

@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.data.reading import read_rows
-    from hdlgen.flow.folder import BuildFolder
 
     check_output(args.output, args.folder, args.data)
     if PREDICTION in args.keep:

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
+from hdlgen.artifacts.saving import add_files, write_file
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import open_subject
+from hdlgen.cli.proof_flags import open_design
 from hdlgen.cli.table_flags import add_label_flag, add_reading_flags, table_options
 from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError
-from hdlgen.flow.saving import add_files, write_file
 
 REPORT = "report.html"
 
@@ -34,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.artifacts.proofs import remembered
     from hdlgen.data.reading import read_rows
-    from hdlgen.flow.proofs import remembered
     from hdlgen.formal.fields import raw_row
     from hdlgen.report.page import report_page
     from hdlgen.report.performance import performance
@@ -43,15 +43,15 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.include_rows < 0 or (args.include_rows and not args.data):
         raise InputError("--include-rows needs a count from 0, and --data TABLE to take them from")
     check_output(args.output, args.folder, args.data)
-    folder, subject = open_subject(args)
-    measured, included, output = None, [], subject.circuit.output
+    folder, design = open_design(args)
+    measured, included, output = None, [], design.circuit.output
     if args.data:
-        rows = read_rows(args.data, subject.circuit, table_options(args))
+        rows = read_rows(args.data, design.circuit, table_options(args))
         data = rows.labelled("; name the column with --label")
-        answers = output.as_targets(subject.runner.on_rows(data.features))
+        answers = output.as_targets(design.runner.on_rows(data.features))
         measured = f"the table {args.data.name}", performance(data.targets, answers, output)
         included = [raw_row(rows.features, at) for at in range(min(args.include_rows, len(rows)))]
-    page = report_page(subject, folder.summary, remembered(folder), measured, included)
+    page = report_page(design, folder.summary, remembered(folder), measured, included)
     if args.output:
         write_file(args.output, page)
     else:

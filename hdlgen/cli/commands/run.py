@@ -41,9 +41,9 @@ def run(args: argparse.Namespace) -> Outcome:
     import numpy as np
     import pandas as pd
 
+    from hdlgen.artifacts.bitstream import ask_rows, connect
+    from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.data.reading import read_rows
-    from hdlgen.flow.folder import BuildFolder
-    from hdlgen.flow.fpga import ask_rows, connect
 
     check_output(args.output, args.folder, args.data)
     folder = BuildFolder(args.folder)

@@ -35,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.artifacts.folder import BuildFolder
+    from hdlgen.artifacts.simulation import own_vectors, simulate
     from hdlgen.data.reading import read_rows
-    from hdlgen.flow.folder import BuildFolder
-    from hdlgen.flow.simulation import own_vectors, simulate
 
     if args.vectors is not None and not 1 <= args.vectors <= MOST_VECTORS:
         raise InputError(f"--vectors is {args.vectors}, but must be from 1 to {MOST_VECTORS:,}")

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
+from hdlgen.artifacts.saving import add_files, write_file
 from hdlgen.boards.catalogue import FAMILIES
 from hdlgen.cli.board_flags import add_pipeline_flags
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError
-from hdlgen.flow.saving import add_files, write_file
 
 STREAM = "stream.v"
 
@@ -32,8 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.boards.fitting import estimate_stages
-    from hdlgen.flow.folder import BuildFolder
     from hdlgen.synth.pipelining import pipeline
     from hdlgen.synth.streaming import fields, stream_verilog
 

@@ -8,16 +8,17 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hdlgen.artifacts.saving import PROOF_SECONDS
 from hdlgen.cli.build_flags import add_goal_flags, add_setting_flags, build_options
 from hdlgen.cli.commands import build
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
 from hdlgen.errors import InputError
-from hdlgen.flow.options import PROOF_SECONDS, BuildOptions
+from hdlgen.flow.options import BuildOptions
 
 if TYPE_CHECKING:
-    from hdlgen.flow.sweep_results import Results
-    from hdlgen.flow.sweep_work import Study
+    from hdlgen.sweep.results import Results
+    from hdlgen.sweep.worker import Study
 
 # What a sweep with no --method and no --max-gates tries.
 BUDGETS = [100, 300, 1000, 3000]
@@ -80,9 +81,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.flow.sweep import sweep
-    from hdlgen.flow.sweep_grid import grid
-    from hdlgen.flow.sweep_results import PLOT, TABLE
+    from hdlgen.sweep.grid import grid
+    from hdlgen.sweep.results import PLOT, TABLE
+    from hdlgen.sweep.runner import sweep
 
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs is {args.jobs}, but must be at least 1")
@@ -117,7 +118,7 @@ def _shared_and_axes(args: argparse.Namespace) -> tuple[BuildOptions, dict[str, 
 
 
 def _study(args: argparse.Namespace) -> "Study":
-    from hdlgen.flow.sweep import make_study
+    from hdlgen.sweep.runner import make_study
 
     # The seeds given are an axis, so `args.seed` is still 0: the test rows are a plain build's.
     rows, test = build.read_split(args, build.HOLDOUT if args.holdout is None else args.holdout)
@@ -125,8 +126,8 @@ def _study(args: argparse.Namespace) -> "Study":
 
 
 def _text(results: "Results", folder: Path) -> str:
-    from hdlgen.flow.sweep_results import ERROR, PLOT, POINTS, TABLE
     from hdlgen.report.performance import aligned
+    from hdlgen.sweep.results import ERROR, PLOT, POINTS, TABLE
 
     metric, style = results.metric, ".4g" if results.metric == ERROR else ".1%"
     front = [

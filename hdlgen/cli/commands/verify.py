@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import COVERED, add_seconds_flag, domain_lines, open_subject
+from hdlgen.cli.proof_flags import COVERED, add_seconds_flag, domain_lines, open_design
 from hdlgen.cli.table_flags import add_reading_flags, table_options
 from hdlgen.errors import CheckError, InputError, UndecidedError
 
 if TYPE_CHECKING:
-    from hdlgen.flow.proofs import Check, Checks
+    from hdlgen.constraints.properties import Check, Checks
     from hdlgen.formal.verdict import Verdict
 
 
@@ -39,10 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.flow.proofs import Checks, remember
+    from hdlgen.artifacts.proofs import remember
+    from hdlgen.constraints.properties import Checks
 
-    folder, subject = open_subject(args)
-    make = Checks(subject, table_options(args))
+    folder, design = open_design(args)
+    make = Checks(design, table_options(args))
     checks = _asked(args, make) or [
         (make.rule if built["kind"] == "rule" else make.monotone)(built["typed"])
         for built in folder.summary.get("guarantees", [])

@@ -6,12 +6,12 @@ from math import log2
 from threadpoolctl import threadpool_limits
 
 from hdlgen.circuit import Circuit
-from hdlgen.circuit.learned import Learned
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Ranges, fit_encoding
+from hdlgen.learn.api import Learned
 from hdlgen.learn.compact.path import PruningPath
-from hdlgen.learn.course import KNEE_GAIN, Course
-from hdlgen.learn.lesson import Lesson
+from hdlgen.learn.distillation.distiller import KNEE_GAIN, Distiller
+from hdlgen.learn.distillation.soft_dataset import SoftDataset
 from hdlgen.learn.setting_checks import require_count
 
 __all__ = ["compact_family", "learn_compact"]
@@ -20,13 +20,17 @@ SIZES_WITHOUT_BUDGET = [4096 >> halvings for halvings in range(7)]
 
 
 def compact_family(
-    lesson: Lesson, *, seed: int, max_gates: int | None = None, hidden: Sequence[int] | None = None
+    dataset: SoftDataset,
+    *,
+    seed: int,
+    max_gates: int | None = None,
+    hidden: Sequence[int] | None = None,
 ) -> Callable[[int], Circuit]:
     """From an estimated size to the best network within it."""
     focus = SIZES_WITHOUT_BUDGET[0] if max_gates is None else max(max_gates, 250)
     if hidden is None:
-        hidden = [min(max(32, focus // 250, 2 * len(lesson.output.classes)), 128)]
-    return PruningPath(lesson, hidden, focus, seed).within
+        hidden = [min(max(32, focus // 250, 2 * len(dataset.output.classes)), 128)]
+    return PruningPath(dataset, hidden, focus, seed).within
 
 
 def learn_compact(
@@ -44,15 +48,15 @@ def learn_compact(
         require_count("each width in --hidden", width, 1024)
     encoding = fit_encoding(data.features, ranges=ranges, image=data.image)
     with threadpool_limits(1):
-        course = Course(data, encoding, metric, seed, {})
-        lesson = course.trial if course.is_trial_final else course.final
-        reference = course.reference
-    within = compact_family(lesson, seed=seed, max_gates=max_gates, hidden=hidden)
+        distiller = Distiller(data, encoding, metric, seed, {})
+        dataset = distiller.trial if distiller.is_trial_final else distiller.final
+        reference = distiller.reference
+    within = compact_family(dataset, seed=seed, max_gates=max_gates, hidden=hidden)
     if max_gates is not None:
         return Learned(within(max_gates), reference, within)
 
     def merit(circuit: Circuit) -> float:
-        score = lesson.expected_score(circuit.evaluate(lesson.codes))
+        score = dataset.expected_score(circuit.evaluate(dataset.codes))
         return score - KNEE_GAIN * log2(16 + circuit.estimate_ands())
 
     return Learned(max(map(within, SIZES_WITHOUT_BUDGET), key=merit), reference, within)

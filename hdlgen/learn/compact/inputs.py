@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from hdlgen.circuit import CategoryColumn, Codes, Range
-from hdlgen.circuit.costs import roundest_threshold, threshold_cost
+from hdlgen.circuit.cost import roundest_threshold, threshold_cost
 from hdlgen.circuit.ranges import BIT
 from hdlgen.learn.compact.kernels import Array
-from hdlgen.learn.lesson import Lesson
+from hdlgen.learn.distillation.soft_dataset import SoftDataset
 
 MOST_BITS = 8
 MOST_THRESHOLDS = 8
@@ -70,13 +70,13 @@ class Gate:
 Input = Window | Category | Threshold | Gate
 
 
-def port_inputs(lesson: Lesson) -> list[Input]:
-    """The inputs that vary in a lesson; of a very wide table's, those that say most alone."""
-    encoding = lesson.encoding
+def port_inputs(dataset: SoftDataset) -> list[Input]:
+    """The inputs that vary in a dataset; of a very wide table's, those that say most alone."""
+    encoding = dataset.encoding
     slices = min(MOST_THRESHOLDS, max(MOST_INPUTS // len(encoding.ports) - 1, 0))
     inputs: list[Window | Category | Threshold] = []
     for wire, (port, column) in enumerate(zip(encoding.ports, encoding.owners, strict=True)):
-        values = lesson.codes[:, wire].astype(np.int64)
+        values = dataset.codes[:, wire].astype(np.int64)
         if port.span == BIT:
             inputs.append(Window(wire, 0, 1, 0, values.astype(np.uint8) << 7))
         elif isinstance(column, CategoryColumn):
@@ -85,19 +85,19 @@ def port_inputs(lesson: Lesson) -> list[Input]:
                 for code in np.flatnonzero(np.bincount(values) >= RAREST_CATEGORY * len(values))
             ]
         else:
-            inputs += _windows(wire, port.span, values, lesson.weights)
-            inputs += _thresholds(wire, port.span, values, lesson.weights, slices)
+            inputs += _windows(wire, port.span, values, dataset.weights)
+            inputs += _thresholds(wire, port.span, values, dataset.weights, slices)
     inputs = [item for item in inputs if np.ptp(item.codes)]
     if len(inputs) > MOST_INPUTS:
-        inputs.sort(key=lambda item: -_relevance(item.codes, lesson))
+        inputs.sort(key=lambda item: -_relevance(item.codes, dataset))
     return [*inputs[:MOST_INPUTS]]
 
 
-def _relevance(codes: Array, lesson: Lesson) -> float:
+def _relevance(codes: Array, dataset: SoftDataset) -> float:
     """How much of the class shares' variance a straight line on these codes explains."""
-    centred = codes - lesson.weights @ codes
-    weighted = centred * lesson.weights
-    return float(np.square(weighted @ lesson.probabilities).sum() / (weighted @ centred))
+    centred = codes - dataset.weights @ codes
+    weighted = centred * dataset.weights
+    return float(np.square(weighted @ dataset.probabilities).sum() / (weighted @ centred))
 
 
 def _thresholds(

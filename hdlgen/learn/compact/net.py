@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import rel_entr, softmax
 
-from hdlgen.circuit.costs import FULL_ADDER
+from hdlgen.circuit.cost import FULL_ADDER
 from hdlgen.learn.compact import kernels
 from hdlgen.learn.compact.inputs import Gate, Input, Threshold
 from hdlgen.learn.compact.kernels import BATCH, Array

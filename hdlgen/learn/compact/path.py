@@ -15,7 +15,7 @@ from hdlgen.learn.compact.net import Net, Rows
 from hdlgen.learn.compact.pruning import rewire
 from hdlgen.learn.compact.rounding import round_weights
 from hdlgen.learn.compact.wiring import Wiring
-from hdlgen.learn.lesson import Lesson
+from hdlgen.learn.distillation.soft_dataset import SoftDataset
 from hdlgen.progress import log
 
 # The share of the gates that a round keeps: far above the size in focus, near it, and far below.
@@ -42,10 +42,10 @@ class Rung:
 class PruningPath:
     """Follows the path only as far as it is asked to. Most work goes near `focus` ANDs."""
 
-    def __init__(self, lesson: Lesson, hidden: Sequence[int], focus: int, seed: int) -> None:
-        self.lesson, self.focus, self.seed = lesson, focus, seed
+    def __init__(self, dataset: SoftDataset, hidden: Sequence[int], focus: int, seed: int) -> None:
+        self.dataset, self.focus, self.seed = dataset, focus, seed
         with threadpool_limits(1):  # as in `within`
-            self.rows = _rows(lesson, np.random.default_rng(seed))
+            self.rows = _rows(dataset, np.random.default_rng(seed))
         self.steps = int(np.clip(focus // 6, 600, 1500))
         self.sample = int(np.clip(4 * focus, 12_288, 32_768)) // BATCH * BATCH
         self.descent = self.descend(hidden)
@@ -109,18 +109,18 @@ class PruningPath:
             rung, rng = self.rungs[number], np.random.default_rng([self.seed, number])
             net = rung.net.on_hard_rows(self.rows, self.sample, rng)
             round_weights(net, rung.price, self.steps // 2, rng)
-            wiring, scores = Wiring(net, self.lesson.encoding), net.probe(rng).values[net.hidden :]
-            self.circuits[number] = wiring.finish(scores, rung.price, self.lesson.output)
+            wiring, scores = Wiring(net, self.dataset.encoding), net.probe(rng).values[net.hidden :]
+            self.circuits[number] = wiring.finish(scores, rung.price, self.dataset.output)
         return self.circuits[number]
 
 
-def _rows(lesson: Lesson, rng: np.random.Generator) -> Rows:
-    """The lesson shuffled, with some rows repeated to fill the last batch."""
-    picks = np.resize(rng.permutation(len(lesson)), -(-len(lesson) // BATCH) * BATCH)
-    weights = (lesson.weights / np.bincount(picks))[picks]
-    goals = lesson.probabilities[picks] * (1 - DOUBT) + DOUBT / len(lesson.output.classes)
+def _rows(dataset: SoftDataset, rng: np.random.Generator) -> Rows:
+    """The dataset shuffled, with some rows repeated to fill the last batch."""
+    picks = np.resize(rng.permutation(len(dataset)), -(-len(dataset) // BATCH) * BATCH)
+    weights = (dataset.weights / np.bincount(picks))[picks]
+    goals = dataset.probabilities[picks] * (1 - DOUBT) + DOUBT / len(dataset.output.classes)
     return Rows(
-        port_inputs(lesson),
+        port_inputs(dataset),
         picks,
         np.ascontiguousarray(goals.T, np.float32),
         (weights / weights.mean()).astype(np.float32),

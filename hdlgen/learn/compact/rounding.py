@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hdlgen.circuit.costs import FULL_ADDER
+from hdlgen.circuit.cost import FULL_ADDER
 from hdlgen.learn.compact.kernels import Array
 from hdlgen.learn.compact.net import Net
 from hdlgen.learn.compact.pruning import SAME, Choices, recentre

@@ -18,7 +18,7 @@ from hdlgen.circuit import (
     WeightedSums,
 )
 from hdlgen.circuit.blocks import AnyBlock
-from hdlgen.circuit.costs import COMPARATOR, MULTIPLEXER
+from hdlgen.circuit.cost import COMPARATOR, MULTIPLEXER
 from hdlgen.learn.compact.inputs import Category, Gate, Threshold, Window
 from hdlgen.learn.compact.kernels import Array
 from hdlgen.learn.compact.net import Net

@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from hdlgen.circuit.learned import Learned
 from hdlgen.data.dataset import Dataset
+from hdlgen.learn.api import Learned
 from hdlgen.learn.paper.routes import ROUTES
 from hdlgen.learn.paper.scheme import SCHEMES, Scheme
 from hdlgen.learn.paper.training import train_network

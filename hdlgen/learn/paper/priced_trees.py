@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hdlgen.circuit import Builder, Codes, Range, Requantise, Tree, TreeCascade, WeightedSums
-from hdlgen.circuit.costs import FULL_ADDER, threshold_cost
+from hdlgen.circuit.cost import FULL_ADDER, threshold_cost
 from hdlgen.circuit.network import Floats
 
 SWEEPS = 4

@@ -19,8 +19,8 @@ from hdlgen.circuit import (
     ValueOutput,
     WeightedSums,
 )
-from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.network import Floats, Network
+from hdlgen.learn.api import Learned
 from hdlgen.learn.paper.priced_trees import PricedLayer
 from hdlgen.learn.paper.scheme import Scheme
 from hdlgen.learn.paper.translation import Translation
@@ -39,12 +39,12 @@ def refined(
 ) -> Learned:
     plain = Translation(network, rows, scheme)
     with threadpool_limits(1):  # sums split over threads would round differently
-        lesson = _Lesson(plain, np.random.default_rng(seed))
+        dataset = _Lesson(plain, np.random.default_rng(seed))
 
     @cache
     def at_price(price: float) -> Circuit:
         with threadpool_limits(1):
-            return _circuit(lesson, trees, depth, price)
+            return _circuit(dataset, trees, depth, price)
 
     def within(ands: int) -> Circuit:
         fits = bisect_left(PRICES[:-1], True, key=lambda p: at_price(p).estimate_ands() <= ands)
@@ -108,22 +108,22 @@ def _synthetic(rows: pd.DataFrame, classes: Codes, rng: np.random.Generator) -> 
     )
 
 
-def _circuit(lesson: _Lesson, trees: int, depth: int, price: float) -> Circuit:
-    plain = lesson.plain
+def _circuit(dataset: _Lesson, trees: int, depth: int, price: float) -> Circuit:
+    plain = dataset.plain
     circuit = Translation(plain.network, plain.rows, plain.scheme)
-    circuit.port_codes = lesson.port_codes
-    for layer, (sums, stakes) in enumerate(zip(lesson.sums, lesson.stakes, strict=True), 1):
+    circuit.port_codes = dataset.port_codes
+    for layer, (sums, stakes) in enumerate(zip(dataset.sums, dataset.stakes, strict=True), 1):
         priced = PricedLayer(circuit.builder, circuit.wires, circuit.codes(), price)
         circuit.wires = [
             priced.neuron(f"layer{layer}_neuron{n + 1}", sums[:, n], stakes[:, n], trees, depth)
             for n in track(range(sums.shape[1]), f"refining layer {layer}, neuron")
         ]
     builder, output = circuit.builder, plain.network.output
-    name = f"layer{len(lesson.sums) + 1}"
-    weights, biases = _refit(lesson, circuit.codes())
-    step = np.abs(weights).max() / (LAST_WEIGHT << 4 * lesson.is_value) or 1.0
+    name = f"layer{len(dataset.sums) + 1}"
+    weights, biases = _refit(dataset, circuit.codes())
+    step = np.abs(weights).max() / (LAST_WEIGHT << 4 * dataset.is_value) or 1.0
     whole = np.round(weights / step)
-    biases += (weights - whole * step) @ (lesson.weights @ circuit.codes())
+    biases += (weights - whole * step) @ (dataset.weights @ circuit.codes())
     if isinstance(output, ValueOutput):
         scale, offset = float(output.scale * step), float(output.decode(biases)[0])
         value = builder.add(name, WeightedSums.dense(whole, [0]), circuit.wires)[0]
@@ -135,16 +135,16 @@ def _circuit(lesson: _Lesson, trees: int, depth: int, price: float) -> Circuit:
     )
 
 
-def _refit(lesson: _Lesson, inputs: Codes) -> tuple[Floats, Floats]:
+def _refit(dataset: _Lesson, inputs: Codes) -> tuple[Floats, Floats]:
     """The last layer that best gives the float network's answers from these codes."""
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
     centre, spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1)
-    scaled, (rows, classes) = (inputs - centre) / spread, lesson.scores.shape
-    if lesson.is_value:
-        model = LinearRegression().fit(scaled, lesson.scores)
+    scaled, (rows, classes) = (inputs - centre) / spread, dataset.scores.shape
+    if dataset.is_value:
+        model = LinearRegression().fit(scaled, dataset.scores)
     else:
-        shares = softmax(lesson.scores, axis=1) * lesson.weights[:, None] * rows
+        shares = softmax(dataset.scores, axis=1) * dataset.weights[:, None] * rows
         labels = np.tile(np.arange(classes), rows)
         model = LogisticRegression(max_iter=1000)
         model.fit(np.repeat(scaled, classes, axis=0), labels, shares.ravel())

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from hdlgen.circuit.learned import Learned
 from hdlgen.circuit.network import Network
 from hdlgen.errors import InputError
+from hdlgen.learn.api import Learned
 from hdlgen.learn.paper.forests import Forests
 from hdlgen.learn.paper.logicnets import LogicNets
 from hdlgen.learn.paper.refining import refined

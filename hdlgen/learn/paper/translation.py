@@ -23,9 +23,9 @@ from hdlgen.circuit import (
 )
 from hdlgen.circuit.arrays import int_rows, ints
 from hdlgen.circuit.graph import trace_blocks
-from hdlgen.circuit.learned import Learned, Reference
 from hdlgen.circuit.network import Feature, Floats, Network
 from hdlgen.data.encoders import fit_encoding, number_column_over
+from hdlgen.learn.api import Learned, Reference
 from hdlgen.learn.paper.scheme import Scheme
 from hdlgen.progress import track
 

@@ -12,7 +12,7 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.learn.distillation.soft_dataset import Floats, Indices
 from hdlgen.learn.rules.literals import Answers, Words, count_ones
 
 Formula = NDArray[np.int64]

@@ -17,7 +17,7 @@ from hdlgen.circuit import (
     TreeCascade,
     WeightedSums,
 )
-from hdlgen.learn.lesson import Indices
+from hdlgen.learn.distillation.soft_dataset import Indices
 from hdlgen.learn.rules.formula import AND, OR, XOR, Formula
 from hdlgen.learn.rules.terms import Term
 from hdlgen.learn.rules.workbench import Workbench, questions_in
@@ -115,13 +115,13 @@ def _build_gates(builder: Builder, roots: list[_Gate | int]) -> dict[_Gate, int]
 
 
 def constant_circuit(bench: Workbench) -> Circuit:
-    builder = Builder(bench.lesson.encoding)
+    builder = Builder(bench.dataset.encoding)
     likeliest = builder.constant(int(bench.mass.sum(axis=1).argmax()))
-    return builder.finish(METHOD, likeliest, bench.lesson.output)
+    return builder.finish(METHOD, likeliest, bench.dataset.output)
 
 
 def scorecard_circuit(bench: Workbench, terms: Sequence[Term], biases: Indices) -> Circuit:
-    builder, output = Builder(bench.lesson.encoding), bench.lesson.output
+    builder, output = Builder(bench.dataset.encoding), bench.dataset.output
     if not terms:
         return constant_circuit(bench)
     votes_of: dict[int, Indices] = {}
@@ -143,7 +143,7 @@ def scorecard_circuit(bench: Workbench, terms: Sequence[Term], biases: Indices) 
 
 def tree_circuit(bench: Workbench, splits: Sequence[tuple[Formula, int, int]]) -> Circuit:
     """From (formula, child if false, child if true), where a child `~c` is a leaf of class c."""
-    builder, output = Builder(bench.lesson.encoding), bench.lesson.output
+    builder, output = Builder(bench.dataset.encoding), bench.dataset.output
     if not splits:
         return constant_circuit(bench)
     wires = formula_wires(builder, bench, [formula for formula, _, _ in splits])

@@ -8,8 +8,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from hdlgen.circuit import CategoryColumn, Codes, Encoding, Range
-from hdlgen.circuit.costs import roundest_threshold, threshold_cost
-from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.circuit.cost import roundest_threshold, threshold_cost
+from hdlgen.learn.distillation.soft_dataset import Floats, Indices
 
 Words = NDArray[np.uint64]
 

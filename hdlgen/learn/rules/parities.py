@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.learn.distillation.soft_dataset import Floats, Indices
 from hdlgen.learn.rules.formula import XOR, Formula
 from hdlgen.learn.rules.literals import Answers, Words, count_ones
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdlgen.learn.lesson import Floats
+from hdlgen.learn.distillation.soft_dataset import Floats
 from hdlgen.learn.rules import formula as formulas
 from hdlgen.learn.rules.formula import Formula, Prices
 from hdlgen.learn.rules.workbench import Workbench

@@ -1,6 +1,6 @@
 """Learn a scorecard: rules that each give a few points to some classes.
 
-Every change must improve the lesson's log-likelihood by more than the price of the gates that it
+Every change must improve the dataset's log-likelihood by more than the price of the gates that it
 adds. Terms are revisited again and again, so thresholds move and stale terms drop out.
 """
 
@@ -9,8 +9,8 @@ import copy
 import numpy as np
 
 from hdlgen.circuit import Circuit
-from hdlgen.circuit.costs import FULL_ADDER
-from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.circuit.cost import FULL_ADDER
+from hdlgen.learn.distillation.soft_dataset import Floats, Indices
 from hdlgen.learn.rules.formula import Formula, Prices, refine
 from hdlgen.learn.rules.gates import scorecard_circuit
 from hdlgen.learn.rules.parities import best_parity

@@ -1,10 +1,10 @@
-"""How well some class scores fit a lesson, and what changing them would gain."""
+"""How well some class scores fit a dataset, and what changing them would gain."""
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.learn.distillation.soft_dataset import Floats, Indices
 
 # Scores further apart than this are as good as certain, and float32 still holds their ratio.
 FURTHEST = 40

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdlgen.circuit.costs import FULL_ADDER
-from hdlgen.learn.lesson import Indices
+from hdlgen.circuit.cost import FULL_ADDER
+from hdlgen.learn.distillation.soft_dataset import Indices
 from hdlgen.learn.rules.formula import Formula
 from hdlgen.learn.rules.workbench import Workbench, operator_cost, questions_in
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hdlgen.circuit import Circuit, Range
-from hdlgen.learn.lesson import Floats, Indices
+from hdlgen.learn.distillation.soft_dataset import Floats, Indices
 from hdlgen.learn.rules.formula import Formula, Prices, best_literal, refine
 from hdlgen.learn.rules.gates import tree_circuit
 from hdlgen.learn.rules.literals import Words, pack

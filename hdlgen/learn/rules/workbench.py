@@ -1,4 +1,4 @@
-"""What the scorecard and tree searches share: the lesson, its questions and their prices."""
+"""What the scorecard and tree searches share: the dataset, its questions and their prices."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hdlgen.circuit.monotone import Monotone
-from hdlgen.learn.lesson import Floats, Indices, Lesson
+from hdlgen.learn.distillation.soft_dataset import Floats, Indices, SoftDataset
 from hdlgen.learn.rules import formula as formulas
 from hdlgen.learn.rules.formula import Formula, Prices
 from hdlgen.learn.rules.literals import Questions, pack, unpack
@@ -21,23 +21,27 @@ class Workbench:
     """`longest` limits a formula's literals, and `xor` lets it use exclusive or."""
 
     def __init__(
-        self, lesson: Lesson, longest: int, xor: bool = False, monotone: Sequence[Monotone] = ()
+        self,
+        dataset: SoftDataset,
+        longest: int,
+        xor: bool = False,
+        monotone: Sequence[Monotone] = (),
     ) -> None:
-        self.lesson, self.longest, self.xor = lesson, longest, xor and not monotone
+        self.dataset, self.longest, self.xor = dataset, longest, xor and not monotone
         self.mass = np.ascontiguousarray(
-            (_sharpened(lesson.probabilities) * lesson.weights[:, None]).T
+            (_sharpened(dataset.probabilities) * dataset.weights[:, None]).T
         )
-        self.questions = Questions(lesson.encoding, np.asfortranarray(lesson.codes))
+        self.questions = Questions(dataset.encoding, np.asfortranarray(dataset.codes))
         self.answers = self.questions.answers
-        self.all_rows = pack(np.ones(len(lesson), np.bool_))
+        self.all_rows = pack(np.ones(len(dataset), np.bool_))
         self.comparators: Floats = self.questions.costs * np.float32(COMPARATOR_DISCOUNT)
-        encoding = lesson.encoding
+        encoding = dataset.encoding
         self.monotone = [
             (encoding.wires[encoding.column(m.column).ports[0].name], m) for m in monotone
         ]
 
     def holds(self, formula: Formula) -> NDArray[np.bool_]:
-        return unpack(formulas.evaluate(formula, self.answers), len(self.lesson))
+        return unpack(formulas.evaluate(formula, self.answers), len(self.dataset))
 
     def truth(self, formula: Formula) -> Floats:
         """1 on the rows where a formula holds, and 0 elsewhere."""

@@ -22,7 +22,7 @@ from hdlgen.circuit import (
     TextColumn,
     Thresholds,
 )
-from hdlgen.circuit.costs import roundest_threshold, threshold_cost
+from hdlgen.circuit.cost import roundest_threshold, threshold_cost
 from hdlgen.circuit.ranges import BIT
 from hdlgen.data.encoders import Ranges, fit_encoding, text_column
 from hdlgen.errors import InputError

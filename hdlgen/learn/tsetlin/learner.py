@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from hdlgen.circuit import Circuit, ValueOutput
-from hdlgen.circuit.learned import Learned, Reference
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Ranges
 from hdlgen.errors import CheckError
+from hdlgen.learn.api import Learned, Reference
 from hdlgen.learn.tsetlin.inputs import VOCABULARY, fit_inputs
 from hdlgen.learn.tsetlin.listing import clause_files
 from hdlgen.learn.tsetlin.pruning import Pruner

@@ -85,9 +85,9 @@ class Machine:
             for _ in track(range(epochs), "Tsetlin epochs"):
                 order = self._balanced(targets) if balanced else self._rng.permutation(len(table))
                 for rows in track(np.array_split(order, parts), "parts of this epoch"):
-                    lesson = partial(self._teach, table, rows, *self._goals(targets[rows]))
+                    dataset = partial(self._teach, table, rows, *self._goals(targets[rows]))
                     keys = self._rng.integers(1 << 64, size=len(self.banks), dtype=np.uint64)
-                    list(each(lesson, range(len(self.banks)), keys, scratches))
+                    list(each(dataset, range(len(self.banks)), keys, scratches))
 
     def _vectors(self) -> int:
         return 1 + self.geometry.rows * self.geometry.columns // 64

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hdlgen.circuit import Builder, Circuit, ClassOutput, Output, PatchClause
-from hdlgen.circuit.costs import FULL_ADDER
+from hdlgen.circuit.cost import FULL_ADDER
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.splits import hold_out
 from hdlgen.learn.tsetlin.ballot import Ballot, add_clauses, to_circuit

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from hdlgen import load
-from hdlgen.circuit.learned import Learned
+from hdlgen.artifacts.folder import BuildFolder
+from hdlgen.artifacts.saving import MANIFEST
 from hdlgen.cli.program import make_parser
-from hdlgen.flow.folder import BuildFolder
-from hdlgen.flow.saving import MANIFEST
+from hdlgen.learn.api import Learned
 from hdlgen.logic.aiger import from_aiger
 from hdlgen.synth.netlist import Netlist
 from tests.samples import files_in, scorecard
@@ -146,8 +146,8 @@ def test_a_model_too_large_for_gates_leaves_the_previous_build_whole(
 ):
     before = files_in(scorecard_folder)
     del before[MANIFEST]
-    monkeypatch.setattr("hdlgen.flow.build.learn", lambda *_: Learned(scorecard(oldest=33)))
-    monkeypatch.setattr("hdlgen.flow.budget.netlist_of", Netlist)
+    monkeypatch.setattr("hdlgen.flow.pipeline.learn", lambda *_: Learned(scorecard(oldest=33)))
+    monkeypatch.setattr("hdlgen.search.budget.netlist_of", Netlist)
     monkeypatch.setattr("hdlgen.synth.netlist.MOST_ANDS", 1)
     ran = hdlgen("build", patients_csv, "-o", scorecard_folder)
     assert ran.code == 2 and f"kept in {scorecard_folder / 'unbuilt'}" in ran.err

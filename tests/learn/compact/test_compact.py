@@ -13,21 +13,21 @@ from hdlgen.learn.compact.net import Net
 from hdlgen.learn.compact.path import PruningPath
 from hdlgen.learn.compact.rounding import nearest_power, round_weights
 from hdlgen.learn.compact.wiring import Wiring
-from hdlgen.learn.lesson import labelled_lesson
+from hdlgen.learn.distillation.soft_dataset import labelled_dataset
 
 
 def lesson_of(rows, targets, **options):
     rows, targets = pd.DataFrame(rows).rename(columns=str), np.asarray(targets, int)
     encoding = fit_encoding(rows, **options)
     output = ClassOutput(classes=tuple(range(targets.max() + 1)))
-    return labelled_lesson(encoding, output, encoding.encode(rows), targets)
+    return labelled_dataset(encoding, output, encoding.encode(rows), targets)
 
 
-def score(circuit, lesson):
-    return lesson.expected_score(circuit.evaluate(lesson.codes))
+def score(circuit, dataset):
+    return dataset.expected_score(circuit.evaluate(dataset.codes))
 
 
-def mixed_lesson(classes):
+def mixed_dataset(classes):
     """Signed, offset, skewed and one-bit numbers, missing cells and a category."""
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(
@@ -46,16 +46,16 @@ def mixed_lesson(classes):
 
 @pytest.mark.parametrize(("classes", "hidden"), [(2, [8]), (4, [6, 4])])
 def test_the_circuit_computes_what_was_trained(classes, hidden):
-    lesson, rng = mixed_lesson(classes), np.random.default_rng(0)
-    path = PruningPath(lesson, hidden, focus=600, seed=0)
-    assert score(path.within(600), lesson) > 0.75
+    dataset, rng = mixed_dataset(classes), np.random.default_rng(0)
+    path = PruningPath(dataset, hidden, focus=600, seed=0)
+    assert score(path.within(600), dataset) > 0.75
     path.within(100)
     for rung in path.rungs[::6]:
         net = rung.net.on(path.rows)
         round_weights(net, rung.price, 50, rng)
-        values, wiring = net.probe(rng).values, Wiring(net, lesson.encoding)
-        circuit = wiring.finish(values[net.hidden :], 0.0, lesson.output)
-        wires = circuit.trace(lesson.codes[path.rows.picks])
+        values, wiring = net.probe(rng).values, Wiring(net, dataset.encoding)
+        circuit = wiring.finish(values[net.hidden :], 0.0, dataset.output)
+        wires = circuit.trace(dataset.codes[path.rows.picks])
         for node, (wire, width) in wiring.words.items():
             own = values[node] if node < net.hidden else net.rows.code(node - net.neurons) / 256
             assert (wires[wire] == np.floor(own * 2**width)).all()
@@ -68,8 +68,8 @@ def test_the_circuit_computes_what_was_trained(classes, hidden):
 
 
 def test_the_slopes_are_the_loss_s_own():
-    lesson, rng = mixed_lesson(3), np.random.default_rng(0)
-    rows = PruningPath(lesson, [4], focus=600, seed=0).rows
+    dataset, rng = mixed_dataset(3), np.random.default_rng(0)
+    rows = PruningPath(dataset, [4], focus=600, seed=0).rows
     net = Net.dense(rows, [4], rng)
     net.links["bits"][net.links["source"] < net.hidden] = 20  # so that the loss is smooth
 
@@ -84,8 +84,8 @@ def test_the_slopes_are_the_loss_s_own():
 
 
 def test_a_sample_of_hard_rows_stands_for_them_all():
-    lesson, rng = mixed_lesson(4), np.random.default_rng(0)
-    rows = PruningPath(lesson, [4], focus=600, seed=0).rows
+    dataset, rng = mixed_dataset(4), np.random.default_rng(0)
+    rows = PruningPath(dataset, [4], focus=600, seed=0).rows
     net = Net.dense(rows, [4], rng)
     net.train(500, rng)
     samples = [net.on_hard_rows(rows, 256, rng).rows for _ in range(30)]
@@ -95,12 +95,12 @@ def test_a_sample_of_hard_rows_stands_for_them_all():
 
 def test_digits_at_every_size_whatever_the_order_of_asking():
     rows, targets = load_digits(return_X_y=True)
-    lesson = lesson_of(rows[:1400], targets[:1400])
-    within, again = (compact_family(lesson, seed=0, max_gates=1500) for _ in range(2))
+    dataset = lesson_of(rows[:1400], targets[:1400])
+    within, again = (compact_family(dataset, seed=0, max_gates=1500) for _ in range(2))
     sizes = [0, 100, 700, 1500]
     circuits = [within(size) for size in sizes]
     assert all(c.estimate_ands() <= size for c, size in zip(circuits, sizes, strict=True))
-    scores = [score(circuit, lesson) for circuit in circuits]
+    scores = [score(circuit, dataset) for circuit in circuits]
     assert scores == sorted(scores)
     assert np.mean(circuits[-1].predict(rows[1400:]) == targets[1400:]) > 0.8
     assert to_json(again(1500)) == to_json(circuits[-1])
@@ -108,17 +108,17 @@ def test_digits_at_every_size_whatever_the_order_of_asking():
 
 def test_an_easy_function_takes_few_gates_and_only_its_own_inputs():
     bits = np.random.default_rng(0).integers(2, size=(1500, 20))
-    lesson = lesson_of(bits, (bits[:, 3] ^ bits[:, 7]) & bits[:, 11])
-    circuits = [compact_family(lesson, seed=seed, max_gates=5000)(5000) for seed in range(3)]
-    assert all(score(c, lesson) == pytest.approx(1) and c.estimate_ands() < 150 for c in circuits)
+    dataset = lesson_of(bits, (bits[:, 3] ^ bits[:, 7]) & bits[:, 11])
+    circuits = [compact_family(dataset, seed=seed, max_gates=5000)(5000) for seed in range(3)]
+    assert all(score(c, dataset) == pytest.approx(1) and c.estimate_ands() < 150 for c in circuits)
     # Pruning is greedy and follows the processor's rounding, so one run may keep a spare input.
     read = [{wire for block in c.blocks for wire in block.inputs if wire < 20} for c in circuits]
     assert read.count({3, 7, 11}) >= 2
 
 
 def test_constant_columns_give_a_constant():
-    lesson = lesson_of(np.full((9, 2), 5), np.arange(9) % 3)
-    assert compact_family(lesson, seed=0)(1000).estimate_ands() == 0
+    dataset = lesson_of(np.full((9, 2), 5), np.arange(9) % 3)
+    assert compact_family(dataset, seed=0)(1000).estimate_ands() == 0
 
 
 def test_a_very_wide_table_keeps_its_telling_columns(monkeypatch):

@@ -5,17 +5,17 @@ import pandas as pd
 
 from hdlgen.circuit import ClassOutput
 from hdlgen.data.encoders import fit_encoding
-from hdlgen.learn.lesson import labelled_lesson
+from hdlgen.learn.distillation.soft_dataset import labelled_dataset
 
 
 def lesson_of(table, labels):
     table, labels = pd.DataFrame(table).rename(columns=lambda c: f"x{c}"), np.asarray(labels, int)
     encoding, output = fit_encoding(table), ClassOutput(tuple(range(labels.max() + 1)))
-    return labelled_lesson(encoding, output, encoding.encode(table), labels)
+    return labelled_dataset(encoding, output, encoding.encode(table), labels)
 
 
-def accuracy(circuit, lesson):
-    return lesson.expected_score(circuit.evaluate(lesson.codes))
+def accuracy(circuit, dataset):
+    return dataset.expected_score(circuit.evaluate(dataset.codes))
 
 
 def mixed_table(seed, rows=1500):

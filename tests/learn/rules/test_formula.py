@@ -16,7 +16,7 @@ def plainly(formula, bench):
     for token in formula:
         if token >= 0:
             port, code, equals = bench.questions.items[token >> 1]
-            cells = bench.lesson.codes[:, port]
+            cells = bench.dataset.codes[:, port]
             stack.append((cells == code if equals else cells >= code) != bool(token & 1))
         else:
             one, other = stack.pop(), stack.pop()
@@ -45,9 +45,9 @@ def no_uses(bench):
 def test_a_formula_means_the_same_in_the_search_and_in_gates(bench, seed):
     rng = np.random.default_rng(seed)
     formula = np.array(random_formula(rng, len(bench.questions), rng.integers(1, 9)))
-    builder = Builder(bench.lesson.encoding)
+    builder = Builder(bench.dataset.encoding)
     ((wire, negated),) = formula_wires(builder, bench, [formula])
-    gates = builder.finish("rules", wire, ClassOutput((0, 1))).evaluate(bench.lesson.codes)
+    gates = builder.finish("rules", wire, ClassOutput((0, 1))).evaluate(bench.dataset.codes)
     assert (bench.holds(formula) == plainly(formula, bench)).all()
     assert (gates ^ negated == plainly(formula, bench)).all()
 

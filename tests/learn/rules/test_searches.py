@@ -14,25 +14,25 @@ from hdlgen.synth.netlist import Netlist
 from tests.learn.rules.lessons import accuracy, lesson_of, mixed_table
 
 
-def path_of(search, lesson, **options):
-    return PricePath(search(Workbench(lesson, longest=8, **options), seed=0))
+def path_of(search, dataset, **options):
+    return PricePath(search(Workbench(dataset, longest=8, **options), seed=0))
 
 
 @pytest.mark.parametrize("search", [Scorecard, DecisionTree])
 def test_a_planted_rule_is_recovered_in_a_few_gates(search):
     table = np.random.default_rng(0).integers(0, 256, (3000, 6))
-    lesson = lesson_of(table, (table[:, 1] >= 160) & (table[:, 4] < 96) | (table[:, 2] >= 224))
-    circuit = path_of(search, lesson).within(30)
-    assert accuracy(circuit, lesson) == pytest.approx(1)
+    dataset = lesson_of(table, (table[:, 1] >= 160) & (table[:, 4] < 96) | (table[:, 2] >= 224))
+    circuit = path_of(search, dataset).within(30)
+    assert accuracy(circuit, dataset) == pytest.approx(1)
     assert Netlist(circuit).aig.ands <= 12
 
 
 @pytest.mark.parametrize("search", [Scorecard, DecisionTree])
 def test_more_gates_buy_accuracy_and_the_books_are_near_the_truth(search):
-    lesson = lesson_of(*mixed_table(1))
-    path = path_of(search, lesson)
+    dataset = lesson_of(*mixed_table(1))
+    path = path_of(search, dataset)
     small, large = path.within(70), path.within(350)
-    assert accuracy(small, lesson) + 0.03 < accuracy(large, lesson) > 0.85
+    assert accuracy(small, dataset) + 0.03 < accuracy(large, dataset) > 0.85
     assert 0.6 * 350 < Netlist(large).aig.ands < 1.15 * 350
 
 
@@ -51,8 +51,8 @@ def test_an_adders_top_bit_is_learned_from_a_sliver_of_its_table():
 def test_a_direction_holds_on_every_input_though_the_labels_break_it(up, class_index):
     grid = np.array(list(itertools.product(range(32), range(8), range(4))))
     labels = (grid[:, 0] // 7 + grid[:, 1] // 3 + (grid[:, 2] == 1)) % 3
-    lesson = lesson_of(grid, labels)
-    circuit = path_of(Scorecard, lesson, monotone=[Monotone("x0", up, class_index)]).within(250)
+    dataset = lesson_of(grid, labels)
+    circuit = path_of(Scorecard, dataset, monotone=[Monotone("x0", up, class_index)]).within(250)
     answers = circuit.evaluate(grid).reshape(32, -1)[:: 1 if up else -1]
     kept = answers if class_index is None else (answers == class_index).astype(int)
     assert (np.diff(kept, axis=0) >= 0).all()

@@ -1,0 +1,109 @@
+"""From a build folder to a bitstream, and a table's rows through the board that holds it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.artifacts.folder import BuildFolder
+from hdlgen.artifacts.saving import add_files, check_folder
+from hdlgen.boards.bridge import Bridge
+from hdlgen.boards.catalogue import FAMILIES, Board
+from hdlgen.boards.fitting import DesignFactory, estimate_stages, fit
+from hdlgen.boards.frames import Frames
+from hdlgen.boards.host import BATCH, Link, open_serial
+from hdlgen.boards.platforms import family_of, new_platform
+from hdlgen.boards.serial_top import SerialTop, divisor_for
+from hdlgen.boards.simulated import SimulatedBoard
+from hdlgen.boards.toolchain import TOP
+from hdlgen.logic.stages import Staged, cut
+from hdlgen.progress import log, track
+
+SIMULATED = "sim"
+ROWS_AT_ONCE = 8 * BATCH
+
+
+def serial_bitstream(
+    folder: BuildFolder, board: Board, baud: int, stages: int | None, mhz: float | None
+) -> dict[str, Any]:
+    """Build the circuit behind the UART bridge."""
+    divisor = divisor_for(new_platform(board), baud)
+    frames = Frames(folder.circuit, folder.aig)
+
+    def design(staged: Staged, clock_hz: float) -> SerialTop:
+        return SerialTop(Bridge(frames, staged, divisor))
+
+    protocol = {"protocol.json": _json({"baud": baud, **frames.description()})}
+    report = build_bitstream(folder, board, design, stages=stages, mhz=mhz, beside=protocol)
+    return report | {"baud": baud, "buffered_bits": len(folder.aig.read_inputs)}
+
+
+def build_bitstream(
+    folder: BuildFolder,
+    board: Board,
+    design: DesignFactory,
+    *,
+    name: str = "",
+    stages: int | None = None,
+    mhz: float | None = None,
+    beside: Mapping[str, bytes] | None = None,
+) -> dict[str, Any]:
+    """Build any design around the circuit, and keep it in the folder under `fpga/NAME`."""
+    home = f"fpga/{name or board.name}"
+    platform = new_platform(board)
+    bitstream = f"{home}/{TOP}.{family_of(platform).suffix}"
+    check_folder(folder.path, [bitstream])
+    fitted = fit(folder.aig, design, board, stages, mhz)
+    placed = fitted.placed
+    report = {
+        "board": board.name,
+        "device": getattr(platform, "part", None) or platform.device,
+        "luts": placed.luts,
+        "flip_flops": placed.flip_flops,
+        "logic_cells": placed.cells,
+        "logic_cells_available": placed.cells_available,
+        "fmax_mhz": round(placed.fmax_mhz, 2),
+        "clock_mhz": fitted.clock_mhz,
+        "latency_cycles": fitted.staged.stages,
+    }
+    files = {**placed.files, **(beside or {}), "report.json": _json(report)}
+    add_files(folder.path, {f"{home}/{file}": data for file, data in files.items()})
+    return {"bitstream": str(folder.path / bitstream), **report}
+
+
+def _json(data: dict[str, Any]) -> bytes:
+    return json.dumps(data, indent=1).encode() + b"\n"
+
+
+@contextmanager
+def connect(folder: BuildFolder, port: str, baud: int, patience: float) -> Iterator[Link]:
+    """A link to a board that has shown that it holds this folder's circuit."""
+    frames = Frames(folder.circuit, folder.aig)
+    if port == SIMULATED:
+        log.info("making the simulated board")
+        staged = cut(folder.aig, estimate_stages(folder.aig, FAMILIES["ice40"], 12))
+        link = Link(SimulatedBoard(frames, staged), frames, baud, patience)
+        link.check_board()
+        yield link
+    else:
+        with open_serial(port, baud, patience) as line:
+            link = Link(line, frames, baud, patience)
+            link.check_board()
+            yield link
+
+
+def ask_rows(
+    link: Link, folder: BuildFolder, rows: pd.DataFrame
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The board's output code for each row, and the model's."""
+    circuit = folder.circuit
+    answers, expected = [], []
+    for start in track(range(0, len(rows), ROWS_AT_ONCE), f"blocks of {ROWS_AT_ONCE} rows"):
+        codes = circuit.encoding.encode(rows[start : start + ROWS_AT_ONCE])
+        answers += link.ask(codes)
+        expected += circuit.evaluate(codes).tolist()
+    return np.array(answers, object), np.array(expected, object)

@@ -1,0 +1,107 @@
+"""Open a build folder, and make sure that its files belong together."""
+
+import json
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hdlgen.artifacts.saving import AIGER, MODEL, PROOF_SECONDS, SUMMARY, VERILOG, add_files
+from hdlgen.circuit import Circuit
+from hdlgen.circuit.model_file import fingerprint, from_json
+from hdlgen.errors import InputError
+from hdlgen.logic.aig import Aig
+from hdlgen.logic.aiger import from_aiger, to_aiger
+from hdlgen.progress import log
+from hdlgen.synth.netlist import Netlist, TooLargeError, stamp
+from hdlgen.synth.ports import AigRunner, output_port, run_aig, symbols
+from hdlgen.synth.vectors import probe_codes
+from hdlgen.synth.verilog import made_from
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def load(path: str | PathLike[str]) -> Circuit:
+    """Read the circuit in a build folder, or in a `model.json` named directly."""
+    file = Path(path) if Path(path).is_file() else Path(path) / MODEL
+    try:
+        return from_json(file.read_bytes(), str(file))
+    except OSError as error:
+        raise InputError(
+            f"{file}: {error.strerror}; give the folder that `hdlgen build -o` wrote"
+        ) from None
+
+
+class BuildFolder:
+    """The files of one build. A target that the build left out is made from the model."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path).parent if Path(path).name == MODEL else Path(path)
+        if self.path.is_file():
+            raise InputError(f"{path} is a file; give the folder that `hdlgen build -o` wrote")
+        self.circuit = load(self.path)
+        self._netlist = Netlist(self.circuit)
+
+    @cached_property
+    def aig(self) -> Aig:
+        path = self.path / AIGER
+        if not path.exists():
+            log.warning("%s is not there, so it is being made from %s", path, MODEL)
+            self._netlist.check(PROOF_SECONDS)
+            try:
+                add_files(self.path, {AIGER: to_aiger(self._netlist.aig)})
+            except InputError as error:
+                log.warning("%s. The AIG is used without being saved", error)
+            return self._netlist.aig
+        try:
+            aig = from_aiger(path.read_bytes(), str(path))
+            self._require_own(aig)
+        except InputError as error:
+            raise InputError(f"{error}; `hdlgen export {self.path}` makes it again") from None
+        return aig
+
+    @cached_property
+    def verilog_path(self) -> Path:
+        path = self.path / VERILOG
+        if not path.exists():
+            log.warning("%s is not there, so it is being made from %s", path, MODEL)
+            add_files(self.path, {VERILOG: self._netlist.verilog().encode()})
+        elif made_from(path.read_bytes()) not in (None, fingerprint(self.circuit)):
+            log.warning("%s says that it was made from another model than %s", path, MODEL)
+        return path
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What the build measured; empty if the folder has no summary of this model."""
+        path = self.path / SUMMARY
+        try:
+            summary = json.loads(path.read_bytes()) if path.exists() else {}
+            return summary if summary.get("model") == fingerprint(self.circuit) else {}
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise InputError(f"{path} is damaged ({error}); delete it or build again") from None
+
+    def run(self, rows: Any) -> "NDArray[Any]":
+        """The output code for each row of raw cells, from the AIG wherever one can be made."""
+        try:
+            return AigRunner(self.circuit, self.aig).on_rows(rows)
+        except TooLargeError:
+            log.warning("the circuit is too large to synthesise, so %s gives the answers", MODEL)
+            return self.circuit.evaluate(self.circuit.encoding.encode(rows))
+
+    def _require_own(self, aig: Aig) -> None:
+        circuit, path = self.circuit, self.path / AIGER
+        stranger = InputError(f"{path} does not belong with {self.path / MODEL}")
+        if aig.comment.startswith("hdlgen model "):
+            if not aig.comment.startswith(f"hdlgen model {fingerprint(circuit)}"):
+                raise stranger
+            if aig.comment != stamp(circuit, aig):
+                raise InputError(f"{path} is damaged: its checksum does not match its gates")
+            return
+        # Another tool rewrote it, which is fine as long as it still is this circuit.
+        names = [*symbols(circuit.encoding.ports), *symbols([output_port(circuit)])]
+        if (*aig.input_names, *aig.output_names) != tuple(names):
+            raise InputError(f"{stranger}, or is cut short: its ports differ")
+        codes = probe_codes(circuit.encoding, 4096)
+        if (run_aig(circuit, aig, codes) != circuit.evaluate(codes)).any():
+            raise InputError(f"{stranger}: they give different answers")

@@ -1,0 +1,57 @@
+"""`proofs.json`: the properties that were proved or refuted of a build folder's AIG."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from hdlgen.artifacts.folder import BuildFolder
+from hdlgen.artifacts.saving import add_files
+from hdlgen.errors import InputError
+from hdlgen.formal.verdict import Record, Verdict
+from hdlgen.logic.aiger import to_aiger
+from hdlgen.progress import log
+
+PROOFS = "proofs.json"
+
+
+class _Saved(msgspec.Struct):
+    aig: str
+    properties: list[Record]
+
+
+def remembered(folder: BuildFolder) -> list[Record]:
+    """What the build and later checks found out about this very AIG."""
+    built: list[Any] = folder.summary.get("guarantees", [])
+    records = [*msgspec.convert(built, list[Record]), *_saved(folder)]
+    return list({record.claim: record for record in records}.values())
+
+
+def remember(folder: BuildFolder, verdicts: Sequence[Verdict]) -> None:
+    """Keep the settled answers for the report. A folder that can't be written is no failure."""
+    settled = [verdict.record() for verdict in verdicts if verdict.status != "unknown"]
+    records = {record.claim: record for record in (*_saved(folder), *settled)}
+    saved = msgspec.to_builtins(_Saved(_digest(folder), list(records.values())))
+    try:
+        if settled:
+            add_files(folder.path, {PROOFS: json.dumps(saved, indent=1).encode() + b"\n"})
+    except InputError as error:
+        log.warning("the answers were not kept for the report: %s", error)
+
+
+def _saved(folder: BuildFolder) -> list[Record]:
+    path = folder.path / PROOFS
+    if not path.exists():
+        return []
+    try:
+        saved = msgspec.json.decode(path.read_bytes(), type=_Saved)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        log.warning("%s is damaged and is left out (%s); verify again", path, error)
+        return []
+    return saved.properties if saved.aig == _digest(folder) else []
+
+
+def _digest(folder: BuildFolder) -> str:
+    return hashlib.sha256(to_aiger(folder.aig)).hexdigest()[:16]

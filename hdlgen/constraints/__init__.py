@@ -1,0 +1,1 @@
+"""Rules, monotonicity and recall floors: built into a circuit, and proved."""

@@ -1,0 +1,158 @@
+"""`--rule` and `--monotone` at build time: checked before learning, built in, and proved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from hdlgen.circuit import Circuit, ClassOutput, Encoding, TextColumn
+from hdlgen.circuit.columns import words_of
+from hdlgen.circuit.monotone import Monotone
+from hdlgen.circuit.names import PortNamer
+from hdlgen.constraints.overrides import with_flags, with_rules
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.encoders import Ranges, fit_encoding
+from hdlgen.errors import InputError, UndecidedError
+from hdlgen.formal.clashes import Clashes
+from hdlgen.formal.conditions import Rule, asked_missing, named_columns
+from hdlgen.formal.design import Design
+from hdlgen.formal.fields import Fields, row_text
+from hdlgen.formal.language import parse_monotone, parse_rule
+from hdlgen.formal.monotonicity import verify_monotone
+from hdlgen.formal.rules import verify_rule
+from hdlgen.formal.verdict import Verdict
+from hdlgen.progress import log
+from hdlgen.report.performance import performance
+from hdlgen.synth.netlist import Netlist, netlist_of
+from hdlgen.synth.ports import AigRunner
+
+# Before learning has chosen an encoding, the properties are checked on a fine one.
+FINE_BITS = 32
+
+
+class Guarantees:
+    """Making one checks the properties against the table, so that mistakes cost no training."""
+
+    def __init__(
+        self,
+        training: Dataset,
+        rules: Sequence[str],
+        monotone: Sequence[str],
+        proof_seconds: float,
+        ranges: Ranges | None = None,
+        text: Sequence[str] = (),
+    ) -> None:
+        self._training, self._ranges, self._text = training, ranges, text
+        self._rules, self._monotone, self._proof_seconds = rules, monotone, proof_seconds
+        self._rules_by_encoding: dict[Encoding, list[Rule]] = {}
+        self._before_rules: dict[Circuit, Circuit] = {}
+        self.directions: tuple[Monotone, ...] = tuple(
+            parse_monotone(text, self._fine_encoding, training.output) for text in monotone
+        )
+        if self.directions and not isinstance(training.output, ClassOutput):
+            raise InputError(
+                "--monotone needs classes; check a regression with `hdlgen verify --monotone`"
+            )
+        if not rules:
+            return
+        if not isinstance(training.output, ClassOutput):
+            raise InputError("--rule needs classes; check a regression with `hdlgen verify --rule`")
+        clashes = Clashes(
+            self._parse(self._fine_encoding), Fields(self._fine_encoding), proof_seconds
+        )
+        clashes.require_consistent()
+        for direction in self.directions:
+            clashes.require_compatible(direction, training.output)
+
+    def apply(self, circuit: Circuit) -> Circuit:
+        """The circuit with gates that make it obey the rules."""
+        if not self._rules:
+            return circuit
+        flagged = with_flags(circuit, self._needing_flags)
+        encoding = flagged.encoding
+        if encoding not in self._rules_by_encoding:
+            rules = self._rules_by_encoding[encoding] = self._parse(encoding)
+            Clashes(rules, Fields(encoding), self._proof_seconds).require_distinguishable()
+        ruled = with_rules(flagged, self._rules_by_encoding[encoding])
+        self._before_rules[ruled] = circuit
+        return ruled
+
+    def summary(self, netlist: Netlist, scored: Dataset) -> dict[str, Any]:
+        """The proofs, and what the rules cost against the same circuit without them."""
+        if not (self._rules or self.directions):
+            return {}
+        proofs, costs = self.prove(netlist), {}
+        if self._rules:
+            costs["rules"] = cost(netlist, netlist_of(self._before_rules[netlist.circuit]), scored)
+        return {"guarantees": proofs, "costs": costs}
+
+    def prove(self, netlist: Netlist) -> list[dict[str, Any]]:
+        """Prove each property on the final AIG, or refuse the build."""
+        design, seconds = Design(netlist.circuit, netlist.aig), self._proof_seconds
+        records = []
+        for rule in self._parse(netlist.circuit.encoding):
+            verdict = verify_rule(design, rule, seconds)
+            records.append(self._proved(verdict, rule.text))
+        for direction, text in zip(self.directions, self._monotone, strict=True):
+            log.info("proving --monotone %s", text)
+            verdict = verify_monotone(design, direction, seconds)
+            records.append(self._proved(verdict, text))
+        return records
+
+    def _proved(self, verdict: Verdict, typed: str) -> dict[str, Any]:
+        if verdict.status == "proved":
+            return asdict(verdict.record()) | {"typed": typed, "domain": verdict.domain}
+        if verdict.vacuous:
+            raise InputError(f"the rule {verdict.claim!r}: {verdict.notes[0]}")
+        if verdict.status == "unknown":
+            raise UndecidedError(
+                f"'{verdict.claim}' was not proved in {self._proof_seconds:g} s, so "
+                "nothing was written; raise --proof-seconds or lower --max-gates"
+            )
+        pairs = zip(verdict.counterexample, verdict.predictions, strict=True)
+        shown = " but ".join(f"({row_text(row)}) gets {answer}" for row, answer in pairs)
+        raise InputError(
+            f"'{verdict.claim}' does not hold once the rules overrule what was learned: {shown}. "
+            "Widen or drop a rule, so that it goes on applying in each --monotone direction"
+        )
+
+    def _parse(self, encoding: Encoding) -> list[Rule]:
+        rules = [parse_rule(text, encoding, self._training.output) for text in self._rules]
+        for rule in rules:
+            if len(rule.allowed) != 1:
+                raise InputError(f"--rule {rule.text!r} must name the one class to give")
+        return rules
+
+    @cached_property
+    def _needing_flags(self) -> set[str]:
+        conditions = [rule.condition for rule in self._parse(self._fine_encoding)]
+        cells = self._training.features
+        gappy = {name for name in named_columns(*conditions) if cells[name].isna().any()}
+        return gappy | asked_missing(*conditions)
+
+    @cached_property
+    def _fine_encoding(self) -> Encoding:
+        words = tuple(dict.fromkeys(words_of(" ".join(self._rules) or "any")))
+
+        def any_word(cells: pd.Series, namer: PortNamer) -> TextColumn:
+            ports = tuple(namer.extra(f"word{place}") for place in range(len(words)))
+            return TextColumn(name=str(cells.name), words=words, word_ports=ports)
+
+        texts: dict[str, Callable[[pd.Series, PortNamer], TextColumn]]
+        texts = dict.fromkeys(self._text, any_word)
+        return fit_encoding(
+            self._training.features, bits=FINE_BITS, ranges=self._ranges, texts=texts
+        )
+
+
+def cost(final: Netlist, without: Netlist, rows: Dataset) -> dict[str, Any]:
+    """What a guarantee took: both AIGs simulated on the same rows."""
+    both: dict[str, Any] = {}
+    for name, netlist in (("with", final), ("without", without)):
+        answers = AigRunner(netlist.circuit, netlist.aig).on_rows(rows.features)
+        scores = performance(rows.targets, answers, rows.output)
+        both[name] = {key: scores[key] for key in ("accuracy", "balanced_accuracy")}
+        both[name]["ands"] = netlist.aig.ands
+    return both

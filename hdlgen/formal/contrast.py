@@ -1,0 +1,29 @@
+"""One row and its decision, set against all the other rows that there could be."""
+
+from hdlgen.formal.design import Design
+from hdlgen.formal.fields import Levels
+from hdlgen.formal.search import Points, Search
+from hdlgen.formal.symbols import Unknowns
+from hdlgen.logic.building import negate
+from hdlgen.synth.ports import unread_columns
+
+# One hard call may take this share of the time left, so that the easy ones after it still run.
+SHARE_OF_TIME = 0.2
+
+
+class Contrast:
+    """`differs` is true for unknown rows that get another decision than the given `levels`."""
+
+    def __init__(self, design: Design, levels: Levels, seconds: float) -> None:
+        self.design, self.levels, self.search = design, levels, Search(seconds)
+        self.code = int(design.decide(levels[None])[0])
+        self.row = Unknowns(self.search, design.fields)
+        output = design.output(self.search.logic, self.row.port_bits())
+        self.differs = negate(output.equals(self.code))
+        unread = set(unread_columns(design.circuit, design.aig))
+        self.read = [at for at, field in enumerate(design.fields) if field.name not in unread]
+
+    def solve(self, *literals: int) -> Points | None:
+        """A row that meets these demands and gets another decision."""
+        seconds = max(self.search.seconds_left * SHARE_OF_TIME, 1.0)
+        return self.search.solve(self.differs, *literals, seconds=seconds)

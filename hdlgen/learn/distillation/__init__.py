@@ -1,0 +1,1 @@
+"""Float teachers, synthetic rows and soft labels."""

@@ -1,0 +1,202 @@
+"""From a table to the lessons and exams with which circuits are learned and compared."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.circuit import CategoryColumn, Codes, Encoding, NumberColumn
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.splits import hold_out
+from hdlgen.learn.api import Reference
+from hdlgen.learn.distillation.soft_dataset import (
+    Indices,
+    SoftDataset,
+    Teacher,
+    distilled_dataset,
+    labelled_dataset,
+)
+from hdlgen.learn.distillation.teachers import MEMBERS, QUICK_MEMBERS, Ensemble, Mix
+from hdlgen.progress import log
+
+# A user's own model: from raw cells to class probabilities.
+RawTeacher = Callable[[pd.DataFrame], NDArray[Any]]
+
+# With no budget, doubling the gates must gain this much.
+KNEE_GAIN = 0.004
+VALIDATION_SHARE = 0.2
+MANY_VALIDATION_ROWS, MOST_VALIDATION_ROWS = 1_000, 5_000
+FEWEST_LOGIC_ROWS = 200
+# A circuit of a few thousand gates learns nothing more from rows beyond these.
+MOST_ROWS = 120_000
+MOST_TEACHER_ROWS = 60_000
+MOST_CELLS_FOR_TREES = 20_000_000
+TRIAL_ROWS, FINAL_ROWS, EXAM_ROWS = 24_000, 64_000, 8_000
+LARGE_TABLE_ROWS, MOST_CELLS = 160_000, 130_000_000
+MADE_UP_FOR_EACH_ROW = 300
+
+
+@dataclass
+class Distiller:
+    """Candidates learn from `trial`, which owes nothing to the validation rows' cells or labels,
+    and are compared on `validation` and `exam`. The chosen kind then learns from `final`.
+
+    `floors` are the recalls wanted of some classes, which then weigh more.
+    """
+
+    data: Dataset
+    encoding: Encoding
+    metric: str
+    seed: int
+    floors: Mapping[int, float]
+    own_teacher: RawTeacher | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.data) > MOST_ROWS:
+            log.info("learning from %s of the rows, with all of any rare class", f"{MOST_ROWS:,}")
+        self.shares = np.bincount(self.data.targets) / len(self.data)
+        self.data = self.data.take(_thinned(self.data.targets, MOST_ROWS, self.seed))
+        self.codes: Codes = self.encoding.encode(self.data.features)
+        if all(port.span.low >= 0 and port.span.width <= 8 for port in self.encoding.ports):
+            self.codes = self.codes.astype(np.uint8)  # so that a dataset on images fits in memory
+        share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / len(self.data))
+        self.kept, held = hold_out(self.data, share, self.seed)
+        # With a row or two in each class there is nothing to hold back.
+        self.held = held if len(held) else self.kept
+        # With this many rows, learning again with the validation rows too would gain nothing.
+        self.is_trial_final = share < VALIDATION_SHARE / 2
+        # A table of bits may hold a Boolean function, which float models often fail to learn.
+        # Given enough validation rows, they alone judge there.
+        is_bits = all(port.span.width == 1 for port in self.encoding.ports)
+        self.is_logic = is_bits and len(self.data) >= FEWEST_LOGIC_ROWS and not self.is_trial_final
+        self.labels_decide = self.is_logic and len(self.held) >= MANY_VALIDATION_ROWS
+
+    def labelled(self, rows: Indices | None = None) -> SoftDataset:
+        rows = np.arange(len(self.data)) if rows is None else rows
+        targets, output = self.data.targets[rows], self.data.class_output("rules")
+        shares = self.shares if self.metric == "accuracy" else None
+        return labelled_dataset(self.encoding, output, self.codes[rows], targets, shares)
+
+    @cached_property
+    def validation(self) -> SoftDataset:
+        return self.labelled(self.held)
+
+    @cached_property
+    def exam(self) -> SoftDataset:
+        """Fresh rows marked by the best teacher: near the validation rows, if those are many."""
+        if self.labels_decide:
+            return self.validation
+        real = self.validation if len(self.held) >= MANY_VALIDATION_ROWS else self.labelled()
+        made_up = min(EXAM_ROWS, MADE_UP_FOR_EACH_ROW * len(real))
+        return distilled_dataset(real, self.teacher, made_up, self.seed + 1)
+
+    @cached_property
+    def trial(self) -> SoftDataset:
+        rows = LARGE_TABLE_ROWS if self.is_trial_final else TRIAL_ROWS
+        return self._tilted(self._taught(self.labelled(self.kept), self._trial_teacher, rows))
+
+    @cached_property
+    def final(self) -> SoftDataset:
+        return self._tilted(self._taught(self.labelled(), self.teacher, FINAL_ROWS))
+
+    def plain(self, final: bool) -> SoftDataset:
+        """The labels alone, for functions that a circuit can learn and a float model can't."""
+        return self.labelled(None if final else self.kept)
+
+    @cached_property
+    def teacher(self) -> Teacher:
+        if self.own_teacher or self.is_trial_final or self.labels_decide:
+            return self._trial_teacher
+        return self._mixed(self._panel(np.arange(len(self.data))))
+
+    @cached_property
+    def teacher_validation(self) -> float:
+        return self.validation.expected_score(
+            self._trial_teacher(self.validation.codes).argmax(axis=1)
+        )
+
+    @property
+    def reference(self) -> Reference:
+        teacher, encoding = self.teacher, self.encoding
+        name = (
+            "the teacher" if self.own_teacher else f"mix of {', '.join(self._trial_panel.members)}"
+        )
+        return Reference(name, lambda rows: teacher(encoding.encode(rows)).argmax(axis=1))
+
+    @cached_property
+    def _trial_teacher(self) -> Teacher:
+        if ask := self.own_teacher:
+            return lambda codes: np.asarray(ask(_raw_rows(self.encoding, codes)), np.float32)
+        return self._mixed(self._trial_panel)
+
+    @cached_property
+    def _trial_panel(self) -> Ensemble:
+        log.info("training the float teachers")
+        return self._panel(self.kept)
+
+    def _panel(self, rows: Indices) -> Ensemble:
+        kept = _thinned(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
+        is_huge = len(self.data) * self.codes.shape[1] > MOST_CELLS_FOR_TREES
+        return Ensemble(self.labelled(rows[kept]), self.seed, QUICK_MEMBERS if is_huge else MEMBERS)
+
+    @cached_property
+    def _mix(self) -> Mix:
+        """Fitted on the validation rows. Measured, more folds than this one make it no better."""
+        opinions = self._trial_panel.opinions(self.validation.codes)
+        return Mix.fitted(opinions, self.data.targets[self.held], self.validation.weights)
+
+    def _mixed(self, panel: Ensemble) -> Teacher:
+        mix = self._mix
+        return lambda codes: mix.probabilities(panel.opinions(codes))
+
+    def _taught(self, real: SoftDataset, teacher: Teacher, rows: int) -> SoftDataset:
+        rows = min(rows, MOST_CELLS // real.codes.shape[1])
+        made_up = min(max(0, rows - len(real)), MADE_UP_FOR_EACH_ROW * len(real))
+        return distilled_dataset(real, teacher, made_up, self.seed)
+
+    def _tilted(self, dataset: SoftDataset) -> SoftDataset:
+        """Weigh classes so that the teacher meets the floors, and the gates go where they count."""
+        if not self.floors:
+            return dataset
+        mass = dataset.probabilities * dataset.weights[:, None]
+        tilts = np.ones(mass.shape[1], np.float32)
+        for _ in range(20):
+            answers = (mass * tilts).argmax(axis=1)
+            for index, floor in self.floors.items():
+                if mass[answers == index, index].sum() < floor * mass[:, index].sum():
+                    tilts[index] *= 1.2
+        mass *= tilts
+        totals = mass.sum(axis=1)
+        return replace(dataset, probabilities=mass / totals[:, None], weights=totals / totals.sum())
+
+
+def _thinned(targets: Indices, most: int, seed: int) -> Indices:
+    """At most this many rows, taken from the classes in turn so that rare ones keep all theirs."""
+    shuffled = np.random.default_rng(seed).permutation(len(targets))
+    turns = pd.Series(targets[shuffled]).groupby(targets[shuffled]).cumcount().to_numpy()
+    return np.sort(shuffled[np.argsort(turns, kind="stable")[:most]])
+
+
+def _raw_rows(encoding: Encoding, codes: Codes) -> pd.DataFrame:
+    """Cells that have these codes, each from the middle of its step."""
+    cells: dict[str, pd.Series] = {}
+    for column in encoding.columns:
+        own = codes[:, [encoding.wires[port.name] for port in column.ports]]
+        if isinstance(column, NumberColumn):
+            middle = 0 if column.whole and column.step == 1 else 0.5
+            series = pd.Series(
+                (column.offset + (own[:, 0] + middle) * column.step).clip(*column.seen)
+            )
+        elif isinstance(column, CategoryColumn):
+            series = pd.Series(own[:, 0]).map(dict(enumerate(column.categories)))
+        else:
+            cells[column.name] = pd.Series(
+                [" ".join(np.compress(row, column.words)) for row in own]
+            )
+            continue
+        cells[column.name] = series.mask(own[:, 1] == 1) if column.flag else series
+    return pd.DataFrame(cells)

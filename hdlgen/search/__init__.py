@@ -1,0 +1,1 @@
+"""Choosing a family of circuits, and a size within a budget."""

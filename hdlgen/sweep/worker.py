@@ -1,0 +1,116 @@
+"""What a sweep's worker does. It takes and returns plain data, so it needs no shared disk."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import joblib
+import msgspec
+import numpy as np
+import pandas as pd
+import psutil
+
+from hdlgen.artifacts.saving import TARGETS
+from hdlgen.circuit.network import Network
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.options import TableOptions
+from hdlgen.flow.pipeline import Built, build, finish
+from hdlgen.learn.paper import ROUTES, train_network
+from hdlgen.progress import log
+from hdlgen.report.performance import performance
+from hdlgen.sweep.grid import Point
+from hdlgen.synth.netlist import forget_netlists
+from hdlgen.synth.ports import AigRunner
+
+
+@dataclass(frozen=True)
+class Study:
+    """The rows that every point shares: to learn from, to choose by, and only to score on."""
+
+    training: Dataset
+    validation: Dataset
+    test: Dataset
+    reading: TableOptions
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the cells themselves, since equal tables can pickle differently."""
+        contents = [
+            (
+                list(part.features),
+                pd.util.hash_pandas_object(part.features).to_numpy(),
+                part.targets,
+                part.groups,
+                repr((part.output, part.image)),
+            )
+            for part in (self.training, self.validation, self.test)
+        ]
+        return str(joblib.hash([contents, repr(self.reading)]))
+
+
+def train(study: Study, keywords: dict[str, Any]) -> bytes:
+    """A trained network, as JSON."""
+    with _kept_warnings():
+        network = train_network(study.training, **keywords)
+    return msgspec.json.encode(network, enc_hook=np.ndarray.tolist)
+
+
+def build_point(study: Study, point: Point, network: bytes | None, key: str) -> dict[str, bytes]:
+    """The files of the point's build folder. Its summary also has the validation scores."""
+    started = _cpu_seconds()
+    try:
+        with _kept_warnings() as warnings:
+            built = _build(study, point, network)
+        circuit, rows = built.circuit, study.validation
+        codes = AigRunner(circuit, built.netlist.aig).on_rows(rows.features)
+        answers = circuit.output.as_targets(codes)
+        extra = {
+            "key": key,
+            "validation": performance(rows.targets, answers, rows.output),
+            "warnings": list(dict.fromkeys(record.getMessage() for record in warnings)),
+            "cpu_seconds": round(_cpu_seconds() - started, 1),
+        }
+        with TemporaryDirectory(prefix="hdlgen-") as name:
+            paths = replace(built, summary=built.summary | {"sweep": extra}).save(
+                Path(name), TARGETS
+            )
+            return {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
+    finally:
+        forget_netlists()  # no other point will ask for these, and they can be large
+
+
+def _build(study: Study, point: Point, network: bytes | None) -> Built:
+    options = point.options
+    if network is None:
+        return build(study.training, study.test, options, study.reading)
+    trained = msgspec.json.decode(network, type=Network, dec_hook=lambda _, rows: np.array(rows))
+    settings = {k: v for k, v in options.settings.items() if k not in (point.training or {})}
+    learned = ROUTES[options.method](
+        trained, study.training.features, seed=options.seed, **settings
+    )
+    validation = study.validation if options.min_recall else None
+    return finish(learned, study.training, study.test, options, study.reading, validation)
+
+
+def _cpu_seconds() -> float:
+    times = psutil.Process().cpu_times()
+    return float(time.process_time() + times.children_user + times.children_system)
+
+
+@contextmanager
+def _kept_warnings() -> Iterator[list[logging.LogRecord]]:
+    """Keep a point's warnings for its own row, since points run side by side."""
+    keeper, before = BufferingHandler(capacity=10**6), (log.handlers, log.propagate)
+    keeper.setLevel(logging.WARNING)
+    log.handlers, log.propagate = [keeper], False
+    try:
+        yield keeper.buffer
+    finally:
+        log.handlers, log.propagate = before

@@ -1,0 +1,150 @@
+"""Rules and directions at build time. Hand-made circuits stand in for a learner's."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from examples.patients import patients
+from hdlgen.circuit import Builder, ClassOutput, Thresholds, ValueOutput
+from hdlgen.circuit.monotone import Monotone
+from hdlgen.constraints.guarantees import Guarantees
+from hdlgen.constraints.overrides import with_rules
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.encoders import fit_encoding
+from hdlgen.errors import InputError
+from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.pipeline import build, finish, with_monotone_cost
+from hdlgen.formal.language import parse_rule
+from hdlgen.learn.api import Learned
+from hdlgen.search.budget import OverBudgetError
+from tests.formal.worlds import random_condition, world
+
+TABLE = patients()
+OUTPUT = ClassOutput(("home", "admit"))
+DATA = Dataset(TABLE.drop(columns="outcome"), (TABLE.outcome == "admit").to_numpy(int), OUTPUT)
+
+
+def by_threshold(column="age", value=65):
+    """A coarse circuit with no flag ports."""
+    builder = Builder(fit_encoding(DATA.features, bits=4, flagged=()))
+    tested = builder.encoding.column(column)
+    wires = builder.add("old", Thresholds((tested.code(value),)), [builder.encoding.wires[column]])
+    return Learned(builder.finish("rules", wires[0], OUTPUT))
+
+
+@pytest.fixture
+def learner(monkeypatch):
+    """Learns age when constrained, and urea when free."""
+
+    def learn(_, options):
+        directions = options.settings.get("monotone")
+        assert directions in (None, (Monotone("age", True, 1),))
+        return by_threshold() if directions else by_threshold("urea", 8)
+
+    monkeypatch.setattr("hdlgen.flow.pipeline.learn", learn)
+
+
+def test_overrides_take_every_raw_value_that_a_rule_applies_to():
+    rng, seen = random.Random(0), Counter()
+    for each in [world(seed) for seed in range(20) for _ in range(3)]:
+        text, truth = random_condition(rng, each)
+        circuit = each.subject.circuit
+        ruled = with_rules(circuit, [parse_rule(f"{text} => high", each.encoding, circuit.output)])
+        forced, applies = ruled.evaluate(each.codes) == 2, np.asarray(truth(each.rows))
+        assert forced[applies].all(), text
+        if (
+            text.count("urea") <= 1
+            and text.count("count") <= 1
+            and "=" not in text.replace(">=", "").replace("<=", "")
+        ):
+            shares_a_code = pd.Series(applies).groupby(list(each.codes.T)).transform("any")
+            assert (forced == shares_a_code).all(), text
+            seen["exact"] += 1
+    assert seen["exact"] > 10
+
+
+def test_rules_hold_inside_steps_beyond_ports_and_for_missing_cells():
+    never = "sex not in (female, male)"
+    rules = (f"urea > 9.3 or urea > 500 or {never} => admit", "not haemoglobin >= 11 => admit")
+    built = finish(by_threshold(), DATA, None, BuildOptions(rules=rules))
+    assert built.circuit.encoding.column("haemoglobin").flag
+    assert not built.circuit.encoding.column("urea").flag
+    young = {"age": 20, "sex": "male", "urea": 3.0, "systolic": 120, "haemoglobin": 15.0}
+    changes = [{}, {"urea": 9.3001}, {"urea": 1e6}, {"haemoglobin": None}, {"haemoglobin": 10.99}]
+    answers = built.circuit.predict(pd.DataFrame([young | change for change in changes]))
+    assert list(answers) == ["home", "admit", "admit", "admit", "admit"]
+    assert [proof["status"] for proof in built.summary["guarantees"]] == ["proved", "proved"]
+    cost = built.summary["costs"]["rules"]
+    assert cost["without"]["accuracy"] == np.mean((TABLE.age >= 65) == DATA.targets)
+    assert cost["with"]["accuracy"] == built.summary["circuit"]["accuracy"]
+    assert cost["without"]["ands"] < cost["with"]["ands"] == built.summary["ands"]
+    with pytest.raises(InputError, match="nothing fits"):
+        options = BuildOptions(rules=rules, max_gates=cost["without"]["ands"])
+        finish(by_threshold(), DATA, None, options)
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        (
+            ["age > 70 => admit", "sex == male => home"],
+            r"contradict each other.*age = [789]\d, sex = male",
+        ),
+        (["age > 70 and age < 60 => admit"], "can never hold"),
+        (["agee > 70 => admit"], "did you mean 'age'"),
+        (["age < 30 => admit", "age > 80 => home"], "contradict --monotone"),
+        (
+            ["haemoglobin is missing => admit", "not haemoglobin > 0 => home"],
+            "haemoglobin = missing",
+        ),
+    ],
+)
+def test_mistakes_are_refused_before_learning(rules, message):
+    with pytest.raises(InputError, match=message):
+        Guarantees(DATA, rules, ["age:up:admit"], 100)
+
+
+def test_rules_that_share_a_step_are_refused():
+    def applied(*rules):
+        return Guarantees(DATA, rules, [], 100).apply(by_threshold().circuit)
+
+    with pytest.raises(InputError, match="same codes"):
+        applied("urea > 9.3 => admit", "urea <= 9.3 => home")
+    circuit = applied("age > 30 => admit", "age <= 30 => home")
+    assert list(circuit.predict(DATA.features) == "admit") == list(TABLE.age > 30)
+
+
+@pytest.mark.usefixtures("learner")
+def test_monotone_is_proved_and_costed():
+    options = BuildOptions(monotone=("age:up:admit",))
+    summary = build(DATA, None, options).summary
+    assert summary["guarantees"][0]["status"] == "proved"
+    cost = summary["costs"]["monotone"]
+    assert cost["without"]["accuracy"] == np.mean((TABLE.urea >= 8) == DATA.targets)
+    with pytest.raises(InputError, match="does not hold once the rules overrule"):
+        build(DATA, None, replace(options, rules=("age < 30 => admit",)))
+
+
+def test_a_monotone_build_stands_when_no_free_one_fits(caplog):
+    def over_budget(options):
+        raise OverBudgetError(options.max_gates, 30)
+
+    built = finish(by_threshold(), DATA, None, BuildOptions())
+    options = BuildOptions(max_gates=20, monotone=("age:up:admit",))
+    assert with_monotone_cost(built, over_budget, options, DATA) is built
+    assert "monotone" not in built.summary.get("costs", {})
+    assert "its cost is not reported" in caplog.text
+
+
+def test_monotone_is_refused_where_it_cannot_be_learned():
+    options = BuildOptions(method="tsetlin", monotone=("age:up:admit",))
+    with pytest.raises(InputError, match="does not take --monotone"):
+        build(DATA, None, options)
+    with pytest.raises(InputError, match="trained already"):
+        finish(by_threshold(), DATA, None, options)
+    with pytest.raises(InputError, match="--monotone needs classes"):
+        build(replace(DATA, output=ValueOutput()), None, BuildOptions(monotone=("age:up",)))

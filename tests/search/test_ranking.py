@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from hdlgen.search.ranking import Marks, advantages, choose
+from tests.learn.rules.lessons import lesson_of
+
+
+def marks_with(errors, exam, dataset):
+    answers = dataset.probabilities.argmax(axis=1)
+    answers[:errors] ^= 1
+    return Marks(answers, dataset.expected_score(answers), exam)
+
+
+@pytest.mark.parametrize(("rows", "winner"), [(40, 0), (4000, 1)])
+def test_the_labels_overrule_the_teacher_only_where_they_are_enough(rows, winner):
+    dataset = lesson_of(np.arange(rows), np.arange(rows) % 2)
+    marks = [marks_with(rows // 40, 0.91, dataset), marks_with(0, 0.90, dataset)]
+    assert np.argmax(advantages(marks, dataset)) == winner
+
+
+def test_with_a_budget_a_tie_goes_to_the_smaller():
+    assert choose([50, 200, 900], [0.90, 0.9495, 0.95], has_budget=True) == 1
+    assert choose([50, 200, 900], [0.90, 0.9470, 0.95], has_budget=True) == 2
+
+
+def test_without_a_budget_the_knee_is_chosen():
+    assert choose([50, 200, 900, 4000], [0.90, 0.947, 0.95, 0.952], has_budget=False) == 1
