@@ -96,7 +96,7 @@ def connect(folder: BuildFolder, port: str, baud: int, patience: float) -> Itera
             yield link
 
 
-def ask_rows(
+def run_on_board(
     link: Link, folder: BuildFolder, rows: pd.DataFrame
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The board's output code for each row, and the model's."""

@@ -22,14 +22,14 @@ class _Saved(msgspec.Struct):
     properties: list[Record]
 
 
-def remembered(folder: BuildFolder) -> list[Record]:
+def load_proofs(folder: BuildFolder) -> list[Record]:
     """What the build and later checks found out about this very AIG."""
     built: list[Any] = folder.summary.get("guarantees", [])
     records = [*msgspec.convert(built, list[Record]), *_saved(folder)]
     return list({record.claim: record for record in records}.values())
 
 
-def remember(folder: BuildFolder, verdicts: Sequence[Verdict]) -> None:
+def save_proofs(folder: BuildFolder, verdicts: Sequence[Verdict]) -> None:
     """Keep the settled answers for the report. A folder that can't be written is no failure."""
     settled = [verdict.record() for verdict in verdicts if verdict.status != "unknown"]
     records = {record.claim: record for record in (*_saved(folder), *settled)}

@@ -18,7 +18,7 @@ from hdlgen.synth.vectors import every_code, probe_codes
 MISMATCHES_KEPT = 5
 
 
-def own_vectors(encoding: Encoding, most: int) -> tuple[Codes, str]:
+def default_vectors(encoding: Encoding, most: int) -> tuple[Codes, str]:
     """Vectors for a folder with no table at hand, and what kind they are."""
     if 1 << sum(port.span.width for port in encoding.ports) <= most:
         return every_code(encoding.ports), "every possible input"

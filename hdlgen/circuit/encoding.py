@@ -90,13 +90,13 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
             start += part.shape[1]
         return codes
 
-    def surprises(self, rows: Any) -> list[str]:
+    def input_warnings(self, rows: Any) -> list[str]:
         """Warnings about cells unlike any that the circuit was trained on."""
         frame = self.frame(rows)
         found = []
         for column in self.columns:
             if isinstance(column, NumberColumn):
-                found += _number_surprises(column, self._cells(frame, column))
+                found += _number_warnings(column, self._cells(frame, column))
             elif isinstance(column, CategoryColumn):
                 cells = self._cells(frame, column)
                 unseen = cells[column.indices(cells) == -2]
@@ -113,7 +113,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         return cells.mask(cells.isin([*values, *sentinel_numbers(values)])) if values else cells
 
 
-def _number_surprises(column: NumberColumn, cells: pd.Series) -> list[str]:
+def _number_warnings(column: NumberColumn, cells: pd.Series) -> list[str]:
     values = column.numbers(cells)
     steps = column.steps(values)
     saturated = (steps < column.low) | (steps > column.high)

@@ -20,7 +20,7 @@ from hdlgen.tools.yosys import native_abc
 _GATE = b"module gate(input a, b, output label); assign label = a & b; endmodule\n"
 
 
-class Finding(NamedTuple):
+class ToolStatus(NamedTuple):
     """`detail` is what was found, or what is wrong and how to mend it."""
 
     name: str
@@ -29,7 +29,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def examine() -> list[Finding]:
+def check_installation() -> list[ToolStatus]:
     extras = sorted({*metadata("hdlgen").get_all("Provides-Extra", [])} - {"all", "dev"})
     return [
         _finding("hdlgen", _packages, required=True),
@@ -40,11 +40,11 @@ def examine() -> list[Finding]:
     ]
 
 
-def _finding(name: str, check: Callable[[], str], required: bool = False) -> Finding:
+def _finding(name: str, check: Callable[[], str], required: bool = False) -> ToolStatus:
     try:
-        return Finding(name, required, True, check())
+        return ToolStatus(name, required, True, check())
     except HdlgenError as error:
-        return Finding(name, required, False, str(error))
+        return ToolStatus(name, required, False, str(error))
 
 
 def _needed(extra: str) -> set[str]:

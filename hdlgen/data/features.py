@@ -9,8 +9,8 @@ import pyarrow as pa
 from hdlgen.circuit.columns import sentinel_column
 from hdlgen.data.cells import Cells, merge_spellings
 from hdlgen.data.options import TableOptions
+from hdlgen.data.screening import unfit_to_learn, warn_of_odd_columns, warn_of_stand_ins
 from hdlgen.data.table import Table
-from hdlgen.data.traps import unfit_to_learn, warn_of_odd_columns, warn_of_stand_ins
 from hdlgen.errors import InputError
 from hdlgen.progress import log, track
 

@@ -13,8 +13,8 @@ from hdlgen.circuit.columns import category_text
 from hdlgen.circuit.outputs import Label
 from hdlgen.data.cells import Cells, merge_spellings
 from hdlgen.data.limits import MAX_CLASSES
+from hdlgen.data.screening import warn_of_stand_ins
 from hdlgen.data.spelling import ANY_NUMBER, is_number
-from hdlgen.data.traps import warn_of_stand_ins
 from hdlgen.errors import InputError, listed
 from hdlgen.progress import log
 

@@ -19,8 +19,8 @@ from hdlgen.data.files import open_tables
 from hdlgen.data.labels import has_label, known_labels, learn_labels
 from hdlgen.data.matching import find_label, match_columns
 from hdlgen.data.options import TableOptions
+from hdlgen.data.screening import warn_of_leaks
 from hdlgen.data.table import Table
-from hdlgen.data.traps import warn_of_leaks
 from hdlgen.errors import InputError
 from hdlgen.progress import log
 
@@ -130,7 +130,7 @@ def read_rows(path: Path, circuit: Circuit, options: TableOptions) -> Rows:
     }
     table = _last_table(path, options, list(kinds))
     rows = _rows(table, kinds, circuit.output, encoding.image, options)
-    _warn_of_surprises(encoding.surprises(rows.features))
+    _log_warnings(encoding.input_warnings(rows.features))
     return rows
 
 
@@ -216,9 +216,9 @@ def _rows(
     return Rows(pd.DataFrame(columns), table, label, output, options)
 
 
-def _warn_of_surprises(surprises: list[str], most: int = 8) -> None:
+def _log_warnings(warnings: list[str], most: int = 8) -> None:
     """Unseen categories and saturated values come first, as they change what the circuit sees."""
-    for surprise in sorted(surprises, key=lambda text: "trained range" in text)[:most]:
-        log.warning("%s", surprise)
-    if len(surprises) > most:
-        log.warning("and %d more warnings like these", len(surprises) - most)
+    for warning in sorted(warnings, key=lambda text: "trained range" in text)[:most]:
+        log.warning("%s", warning)
+    if len(warnings) > most:
+        log.warning("and %d more warnings like these", len(warnings) - most)

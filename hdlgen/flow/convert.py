@@ -132,7 +132,7 @@ def import_model(imported: Imported, training: Dataset, options: BuildOptions) -
         learned = _faithful(imported, training, options)
     else:
         learned = _within_budget(imported, training, options, options.max_gates)
-    for warning in [*source.notes, *learned.circuit.encoding.surprises(training.features)]:
+    for warning in [*source.notes, *learned.circuit.encoding.input_warnings(training.features)]:
         log.warning("%s", warning)
     columns = list(source.table.columns)
     order = f"The model has no column names, so it reads, in order: {listed(columns, 40)}."

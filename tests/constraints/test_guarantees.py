@@ -21,7 +21,7 @@ from hdlgen.flow.pipeline import build, finish, with_monotone_cost
 from hdlgen.formal.language import parse_rule
 from hdlgen.learn.api import Learned
 from hdlgen.search.budget import OverBudgetError
-from tests.formal.worlds import random_condition, world
+from tests.formal.random_designs import random_condition, random_design
 
 TABLE = patients()
 OUTPUT = ClassOutput(("home", "admit"))
@@ -50,9 +50,9 @@ def learner(monkeypatch):
 
 def test_overrides_take_every_raw_value_that_a_rule_applies_to():
     rng, seen = random.Random(0), Counter()
-    for each in [world(seed) for seed in range(20) for _ in range(3)]:
+    for each in [random_design(seed) for seed in range(20) for _ in range(3)]:
         text, truth = random_condition(rng, each)
-        circuit = each.subject.circuit
+        circuit = each.design.circuit
         ruled = with_rules(circuit, [parse_rule(f"{text} => high", each.encoding, circuit.output)])
         forced, applies = ruled.evaluate(each.codes) == 2, np.asarray(truth(each.rows))
         assert forced[applies].all(), text

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hdlgen.formal.conditions import AllOf
 from hdlgen.formal.examples import find_examples
 from hdlgen.formal.language import parse_condition
-from tests.formal.worlds import SECONDS, design_of, random_condition, world
+from tests.formal.random_designs import SECONDS, design_of, random_condition, random_design
 from tests.samples import encoding_of
 
 
@@ -18,7 +18,7 @@ def distinct(codes):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_examples_run_out_exactly_when_brute_force_does(seed):
-    each = world(seed)
+    each = random_design(seed)
     text, truth = random_condition(random.Random(seed), each)
     for wanted, where, anywhere, allowed in (
         (seed % 3, AllOf(()), False, each.trained()),
@@ -29,7 +29,7 @@ def test_examples_run_out_exactly_when_brute_force_does(seed):
         expected = distinct(each.codes[allowed & (each.answers == wanted)])
         assert found.exhausted and len(rows) == len(expected)
         assert distinct(each.encoding.encode(rows)) == expected
-        assert truth(rows).all() if anywhere else not each.encoding.surprises(rows)
+        assert truth(rows).all() if anywhere else not each.encoding.input_warnings(rows)
 
 
 def test_a_needle_of_a_class_gets_varied_rows():
@@ -45,14 +45,14 @@ def test_a_needle_of_a_class_gets_varied_rows():
 
 
 def test_a_condition_can_ask_to_leave_one_trained_range():
-    design = design_of(world(0).encoding, lambda *_: [0, 0])
+    design = design_of(random_design(0).encoding, lambda *_: [0, 0])
     where = parse_condition("count > 100 and blood urea > 0", design.circuit.encoding)
     rows = pd.DataFrame(find_examples(design, 0, 20, where, seconds=SECONDS).rows)
     assert len(rows) == 20 and (rows["count"] > 100).all() and (rows["blood urea"] <= 3.25).all()
 
 
 def test_no_example_holds_a_value_that_stands_for_missing():
-    design = design_of(replace(world(0).encoding, missing=("count=-3",)), lambda *_: [0, 0])
+    design = design_of(replace(random_design(0).encoding, missing=("count=-3",)), lambda *_: [0, 0])
     for text, counts in (("count <= -2", {-2}), ("count <= -3", set()), ("count < -3", {-4})):
         where = parse_condition(text, design.circuit.encoding)
         found = find_examples(design, 0, 50, where, anywhere=True, seconds=SECONDS)
@@ -60,5 +60,5 @@ def test_no_example_holds_a_value_that_stands_for_missing():
 
 
 def test_out_of_time_proves_nothing():
-    found = find_examples(world(0).design, 0, 5, AllOf(()), seconds=1e-9)
+    found = find_examples(random_design(0).design, 0, 5, AllOf(()), seconds=1e-9)
     assert not found.rows and not found.exhausted

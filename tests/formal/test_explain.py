@@ -9,7 +9,7 @@ import pytest
 from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn, TextColumn
 from hdlgen.formal.explain import explain
 from hdlgen.formal.nearest import Nearest
-from tests.formal.worlds import CLASSES, SECONDS, design_of, world
+from tests.formal.random_designs import CLASSES, SECONDS, design_of, random_design
 
 CASES = [(seed, random.Random(seed).sample(range(3456), 4)) for seed in range(20)]
 
@@ -35,7 +35,7 @@ def widenings(cells, allowed):
 
 @pytest.mark.parametrize(("seed", "positions"), CASES)
 def test_a_reason_is_sufficient_minimal_and_widest(seed, positions):
-    each = world(seed)
+    each = random_design(seed)
     gaps = np.flatnonzero(each.rows["blood urea"].isna())[5::40].tolist()
     for position in positions + gaps:
         found = explain(each.design, each.rows, position, SECONDS)
@@ -54,7 +54,9 @@ def test_a_reason_is_sufficient_minimal_and_widest(seed, positions):
 def test_the_change_is_the_nearest(sweeps, monkeypatch):
     if not sweeps:
         monkeypatch.setattr(Nearest, "_sweep", lambda _: None)
-    for each, position in ((world(seed), at) for seed, positions in CASES for at in positions[:2]):
+    for each, position in (
+        (random_design(seed), at) for seed, positions in CASES for at in positions[:2]
+    ):
         fields = each.design.fields
         levels = fields.levels(each.rows)
         own, (lows, highs) = levels[position], np.array([field.trained for field in fields]).T
@@ -78,7 +80,7 @@ def test_the_change_is_the_nearest(sweeps, monkeypatch):
 
 def test_controlling_inputs_are_the_bits_whose_flip_matters():
     for seed, (position, *_) in CASES:
-        each, expected = world(seed), set()
+        each, expected = random_design(seed), set()
         for wire, port in enumerate(each.encoding.ports):
             for bit in range(port.span.width):
                 codes = each.codes[[position]].copy()
@@ -116,7 +118,7 @@ def test_odd_cells_are_named_and_words_are_reasons():
 
 
 def test_out_of_time_the_reason_is_still_sufficient():
-    each = world(1)
+    each = random_design(1)
     found = explain(each.design, each.rows, 100, 1e-9)
     assert not found.reason_is_minimal and not found.change_is_nearest
     box = np.all([inside(each.rows[name], ends) for name, ends in found.reason.items()], axis=0)

@@ -20,14 +20,21 @@ from hdlgen.formal.robustness import parse_errors, verify_robust
 from hdlgen.formal.rules import verify_rule
 from hdlgen.formal.search import Search
 from hdlgen.synth.abc import optimise
-from tests.formal.worlds import CLASSES, RAW, SECONDS, design_of, random_condition, world
+from tests.formal.random_designs import (
+    CLASSES,
+    RAW,
+    SECONDS,
+    design_of,
+    random_condition,
+    random_design,
+)
 
 SEEDS = range(20)
 
 
 @pytest.fixture(params=["with simulation", "by the solver alone"])
 def _either_way(request, monkeypatch):
-    """In so small a world, simulation would find nearly every counterexample first."""
+    """In so small a design, simulation would find nearly every counterexample first."""
     if request.param == "by the solver alone":
         monkeypatch.setattr(Search, "scatter", lambda search, *_: search.sample(0))
         monkeypatch.setattr("hdlgen.formal.monotonicity._Step.fails_in_simulation", lambda _: False)
@@ -46,7 +53,7 @@ def status_of(truth):
 @pytest.mark.usefixtures("_either_way")
 def test_rules():
     rng, seen = random.Random(0), Counter()
-    for each in [world(seed) for seed in SEEDS for _ in range(8)]:
+    for each in [random_design(seed) for seed in SEEDS for _ in range(8)]:
         text, truth = random_condition(rng, each)
         answers = each.answers[truth(each.rows)]
         wanted = np.bincount(answers, minlength=1).argmax()
@@ -64,7 +71,7 @@ def test_rules():
 def test_monotonicity(most_steps, monkeypatch):
     monkeypatch.setattr("hdlgen.formal.monotonicity.MOST_STEPS", most_steps)
     rng, seen = random.Random(1), Counter()
-    for each in [world(seed) for seed in SEEDS for _ in range(4)]:
+    for each in [random_design(seed) for seed in SEEDS for _ in range(4)]:
         axis, up, kept = rng.choice([0, 1, 1, 3]), rng.random() < 0.5, rng.choice([None, 0, 1, 2])
         name, values = list(each.values.items())[axis]
         present = np.moveaxis(each.cube, axis, 0)[: len(values) - (None in values)]
@@ -83,7 +90,7 @@ def test_monotonicity(most_steps, monkeypatch):
 @pytest.mark.usefixtures("_either_way")
 def test_independence():
     seen = Counter()
-    for each in map(world, SEEDS):
+    for each in map(random_design, SEEDS):
         for axis, name in enumerate(each.values):
             verdict = verify_ignores(each.design, name, SECONDS)
             assert verdict.status == status_of(not np.ptp(each.cube, axis=axis).any())
@@ -99,7 +106,7 @@ def test_independence():
 def test_robustness():
     seen = Counter()
     for seed in SEEDS:
-        each = world(seed)
+        each = random_design(seed)
         urea, count = each.rows["blood urea"], each.rows["count"]
         chosen = each.rows[~(urea < -0.75) & ~(urea > 4)].sample(4, random_state=seed)
         fragile = []
@@ -128,7 +135,7 @@ def test_robustness():
 
 @pytest.mark.usefixtures("_either_way")
 def test_random_circuits_differ_on_the_row_shown():
-    for one, other in ((world(seed), world(seed + 1)) for seed in SEEDS[:-1]):
+    for one, other in ((random_design(seed), random_design(seed + 1)) for seed in SEEDS[:-1]):
         (row,) = verify_equal(one.design, other.design, "other", SECONDS).counterexample
         assert one.answer(row) != other.answer(row)
 
@@ -136,7 +143,7 @@ def test_random_circuits_differ_on_the_row_shown():
 def test_two_errors_for_one_column_are_refused():
     for texts in (["1%", "5%"], ["count=1", "count=2%"]):
         with pytest.raises(InputError, match="two errors"):
-            parse_errors(texts, world(0).encoding)
+            parse_errors(texts, random_design(0).encoding)
 
 
 def test_abc_proves_what_cadical_gives_up_on_and_nothing_false(monkeypatch):
@@ -145,10 +152,10 @@ def test_abc_proves_what_cadical_gives_up_on_and_nothing_false(monkeypatch):
 
     monkeypatch.setattr(Search, "scatter", lambda search, *_: search.sample(0))
     monkeypatch.setattr(Search, "solve", give_up)
-    design = world(3).design
+    design = random_design(3).design
     restructured = type(design)(design.circuit, optimise(design.aig))
     assert verify_equal(design, restructured, "other", SECONDS).status == "proved"
-    assert verify_equal(design, world(4).design, "other", SECONDS).status == "unknown"
+    assert verify_equal(design, random_design(4).design, "other", SECONDS).status == "unknown"
 
 
 def test_equality_across_encodings():
@@ -259,9 +266,9 @@ def test_edges_of_steps_and_ports(condition, status):
 
 
 def test_running_out_of_time_is_unknown():
-    design = world(0).design
+    design = random_design(0).design
     rule = parse_rule("count > 0 => low", design.circuit.encoding, design.circuit.output)
-    rows, errors = world(0).rows[:1], parse_errors(["0"], design.circuit.encoding)
+    rows, errors = random_design(0).rows[:1], parse_errors(["0"], design.circuit.encoding)
     verdicts = [
         verify_rule(design, rule, 1e-9),
         verify_monotone(design, Monotone("count", True), 1e-9),

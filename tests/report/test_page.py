@@ -13,7 +13,7 @@ from hdlgen.formal.design import Design
 from hdlgen.formal.fields import raw_row
 from hdlgen.formal.verdict import Record
 from hdlgen.report.page import report_page
-from tests.formal.worlds import CLASSES, design_of, world
+from tests.formal.random_designs import CLASSES, design_of, random_design
 from tests.samples import difference
 
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\">{{7*7}}<!--"
@@ -51,7 +51,7 @@ def show(_tab, tmp_path):
 
 def test_the_page_decides_as_the_aig_does(show):
     for seed in range(8):
-        each = world(seed)
+        each = random_design(seed)
         rows = each.rows.sample(150, random_state=0).reset_index(drop=True)
         rows.loc[::7, "ward"], rows.loc[::11, "count"] = "unseen", None
         page = report_page(each.design, {}, [], None, [raw_row(rows, at) for at in rows.index])

@@ -11,9 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.cli.installation import examine
+    from hdlgen.cli.installation import check_installation
 
-    findings = examine()
+    findings = check_installation()
     width = max(len(finding.name) for finding in findings)
     lines = [
         f"{'ok' if ok else 'BROKEN' if required else 'missing':8} {name:{width}}  {detail}"

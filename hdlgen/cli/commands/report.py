@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.artifacts.proofs import remembered
+    from hdlgen.artifacts.proofs import load_proofs
     from hdlgen.data.reading import read_rows
     from hdlgen.formal.fields import raw_row
     from hdlgen.report.page import report_page
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> Outcome:
         answers = output.as_targets(design.runner.on_rows(data.features))
         measured = f"the table {args.data.name}", performance(data.targets, answers, output)
         included = [raw_row(rows.features, at) for at in range(min(args.include_rows, len(rows)))]
-    page = report_page(design, folder.summary, remembered(folder), measured, included)
+    page = report_page(design, folder.summary, load_proofs(folder), measured, included)
     if args.output:
         write_file(args.output, page)
     else:

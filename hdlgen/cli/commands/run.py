@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> Outcome:
     import numpy as np
     import pandas as pd
 
-    from hdlgen.artifacts.bitstream import ask_rows, connect
+    from hdlgen.artifacts.bitstream import connect, run_on_board
     from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.data.reading import read_rows
 
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> Outcome:
     rows = read_rows(args.data, folder.circuit, table_options(args)).features[: args.rows]
     with connect(folder, args.port, args.baud, args.timeout) as link:
         started = time.monotonic()
-        answers, expected = ask_rows(link, folder, rows)
+        answers, expected = run_on_board(link, folder, rows)
         seconds = time.monotonic() - started
     wrong = np.flatnonzero(answers != expected).tolist()
     report = {

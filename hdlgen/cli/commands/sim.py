@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.artifacts.folder import BuildFolder
-    from hdlgen.artifacts.simulation import own_vectors, simulate
+    from hdlgen.artifacts.simulation import default_vectors, simulate
     from hdlgen.data.reading import read_rows
 
     if args.vectors is not None and not 1 <= args.vectors <= MOST_VECTORS:
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> Outcome:
     folder = BuildFolder(args.folder)
     encoding = folder.circuit.encoding
     if args.data is None:
-        codes, origin = own_vectors(encoding, args.vectors or OWN_VECTORS)
+        codes, origin = default_vectors(encoding, args.vectors or OWN_VECTORS)
     else:
         rows = read_rows(args.data, folder.circuit, table_options(args)).features
         codes, origin = encoding.encode(rows[: args.vectors]), f"rows of {args.data}"

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.artifacts.proofs import remember
+    from hdlgen.artifacts.proofs import save_proofs
     from hdlgen.constraints.properties import Checks
 
     folder, design = open_design(args)
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> Outcome:
             "name a property: --rule, --monotone, --ignores, --equals, --robust or --file"
         )
     verdicts = [check(args.seconds) for check in checks]
-    remember(folder, verdicts)
+    save_proofs(folder, verdicts)
     worst = min(verdicts, key=lambda verdict: (_exit_code(verdict) == 0, _exit_code(verdict)))
     data = _data(worst) | {"properties": list(map(_data, verdicts))}
     return Outcome(_text(verdicts), data, _exit_code(worst))

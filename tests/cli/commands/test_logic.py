@@ -8,7 +8,7 @@ from pysat.solvers import Minisat22
 from hdlgen import load
 from hdlgen.formal.parts import whole
 from hdlgen.logic.readable import equations
-from tests.formal.worlds import SECONDS, world
+from tests.formal.random_designs import SECONDS, random_design
 
 
 def every_pattern(aig):
@@ -26,15 +26,15 @@ def evaluated(lines, values):
 
 
 def test_equations_and_ignored_bits_agree_with_brute_force():
-    for subject in (world(seed).subject for seed in range(20)):
-        aig, ports = subject.aig, subject.circuit.encoding.ports
+    for design in (random_design(seed).design for seed in range(20)):
+        aig, ports = design.aig, design.circuit.encoding.ports
         inputs = every_pattern(aig)
         codes = [sum(inputs[f"{p.name}[{b}]"] << b for b in range(p.span.width)) for p in ports]
-        answers = subject.runner.on_codes(np.column_stack(codes))
+        answers = design.runner.on_codes(np.column_stack(codes))
         values = evaluated(equations(aig), inputs)
         assert (values["label[0]"] + 2 * values["label[1]"] == answers).all()
         ignored = [name for name, on in inputs.items() if (answers[on] == answers[~on]).all()]
-        assert whole(subject).ignored_bits(SECONDS) == (ignored, [])
+        assert whole(design).ignored_bits(SECONDS) == (ignored, [])
 
 
 def test_one_output_of_a_block(hdlgen, scorecard_folder, tmp_path):

@@ -57,7 +57,7 @@ def design_of(encoding, gates, classes=CLASSES):
     return Design(circuit, logic.finish(gates(logic, words), *names))
 
 
-def random_design(seed):
+def _random_logic(seed):
     rng = random.Random(seed)
     encoding = random_encoding(rng)
 
@@ -76,7 +76,7 @@ def random_design(seed):
     return design_of(encoding, gates)
 
 
-class World:
+class RandomDesign:
     """Every raw row of a design, and what simulating its AIG gives for each."""
 
     def __init__(self, design):
@@ -106,25 +106,25 @@ class World:
 
 
 @cache
-def world(seed):
-    return World(random_design(seed))
+def random_design(seed):
+    return RandomDesign(_random_logic(seed))
 
 
-def random_condition(rng, world, depth=2):
+def random_condition(rng, case, depth=2):
     """A condition's text, and a function that gives its truth for a frame by pandas alone."""
     kind = rng.choice(["and", "and", "or", "not", "atom"]) if depth else "atom"
     if kind == "atom":
-        return _random_atom(rng, world)
-    (one, first), (other, second) = (random_condition(rng, world, depth - 1) for _ in range(2))
+        return _random_atom(rng, case)
+    (one, first), (other, second) = (random_condition(rng, case, depth - 1) for _ in range(2))
     if kind == "not":
         return f"not ({one})", lambda rows: ~first(rows)
     join = np.logical_and if kind == "and" else np.logical_or
     return f"({one}) {kind} ({other})", lambda rows: join(first(rows), second(rows))
 
 
-def _random_atom(rng, world):
+def _random_atom(rng, case):
     name = rng.choice(["count", "blood urea", "blood urea", "ward"])
-    if None in world.values[name] and rng.random() < 0.15:
+    if None in case.values[name] and rng.random() < 0.15:
         return f"{name} is missing", lambda rows: rows[name].isna()
     if name == "ward":
         ward = rng.choice(WARDS)
