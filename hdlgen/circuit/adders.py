@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from hdlgen.circuit.cost import FULL_ADDER, HALF_ADDER
+from hdlgen.circuit.cost import ANDS, CostModel
 from hdlgen.circuit.ranges import Range
 
 # Looking for pairs is quadratic, so wide layers are searched a few inputs at a time.
@@ -40,13 +40,14 @@ class AdderPlan:
     shared: list[tuple[Addend, ...]]
     sums: list[tuple[Addend, ...]]
 
-    def estimate_ands(self) -> int:
-        total = 0
+    def cost(self, costs: CostModel) -> float:
+        total = 0.0
         for addends in [*self.shared, *self.sums]:
             if len(addends) > 1:
                 entering = sum(_varying_bits(self.ranges[word]) for word, _, _ in addends)
                 leaving = _varying_bits(_range_of(addends, self.ranges))
-                total += FULL_ADDER * max(0, entering - leaving) + HALF_ADDER * leaving // 2
+                total += costs.full_adder * max(0, entering - leaving)
+                total += costs.half_adder * leaving // 2
         return total
 
 
@@ -114,7 +115,7 @@ class _Sharer:
         self.plan = plan
         self.rows = [dict.fromkeys(row) for row in rows]
         self.uses: dict[Pattern, dict[tuple[int, Addend, Addend], None]] = defaultdict(dict)
-        self.queue: list[tuple[int, Pattern]] = []
+        self.queue: list[tuple[float, Pattern]] = []
         for output, row in enumerate(rows):
             for one, other in combinations(sorted(row), 2):
                 self.uses[_pattern(one, other)][output, one, other] = None
@@ -137,13 +138,13 @@ class _Sharer:
         if count > 1 and (gain := self.gain(pattern, count)) > 0:
             heapq.heappush(self.queue, (-gain, pattern))
 
-    def gain(self, pattern: Pattern, count: int) -> int:
+    def gain(self, pattern: Pattern, count: int) -> float:
         first, second, shift, _ = pattern
         one, other = (self.plan.ranges[w].high - self.plan.ranges[w].low for w in (first, second))
         result_bits = (one + (other << shift)).bit_length()
         saved_bits = one.bit_length() + other.bit_length() - result_bits
         half_adders = 1 + abs(shift + other.bit_length() - one.bit_length())
-        return FULL_ADDER * saved_bits * (count - 1) - HALF_ADDER * half_adders
+        return ANDS.full_adder * saved_bits * (count - 1) - ANDS.half_adder * half_adders
 
     def live_uses(self, pattern: Pattern) -> list[tuple[int, Addend, Addend]]:
         """The uses whose addends are still there, and that don't overlap each other."""

@@ -12,6 +12,7 @@ from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.blocks.base import MAX_WIDTH
 from hdlgen.circuit.columns import Codes
+from hdlgen.circuit.cost import ANDS, CostModel
 from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.names import AMARANTH_NAMES, is_identifier
 from hdlgen.circuit.outputs import ClassOutput, Output
@@ -101,8 +102,12 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
                 return block, wire - wires.start
         return None
 
+    def cost(self, costs: CostModel) -> float:
+        """The estimated size, before synthesis."""
+        return sum(block.cost(self.input_ranges(block), costs) for block in self.blocks)
+
     def estimate_ands(self) -> int:
-        return sum(block.estimate_ands(self.input_ranges(block)) for block in self.blocks)
+        return round(self.cost(ANDS))
 
     def trace(self, codes: Codes) -> list[Values]:
         """The values of every wire for these rows of port codes."""

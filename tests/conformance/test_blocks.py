@@ -12,6 +12,7 @@ from amaranth.lib import wiring
 
 from hdlgen.circuit import Port, Range
 from hdlgen.circuit.blocks import AnyBlock
+from hdlgen.circuit.cost import ANDS
 from hdlgen.cosim.harness import run_amaranth, run_verilog
 from hdlgen.gateware.base import shape_of
 from hdlgen.gateware.core import component_for
@@ -85,7 +86,7 @@ def lowered(kind):
 
 def test_outputs_stay_within_their_ranges(kind):
     for case in cases_of(kind):
-        assert case.block.estimate_ands(case.inputs) >= 0
+        assert case.block.cost(case.inputs, ANDS) >= 0
         for span, values in zip(case.outputs, zip(*case.expected, strict=True), strict=True):
             assert span.low <= min(values) <= max(values) <= span.high, case.block
 

@@ -7,7 +7,7 @@ import numpy as np
 from hdlgen.circuit.adders import plan_adders
 from hdlgen.circuit.arrays import Values, exact_product, narrowed
 from hdlgen.circuit.blocks.base import Block
-from hdlgen.circuit.cost import FULL_ADDER
+from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.ranges import Range
 
 
@@ -21,7 +21,7 @@ def _requantised(span: Range, shift: int, limits: Range) -> Range:
     return Range(limits.clip(span.low >> shift), limits.clip(span.high >> shift))
 
 
-def _clip_cost(span: Range, shift: int, limits: Range) -> int:
+def _clipped_bits(span: Range, shift: int, limits: Range) -> int:
     sides = (span.low >> shift < limits.low) + (span.high >> shift > limits.high)
     return sides * max(1, span.width - shift)
 
@@ -54,8 +54,8 @@ class WeightedSums(Block, frozen=True, tag="weighted_sums"):
             sums.append(exact_product(weights, inputs[[i for i, _ in row]], narrowed([bias])))
         return np.concatenate(sums)
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        return plan_adders(self.terms, tuple(inputs)).estimate_ands()
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        return plan_adders(self.terms, tuple(inputs)).cost(costs)
 
 
 class Requantise(Block, frozen=True, tag="requantise"):
@@ -82,8 +82,8 @@ class Requantise(Block, frozen=True, tag="requantise"):
         shifts, lows, highs = (narrowed(f)[:, None] for f in (self.shifts, self.lows, self.highs))
         return np.minimum(np.maximum(inputs >> shifts, lows), highs)
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        return sum(map(_clip_cost, inputs, self.shifts, self.limits))
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        return costs.gate * sum(map(_clipped_bits, inputs, self.shifts, self.limits))
 
 
 class Neurons(Block, frozen=True, tag="neurons"):
@@ -115,10 +115,10 @@ class Neurons(Block, frozen=True, tag="neurons"):
         low, high = narrowed([[self.low], [self.high]])
         return np.minimum(np.maximum(sums >> self.shift, low), high)
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
         partial_bits = sum(
             abs(weight).bit_count() * span.width
             for row in self.weights
             for weight, span in zip(row, inputs, strict=True)
         )
-        return FULL_ADDER * partial_bits
+        return costs.full_adder * partial_bits

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from hdlgen.circuit.arrays import Values
+from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.ranges import Range
 from hdlgen.errors import InputError
 
@@ -31,7 +32,8 @@ class Block(
         """The outputs, a row for each, from the inputs, a row for each."""
         raise NotImplementedError
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        """The estimated size, for inputs with these ranges."""
         raise NotImplementedError
 
     def require(self, condition: object, rule: str) -> None:

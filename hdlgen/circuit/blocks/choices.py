@@ -6,11 +6,11 @@ import numpy as np
 
 from hdlgen.circuit.arrays import Values, magnitude, narrowed
 from hdlgen.circuit.blocks.base import Block
-from hdlgen.circuit.cost import COMPARATOR, FULL_ADDER, MULTIPLEXER
+from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.ranges import BIT, Range
 
 
-class _Ballots(Block, frozen=True):
+class _Voting(Block, frozen=True):
     """Each output is decided by its own `voters`, and each voter brings a pair of inputs."""
 
     voters: int
@@ -27,7 +27,7 @@ class _Ballots(Block, frozen=True):
         return grouped[:, :, 0], grouped[:, :, 1]
 
 
-class MajorityVote(_Ballots, frozen=True, tag="majority_vote"):
+class MajorityVote(_Voting, frozen=True, tag="majority_vote"):
     """Each voter gives (p0, p1). An output is 1 where the p1 sum to more, and `tie` on a tie."""
 
     tie: int = 1
@@ -41,11 +41,11 @@ class MajorityVote(_Ballots, frozen=True, tag="majority_vote"):
         against, favour = self.pairs(inputs.astype(np.int64 if fits else object))
         return (favour.sum(axis=1) + self.tie > against.sum(axis=1)).astype(np.uint8)
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        return FULL_ADDER * sum(span.width for span in inputs)
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        return costs.full_adder * sum(span.width for span in inputs)
 
 
-class WinnerTakesAll(_Ballots, frozen=True, tag="winner_takes_all"):
+class WinnerTakesAll(_Voting, frozen=True, tag="winner_takes_all"):
     """Each voter gives (value, certainty). The most certain value wins, the first on a tie."""
 
     def ranges(self, inputs: Sequence[Range]) -> list[Range]:
@@ -55,9 +55,9 @@ class WinnerTakesAll(_Ballots, frozen=True, tag="winner_takes_all"):
         values, certainties = self.pairs(inputs)
         return np.take_along_axis(values, certainties.argmax(axis=1)[:, None], axis=1)[:, 0]
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
         bits = sum(span.width for span in inputs)
-        return bits * (MULTIPLEXER + COMPARATOR // 2) * (self.voters - 1) // self.voters
+        return bits * (costs.multiplexer + costs.comparator / 2) * (self.voters - 1) // self.voters
 
 
 class Argmax(Block, frozen=True, tag="argmax"):
@@ -70,10 +70,9 @@ class Argmax(Block, frozen=True, tag="argmax"):
     def evaluate(self, inputs: Values) -> Values:
         return inputs.argmax(axis=0)[None]
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        varying = sum(span.low < span.high for span in inputs)
-        per_bit = COMPARATOR * max(0, varying - 1) + MULTIPLEXER * max(0, varying - 2)
-        return Range.union(inputs).width * per_bit + 2 * (len(inputs) - 2) * (len(inputs) > 2)
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        constants = sum(span.low == span.high for span in inputs)
+        return costs.argmax(len(inputs), Range.union(inputs).width, constants)
 
 
 class Override(Block, frozen=True, tag="override"):
@@ -92,5 +91,5 @@ class Override(Block, frozen=True, tag="override"):
             chosen = np.where(condition == 1, narrowed([value]), chosen)
         return chosen
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        return len(self.values) * self.ranges(inputs)[0].width
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        return costs.selection(constants=1) * len(self.values) * self.ranges(inputs)[0].width

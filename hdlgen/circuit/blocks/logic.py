@@ -8,6 +8,7 @@ import numpy as np
 from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.blocks.base import Block
 from hdlgen.circuit.conjunctions import share_literals
+from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.ranges import BIT, Range
 
 
@@ -35,9 +36,9 @@ class Clauses(Block, frozen=True, tag="clauses"):
         true = [np.bitwise_and.reduce(literals[list(clause)]) for clause in self.clauses]
         return np.unpackbits(np.array(true), axis=1, count=inputs.shape[1])
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
         pairs, clauses = share_literals(self.clauses, len(inputs))
-        return len(pairs) + sum(max(0, len(clause) - 1) for clause in set(clauses))
+        return sum(costs.conjunction(len(clause)) for clause in [*pairs, *set(clauses)])
 
 
 class PatchClause(msgspec.Struct, frozen=True, array_like=True):
@@ -91,8 +92,8 @@ class PatchClauses(Block, frozen=True, tag="patch_clauses"):
             true.append(np.bitwise_or.reduce(matches, axis=(0, 1)))
         return np.unpackbits(np.array(true), axis=1, count=inputs.shape[1])
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        return sum(
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        return costs.gate * sum(
             len(clause.literals)
             * (clause.rows[1] - clause.rows[0] + 1)
             * (clause.columns[1] - clause.columns[0] + 1)
@@ -123,5 +124,5 @@ class LutLayer(Block, frozen=True, tag="lut_layer"):
             outputs[index] = entries[addresses]
         return outputs
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        return sum((1 << len(taps)) // 2 for taps in self.taps)
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        return sum(costs.table(len(taps)) for taps in self.taps)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hdlgen.circuit.arrays import Values, narrowed
 from hdlgen.circuit.blocks.base import Block
-from hdlgen.circuit.cost import threshold_cost
+from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.ranges import Range
 
 
@@ -36,11 +36,10 @@ class Tree(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             moving = moving[nodes[moving] >= 0]
         return ~nodes
 
-    def multiplexer_cost(self) -> int:
-        """A multiplexer bit costs nothing between constants, one beside one, and else three."""
+    def multiplexer_cost(self, costs: CostModel) -> float:
         width = max(Range.spanning(values).width for values in zip(*self.leaves, strict=True))
         return sum(
-            width * len(self.leaves[0]) * (0, 1, 3)[(below >= 0) + (above >= 0)]
+            width * len(self.leaves[0]) * costs.selection((below < 0) + (above < 0))
             for _, _, below, above in self.splits
         )
 
@@ -72,7 +71,7 @@ class TreeCascade(Block, frozen=True, tag="tree_cascade"):
         values = [narrowed(tree.leaves)[tree.reached_leaves(inputs)].T for tree in self.trees]
         return np.concatenate(values)
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
         tests = {split[:2] for tree in self.trees for split in tree.splits}
-        comparators = sum(threshold_cost(inputs[index], threshold) for index, threshold in tests)
-        return comparators + sum(tree.multiplexer_cost() for tree in self.trees)
+        comparators = sum(costs.threshold(inputs[index], threshold) for index, threshold in tests)
+        return comparators + sum(tree.multiplexer_cost(costs) for tree in self.trees)

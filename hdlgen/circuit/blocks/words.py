@@ -6,7 +6,7 @@ import numpy as np
 
 from hdlgen.circuit.arrays import Values, narrowed
 from hdlgen.circuit.blocks.base import Block
-from hdlgen.circuit.cost import threshold_cost
+from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.ranges import BIT, Range
 
 
@@ -22,8 +22,8 @@ class Thresholds(Block, frozen=True, tag="thresholds"):
     def evaluate(self, inputs: Values) -> Values:
         return (inputs >= narrowed(self.thresholds)[:, None]).astype(np.uint8)
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
-        return sum(map(threshold_cost, inputs, self.thresholds))
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
+        return sum(map(costs.threshold, inputs, self.thresholds))
 
 
 class Members(Block, frozen=True, tag="members"):
@@ -39,9 +39,9 @@ class Members(Block, frozen=True, tag="members"):
         pairs = zip(inputs, self.sets, strict=True)
         return np.array([np.isin(row, narrowed(codes)) for row, codes in pairs], np.uint8)
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
         pairs = zip(inputs, self.sets, strict=True)
-        return sum(max(0, span.width * len(codes) - 1) for span, codes in pairs)
+        return sum(costs.conjunction(span.width * len(codes)) for span, codes in pairs)
 
 
 class BitFields(Block, frozen=True, tag="bit_fields"):
@@ -59,5 +59,5 @@ class BitFields(Block, frozen=True, tag="bit_fields"):
         masks = narrowed([(1 << width) - 1 for width in self.widths])
         return (inputs >> narrowed(self.starts)[:, None]) & masks[:, None]
 
-    def estimate_ands(self, inputs: Sequence[Range]) -> int:
+    def cost(self, inputs: Sequence[Range], costs: CostModel) -> float:
         return 0

@@ -76,12 +76,14 @@ def _check_flags(args: argparse.Namespace) -> None:
 
 
 def _blocks(circuit: "Circuit") -> Section:
+    from hdlgen.circuit.cost import ANDS
+
     blocks = [
         {
             "name": block.name,
             "kind": block.__struct_config__.tag,
             "outputs": len(wires),
-            "estimated_ands": block.estimate_ands(circuit.input_ranges(block)),
+            "estimated_ands": round(block.cost(circuit.input_ranges(block), ANDS)),
         }
         for block, wires in zip(circuit.blocks, circuit.block_wires, strict=True)
     ]
