@@ -1,6 +1,6 @@
 """Learn the IWLS 2020 functions from their train and valid files; score on their test files.
 
-python benchmarks/iwls.py REFERENCE [--budget 2000]
+python benchmarks/iwls.py DATA [--budget 2000]
 """
 
 import argparse
@@ -12,7 +12,7 @@ from suite import recorded, score
 
 
 def learn(args, name):
-    stem = args.reference / "data/iwls2020" / name
+    stem = args.data / "iwls2020" / name
     texts = [
         lzma.decompress(Path(f"{stem}.{part}.pla.xz").read_bytes()) for part in ("train", "valid")
     ]
@@ -22,17 +22,17 @@ def learn(args, name):
         "\n".join([f".i {len(rows[0].split()[0])}", ".o 1", ".type fr", *rows, ".e\n"])
     )
     flags = ["--max-gates", args.budget, "--metric", "accuracy"]
-    return score(args.reference, train, f"{stem}.test.pla.xz", args.work / name, flags)
+    return score(train, Path(f"{stem}.test.pla.xz"), args.work / name, flags)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("reference", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("--budget", type=int, default=2000)
     parser.add_argument("--work", type=Path, default=Path("build/iwls"))
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    names = sorted(path.name[:4] for path in args.reference.glob("data/iwls2020/*.test.pla.xz"))
+    names = sorted(path.name[:4] for path in args.data.glob("iwls2020/*.test.pla.xz"))
     jobs = [({"function": name}, partial(learn, args, name)) for name in names]
     results = recorded(args.work / "results.csv", jobs)
     print(results[["accuracy", "ands", "cpu_s"]].mean().round(2))

@@ -1,10 +1,9 @@
 """Compare `hdlgen build` with float models on tables outside the suite: small, wide, many-class.
 
-python benchmarks/other_tables.py REFERENCE [--budget 5000] [--seed 0]
+python benchmarks/other_tables.py DATA [--budget 5000] [--seed 0]
 """
 
 import argparse
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -13,13 +12,14 @@ import pandas as pd
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
-from suite import output_of, recorded, score
+from split import split
+from suite import recorded, score
 
 
-def tables(reference, seed):
+def tables(data, seed):
     """Each table's features and labels."""
     generated = partial(datasets.make_classification, random_state=seed, flip_y=0.01)
-    untidy = reference / "data/untidy"
+    untidy = data / "untidy"
     wines = pd.read_csv(untidy / "winequality-red.csv", sep=";")
     masses = pd.read_csv(untidy / "mammographic_masses.data", header=None, na_values="?")
     points, values = datasets.make_friedman1(3000, random_state=seed, noise=1)
@@ -41,10 +41,8 @@ def tables(reference, seed):
 def compare(args, name, features, labels):
     table = pd.DataFrame(np.asarray(features)).add_prefix("x").assign(y=np.asarray(labels))
     table.to_csv(args.work / f"{name}.csv", index=False)
-    maker = args.reference / "bench/make_suite.py"
-    output_of(sys.executable, maker, args.work, args.work / f"{name}.csv", "--seed", args.seed)
-    files = args.work / f"{name}.train.csv", args.work / f"{name}.test.csv"
-    result = score(args.reference, *files, args.work / name, ["--max-gates", args.budget])
+    files = split(args.work / f"{name}.csv", args.work, args.seed)
+    result = score(*files, args.work / name, ["--max-gates", args.budget])
     train, test = map(pd.read_csv, files)
     floats = {"forest": RandomForestClassifier(300), "boosting": HistGradientBoostingClassifier()}
     for kind, model in floats.items():
@@ -62,7 +60,7 @@ def compare(args, name, features, labels):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("reference", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("--budget", type=int, default=5000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--tables", default="", help="default: all")
@@ -71,7 +69,7 @@ def main():
     args.work.mkdir(parents=True, exist_ok=True)
     jobs = [
         ({"table": name}, partial(compare, args, name, *table))
-        for name, table in tables(args.reference, args.seed).items()
+        for name, table in tables(args.data, args.seed).items()
         if name in args.tables.split(",") or not args.tables
     ]
     results = recorded(args.work / "results.csv", jobs).set_index("table")

@@ -1,20 +1,20 @@
 """Measure the paper's routes and the compact network through the command line.
 
-    python benchmarks/paper_routes.py REFERENCE routes|refine|mnist
+    python benchmarks/paper_routes.py DATA routes|refine|mnist
 
 `routes` builds and simulates every route on two raw tables. `refine` sets `forest --refine` beside
 the plain routes on the suite. `mnist` gives `compact` 10,000 ANDs for one-bit pixels.
-REFERENCE and --work are as in suite.py.
+DATA and --work are as in suite.py.
 """
 
 import argparse
 import json
-import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from measuring import timed
+from split import split
 from suite import HDLGEN, TABLES, output_of, recorded
 
 ROUTES = {
@@ -48,25 +48,26 @@ def simulated(folder, table, flags):
     return figures | {key: verdict[key] for key in ("vectors", "mismatches")}
 
 
-def routes(reference, work):
+def routes(data, work):
     for route, flags in ROUTES.items():
         for table in ("support2", "ctg"):
-            path = reference / f"data/tables/{table}.csv"
+            path = data / f"tables/{table}.csv"
             yield {"route": route, "table": table}, partial(simulated, work / "out", path, flags)
 
 
-def refine(reference, work):
-    output_of(sys.executable, reference / "bench/make_suite.py", work / "seed0")
+def refine(data, work):
+    splits = {
+        table: split(data / f"tables/{table}.csv", work / "seed0", 0) for table in TABLES.split(",")
+    }
     for route in ("refined", "arithmetic 16,10", "word-wise"):
-        for table in TABLES.split(","):
-            stem = work / "seed0" / table
-            files = f"{stem}.train.csv", "--test", f"{stem}.test.csv"
+        for table, (train, test) in splits.items():
+            files = train, "--test", test
             flags = f"{ROUTES[route]} --target aiger".split()
             yield {"route": route, "table": table}, partial(built, work / "out", *files, *flags)
 
 
-def mnist(reference, work):
-    arrays = np.load(reference / "data/images/mnist.npz")
+def mnist(data, work):
+    arrays = np.load(data / "images/mnist.npz")
     bits = {name: (arrays[name] > 75).astype(np.uint8) for name in ("x_train", "x_test")}
     np.savez_compressed(work / "bits.npz", **{**arrays, **bits})
     flags = "--method", "compact", "--max-gates", 10_000, "--target", "aiger"
@@ -77,12 +78,12 @@ def mnist(reference, work):
 def main():
     parts = {part.__name__: part for part in (routes, refine, mnist)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("reference", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--work", type=Path, default=Path("build/paper_routes"))
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    results = recorded(args.work / f"{args.part}.csv", parts[args.part](args.reference, args.work))
+    results = recorded(args.work / f"{args.part}.csv", parts[args.part](args.data, args.work))
     print(results.to_string(index=False))
     print(results.groupby("route")[["float", "balanced", "ands"]].mean().round(1))
 

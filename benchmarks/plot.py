@@ -1,8 +1,8 @@
 """Draw accuracy against gates on seed 0 of the suite, with the peers.
 
-    python benchmarks/plot.py REFERENCE WORK [-o docs/accuracy.svg]
+    python benchmarks/plot.py WORK [-o docs/accuracy.svg]
 
-WORK is the folder that headline.py filled. The peers come from REFERENCE/bench/peers.csv.
+WORK is the folder that headline.py filled. The peers come from peers.csv, beside this file.
 """
 
 import argparse
@@ -33,13 +33,12 @@ def draw(axes, name, points, colour, weight=1.2, named_point=0):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("reference", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("-o", "--output", type=Path, default=Path("docs/accuracy.svg"))
     args = parser.parse_args()
     figure = Figure(figsize=(7.5, 3.4), layout="constrained")
     axes = figure.subplots()
-    for name, rows in pd.read_csv(args.reference / "bench/peers.csv").groupby("peer"):
+    for name, rows in pd.read_csv(Path(__file__).with_name("peers.csv")).groupby("peer"):
         draw(axes, name, curve(rows), "dimgrey")
     routes = pd.read_csv(args.work / "paper_routes/refine.csv").groupby("route")
     for route, name in ROUTES.items():

@@ -28,11 +28,11 @@ LARGE = {
 ROWS = 3
 
 
-def show(work, target, runs):
+def show(work, runs):
     answers, cpu, wall, _ = zip(*runs, strict=True)
     statuses = ", ".join(answer["status"] for answer in answers)
     print(
-        f"  {work:22} target {target:2} s   CPU median {statistics.median(cpu):4.1f} s, worst "
+        f"  {work:22} CPU median {statistics.median(cpu):4.1f} s, worst "
         f"{max(cpu):4.1f} s   wall worst {max(wall):4.1f} s   {statuses}",
         flush=True,
     )
@@ -63,20 +63,18 @@ def small(table, folder, directions):
     circuit = built(table, folder, flags)
     classes, csv = circuit.output.names, folder / "examples.csv"
     runs = [timed("examples", folder, "--class", name, "-n", 1000, "-o", csv) for name in classes]
-    show("1,000 examples", 10, runs)
+    show("1,000 examples", runs)
     explained = [timed("explain", folder, table, "--row", row) for row in range(ROWS)]
-    show("an explanation", 3, explained)
-    show(
-        "a rule", 10, [timed("verify", folder, "--rule", rule_of(run.answer)) for run in explained]
-    )
-    show("monotonicity", 10, [timed("verify", folder, "--monotone", d) for d in directions])
+    show("an explanation", explained)
+    show("a rule", [timed("verify", folder, "--rule", rule_of(run.answer)) for run in explained])
+    show("monotonicity", [timed("verify", folder, "--monotone", d) for d in directions])
 
 
 def large(table, folder, flags):
     # Proving ABC's optimisation at this size takes minutes, and is not what is timed.
     names = built(table, folder, [*flags, "--proof-seconds", 1]).output.names
     runs = [timed("examples", folder, "--class", name, "-n", 1) for name in names]
-    show("an input for a class", 30, runs)
+    show("an input for a class", runs)
     print(f"  all classes: {sum(run.cpu for run in runs):.1f} CPU s")
 
 

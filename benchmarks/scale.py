@@ -1,6 +1,6 @@
 """Time and memory of `auto` as tables grow, and MNIST as one-bit pixels.
 
-python benchmarks/scale.py REFERENCE [--jobs support2,support2_x10,million,mnist]
+python benchmarks/scale.py DATA [--jobs support2,support2_x10,million,mnist]
 """
 
 import argparse
@@ -15,7 +15,7 @@ from suite import built, recorded, score
 
 def support2(args, copies):
     """For time and memory only: a row's jittered copies fall on both sides of the holdout."""
-    table = pd.concat([pd.read_csv(args.reference / "data/tables/support2.csv")] * copies)
+    table = pd.concat([pd.read_csv(args.data / "tables/support2.csv")] * copies)
     fractional = [name for name in table.select_dtypes(float) if (table[name] % 1 > 0).any()]
     if copies > 1:
         table[fractional] *= np.random.default_rng(0).normal(1, 0.01, (len(table), len(fractional)))
@@ -43,12 +43,12 @@ def timed(args, name, table):
 
 
 def mnist(args):
-    arrays = np.load(args.reference / "data/images/mnist.npz")
+    arrays = np.load(args.data / "images/mnist.npz")
     files = [args.work / f"mnist.{part}.csv" for part in ("train", "test")]
     for part, file in zip(("train", "test"), files, strict=True):
         pixels = pd.DataFrame(arrays[f"x_{part}"].reshape(-1, 784) > 75, dtype=np.uint8)
         pixels.add_prefix("p").assign(label=arrays[f"y_{part}"]).to_csv(file, index=False)
-    return score(args.reference, *files, args.work / "mnist", ["--max-gates", 10_000])
+    return score(*files, args.work / "mnist", ["--max-gates", 10_000])
 
 
 JOBS = {
@@ -61,7 +61,7 @@ JOBS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("reference", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("--jobs", default=",".join(JOBS))
     parser.add_argument("--work", type=Path, default=Path("build/scale"))
     args = parser.parse_args()

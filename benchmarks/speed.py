@@ -53,7 +53,7 @@ int main() {
 """
 
 
-def timed(name, command, target):
+def timed(name, command):
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -63,7 +63,7 @@ def timed(name, command, target):
     print(
         f"{name}: {time.perf_counter() - started:.0f} s wall, "
         f"{usage.ru_utime + usage.ru_stime:.0f} s CPU, largest process "
-        f"{usage.ru_maxrss / 2**20:.2f} GB (target: {target})"
+        f"{usage.ru_maxrss / 2**20:.2f} GB"
     )
 
 
@@ -106,7 +106,7 @@ def compare_simulators(out, table, work):
     print(
         f"  {folder.aig.ands:,} ANDs, {folder.summary['checks']['equivalence']}. "
         f"Rows a CPU second: AIG {our_speed:,.0f}, Verilator {their_speed:,.0f}, "
-        f"ratio {our_speed / their_speed:.2f} (target: 1)"
+        f"ratio {our_speed / their_speed:.2f}"
     )
 
 
@@ -118,13 +118,13 @@ def main():
     args = parser.parse_args()
     if args.only in (None, "demo"):
         for run in ("first run, which may install and compile", "again"):
-            timed(f"make demo ({run})", ["make", "-C", ROOT, "demo"], "60 s once installed")
+            timed(f"make demo ({run})", ["make", "-C", ROOT, "demo"])
     table = args.folder / "support2.csv"
     for name in (name for name in BUILDS if args.only in (None, name)):
         with TemporaryDirectory() as work:
             out = (args.keep or Path(work)) / name
             build = [sys.executable, "-m", "hdlgen", "build", table, *BUILDS[name].split()]
-            timed(f"build {BUILDS[name]}", [*build, "-o", out], "180 s, 2 GB")
+            timed(f"build {BUILDS[name]}", [*build, "-o", out])
             compare_simulators(out, table, Path(work))
 
 

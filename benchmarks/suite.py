@@ -1,20 +1,21 @@
 """Score `hdlgen build` on the benchmark suite with the independent referee.
 
-    python benchmarks/suite.py REFERENCE --budgets 250,1000,5000 --seeds 0,1,2 [-- BUILD FLAGS]
+    python benchmarks/suite.py DATA --budgets 250,1000,5000 --seeds 0,1,2 [-- BUILD FLAGS]
 
-REFERENCE holds bench/make_suite.py, bench/referee.py and data/tables. Each result is appended to a
-CSV as it arrives, and a second run with the same --work folder skips what is there.
+DATA is the folder that docs/datasets.md describes. Each result is appended to a CSV as it arrives,
+and a second run with the same --work folder skips what is there.
 """
 
 import argparse
-import json
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import referee
 from measuring import timed
+from split import split
 
 TABLES = "support2,ctg,thyroid_ann,breast_cancer,pima,heart_cleveland,phoneme,pendigits"
 HDLGEN = [sys.executable, "-m", "hdlgen"]
@@ -34,17 +35,15 @@ def built(table, folder, flags):
     return run.answer, {name: round(cost, 2) for name, cost in costs.items()}
 
 
-def score(reference, train, test, folder, flags):
+def score(train, test, folder, flags):
     """Build from the training file alone; then the referee simulates the AIG on the test file."""
     summary, costs = built(train, folder, ["--holdout", 0, "--target", "aiger", *flags])
     if summary["method"] in ("arithmetic", "forest", "logicnet"):
         output_of(*HDLGEN, "encode", folder, test, "-o", folder / "codes.csv")
         test = folder / "codes.csv"
-    verdict = output_of(
-        sys.executable, reference / "bench/referee.py", folder / "circuit.aig", test
-    )
+    verdict = referee.score(folder / "circuit.aig", test)
     chosen = [row["kind"] for row in summary.get("tried", []) if row["chosen"]]
-    return json.loads(verdict) | {"kind": chosen[0] if chosen else summary["method"]} | costs
+    return verdict | {"kind": chosen[0] if chosen else summary["method"]} | costs
 
 
 def recorded(path, jobs):
@@ -61,21 +60,20 @@ def recorded(path, jobs):
 def suite_jobs(args, flags):
     for seed in map(int, args.seeds.split(",")):
         folder = args.work / f"seed{seed}"
-        if not folder.exists():
-            output_of(
-                sys.executable, args.reference / "bench/make_suite.py", folder, "--seed", seed
-            )
+        splits = {
+            table: split(args.data / f"tables/{table}.csv", folder, seed)
+            for table in args.tables.split(",")
+        }
         for budget in map(int, args.budgets.split(",")):
-            for table in args.tables.split(","):
-                files = folder / f"{table}.train.csv", folder / f"{table}.test.csv"
+            for table, files in splits.items():
                 own = [*flags, "--max-gates", budget] if budget else flags
-                run = partial(score, args.reference, *files, folder / f"{table}-{budget}", own)
+                run = partial(score, *files, folder / f"{table}-{budget}", own)
                 yield {"seed": seed, "budget": budget, "table": table}, run
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("reference", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("--budgets", default="250,1000,5000", help="0 is no budget")
     parser.add_argument("--seeds", default="0,1,2")
     parser.add_argument("--tables", default=TABLES)
