@@ -15,9 +15,9 @@ from tsetlin_budgets import cpu_seconds
 
 from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import read_dataset
-from hdlgen.flow.methods import learn
+from hdlgen.flow.inputs import Inputs, split_off
 from hdlgen.flow.options import BuildOptions
-from hdlgen.flow.pipeline import split_off
+from hdlgen.flow.pipeline import search
 from hdlgen.search.budget import fit_budget
 from hdlgen.synth.ports import AigRunner
 
@@ -49,8 +49,8 @@ def main():
         for budget in BUDGETS.get(name, (1000,)):
             for method in args.method or ("tsetlin", "rules"):
                 start = cpu_seconds()
-                options = BuildOptions(method, max_gates=budget, settings=settings)
-                netlist = fit_budget(learn(training, options), budget)
+                options = BuildOptions(method=method, max_gates=budget).with_settings(settings)
+                netlist = fit_budget(search(Inputs(training), options).learned, budget)
                 answers = AigRunner(netlist.circuit, netlist.aig).on_rows(validation.features)
                 print(
                     f"{name} within {budget}, {method}: "

@@ -12,15 +12,18 @@ import argparse
 import resource
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hdlgen.data.arrays import dataset_from_arrays
-from hdlgen.flow.pipeline import split_off
-from hdlgen.learn.tsetlin import learn_tsetlin
+from hdlgen.flow.inputs import Inputs, split_off
+from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.pipeline import search
 from hdlgen.learn.tsetlin.clustering import cluster_rows, purity
+from hdlgen.learn.tsetlin.settings import ClusterSettings
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.ports import AigRunner
 
@@ -82,7 +85,8 @@ EXPERIMENTS = {
 
 
 def cell(training, test, most_ands, **settings):
-    learned = learn_tsetlin(training, seed=0, threads=1, metric="accuracy", **settings)
+    options = BuildOptions(method="tsetlin", metric="accuracy")
+    learned = search(Inputs(training), options.with_settings({"threads": 1, **settings})).learned
     circuit, estimate = learned.circuit, learned.circuit.estimate_ands()
     if estimate > most_ands:
         ands, answers = f"~{estimate:,}", circuit.predict(test.features)
@@ -113,9 +117,10 @@ def clustering(data):
     for budget in (1, 4, 16, 64, 1200, None):
         figures = []
         for seed in range(2):
-            settings = {"image": rows.image, "literal_budget": budget, "seed": seed}
-            two, start = cluster_rows(rows.features, clusters=2, **settings), cpu_seconds()
-            free = cluster_rows(rows.features, **settings)
+            settings = ClusterSettings(literal_budget=budget, seed=seed)
+            two = cluster_rows(rows.features, replace(settings, clusters=2), rows.image)
+            start = cpu_seconds()
+            free = cluster_rows(rows.features, settings, rows.image)
             purities = [100 * purity(each.assignments, rows.targets) for each in (free, two)]
             length = np.mean([len(cluster.supporting) for cluster in free.clusters])
             figures.append([cpu_seconds() - start, len(free.clusters), *purities, length])

@@ -36,7 +36,7 @@ class UndecidedError(HdlgenError):
 
 
 # The flags that are not their parameter's name with dashes.
-_FLAGS = {"ranges": "--range", "rules": "--rule"}
+_FLAGS = {"ranges": "--range", "rules": "--rule", "teacher": "--model"}
 _names_flags = False
 
 
@@ -50,7 +50,14 @@ def option(parameter: str, value: object = None) -> str:
         return parameter if value is None else f"{parameter}={value!r}"
     if isinstance(value, bool):
         return flag_of(parameter if value else f"no_{parameter}")
-    return flag_of(parameter) + ("" if value is None else f" {value}")
+    return flag_of(parameter) + ("" if value is None else f" {option_value(value)}")
+
+
+def option_value(value: object) -> str:
+    """A value as it is typed on the command line."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 @contextmanager

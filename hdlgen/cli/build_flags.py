@@ -1,12 +1,11 @@
 """The flags that say what to build, for the commands that share them."""
 
 import argparse
-from typing import Any
 
 from hdlgen.artifacts.saving import PROOF_SECONDS, TARGETS
-from hdlgen.cli import settings
-from hdlgen.cli.program import modules_of
-from hdlgen.flow.options import METHODS, METRICS, BuildOptions
+from hdlgen.cli.setting_flags import add_setting_flags
+from hdlgen.flow.methods import METHODS
+from hdlgen.flow.options import METRICS, BuildOptions
 
 
 def add_target_flags(parser: argparse.ArgumentParser) -> None:
@@ -68,23 +67,13 @@ def add_goal_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_setting_flags(parser: argparse.ArgumentParser) -> None:
-    """Add every method's own flags, and remember which they are."""
-    names = []
-    for name, module in modules_of(settings).items():
-        title = (module.__doc__ or name).splitlines()[0].rstrip(".")
-        group = parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
-        module.add_arguments(group)
-        names += [action.dest for action in group._group_actions]
-    parser.set_defaults(setting_names=names)
+def add_method_flags(parser: argparse.ArgumentParser) -> None:
+    methods = {name: method.settings for name, method in METHODS.items()}
+    add_setting_flags(parser, "each method's own settings", methods)
 
 
-def build_options(args: argparse.Namespace) -> BuildOptions:
-    given: dict[str, Any] = {
-        name: getattr(args, name) for name in args.setting_names if name in args
-    }
-    given |= {"ranges": dict(args.range)} if args.range else {}
-    given |= {"text": tuple(args.text)} if args.text else {}
+def shared_options(args: argparse.Namespace) -> BuildOptions:
+    """The options that the flags give, with the method's own settings at their defaults."""
     return BuildOptions(
         method=args.method or "auto",
         seed=args.seed,
@@ -93,7 +82,8 @@ def build_options(args: argparse.Namespace) -> BuildOptions:
         min_recall=dict(args.min_recall),
         rules=tuple(args.rule),
         monotone=tuple(args.monotone),
-        settings=given,
+        ranges=dict(args.range),
+        text=tuple(args.text or ()),
         proof_seconds=args.proof_seconds,
     )
 

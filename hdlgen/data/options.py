@@ -5,6 +5,7 @@ from dataclasses import dataclass
 TASKS = ("classification", "regression")
 CENSORED = ("limit", "half", "missing")
 NO_HEADER = 0
+HOLDOUT = 0.2
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from hdlgen.errors import InputError
+from hdlgen.learn.setting_checks import require_count
 
 
 class TableEstimator(BaseEstimator):
@@ -36,9 +37,10 @@ class TableEstimator(BaseEstimator):
         return X, check_array(y, ensure_2d=False, dtype=None, input_name="y")
 
     def _seed(self) -> int:
-        rng = check_random_state(self.random_state)
-        given = isinstance(self.random_state, Integral)
-        return int(self.random_state if given else rng.randint(2**31))
+        if isinstance(self.random_state, Integral):
+            require_count("random_state", self.random_state, 2**32 - 1, least=0)
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
 
 
 def by_position(X: Any) -> Any:

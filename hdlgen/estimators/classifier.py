@@ -1,6 +1,6 @@
 """`CircuitClassifier`: a whole build as a scikit-learn estimator."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +14,10 @@ from hdlgen.circuit.columns import category_text
 from hdlgen.data.arrays import dataset_from_arrays
 from hdlgen.errors import InputError
 from hdlgen.estimators.base import TableEstimator, by_position, label_name
-from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.inputs import Inputs
+from hdlgen.flow.options import BuildOptions, mapping
 from hdlgen.flow.pipeline import build
+from hdlgen.learn.settings import several
 
 
 class CircuitClassifier(ClassifierMixin, TableEstimator):
@@ -34,7 +36,7 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
     ranges : From a column to the (low, high) codes of its converter.
     quant : The fixed-point scheme (m, i) of "arithmetic", "forest" and "logicnet".
     hidden : The widths of the network's hidden layers, for the methods that train one.
-    options : Any other flags of the method, by name, such as {"trees": 4, "lut_size": 3}.
+    options : The method's other settings, by name, such as {"trees": 4, "lut_size": 3}.
     random_state : The seed.
 
     Attributes
@@ -79,7 +81,7 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
         if len(self.classes_) < 2:
             raise InputError("y has only one class, and a classifier needs two or more")
         data = dataset_from_arrays(X, pd.Series(y, name=column))
-        built = build(data, None, self._build_options())
+        built = build(Inputs(data), self._build_options())
         self.circuit_, self.summary_ = built.circuit, built.summary
         return self
 
@@ -89,36 +91,20 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
         return answers.astype(self.classes_.dtype)
 
     def _build_options(self) -> BuildOptions:
-        named = {"ranges": self.ranges, "quant": self.quant, "hidden": self.hidden}
-        settings = {name: value for name, value in named.items() if value is not None}
-        settings |= _mapping("options", self.options, '{"trees": 4}')
+        settings = mapping("options", self.options, '{"trees": 4}')
         if "seed" in settings:
             raise InputError("give the seed as random_state, and not in options")
-        _mapping("ranges", self.ranges, '{"adc0": (0, 4095)}')
-        for name in ("hidden", "text"):
-            if settings.get(name) is not None:
-                settings[name] = _several(settings[name])
-        floors = _mapping("min_recall", self.min_recall, '{"admit": 0.95}')
+        named = {"quant": self.quant, "hidden": self.hidden}
+        floors = mapping("min_recall", self.min_recall, '{"admit": 0.95}')
         return BuildOptions(
             method=self.method,
             seed=self._seed(),
             max_gates=self.max_gates,
             metric=self.metric,
-            min_recall={category_text(k): floor for k, floor in floors.items()},
-            rules=_several(self.rules),
-            monotone=_several(self.monotone),
-            settings=settings,
+            min_recall={category_text(name): floor for name, floor in floors.items()},
+            rules=several(self.rules),
+            monotone=several(self.monotone),
+            ranges=self.ranges or {},
+        ).with_settings(
+            {name: value for name, value in named.items() if value is not None} | settings
         )
-
-
-def _several(given: Any) -> tuple[Any, ...]:
-    """None, one item or many, as a tuple."""
-    if isinstance(given, Iterable) and not isinstance(given, str):
-        return tuple(given)
-    return () if given is None else (given,)
-
-
-def _mapping(name: str, given: Any, example: str) -> dict[Any, Any]:
-    if not (given is None or isinstance(given, Mapping)):
-        raise InputError(f"{name} is {given!r}, but must be a dict, such as {example}")
-    return dict(given or {})

@@ -15,18 +15,21 @@ from hdlgen.circuit import Circuit, ClassOutput, Output, ValueOutput
 from hdlgen.data.arrays import features_from_array
 from hdlgen.errors import InputError
 from hdlgen.estimators.base import TableEstimator, by_position, label_name
+from hdlgen.learn.settings import settings_of
 from hdlgen.learn.tsetlin.ballot import ballot_of, to_circuit
-from hdlgen.learn.tsetlin.inputs import VOCABULARY, Inputs, fit_inputs
+from hdlgen.learn.tsetlin.inputs import Inputs, fit_inputs
 from hdlgen.learn.tsetlin.patches import Geometry
-from hdlgen.learn.tsetlin.settings import Settings, thread_count
+from hdlgen.learn.tsetlin.settings import VOCABULARY, TsetlinSettings, thread_count
 from hdlgen.learn.tsetlin.simd import Words, pack
 from hdlgen.learn.tsetlin.training import train_machine
+
+CLAUSES = 200
 
 
 class _Tsetlin(TableEstimator):
     def __init__(
         self,
-        clauses: int = 200,
+        clauses: int = CLAUSES,
         threshold: int | None = None,
         specificity: float | None = None,
         literal_budget: int | None = 8,
@@ -62,11 +65,10 @@ class _Tsetlin(TableEstimator):
         return super()._checked_pair(X, y)
 
     def _fit(self, X: Any, targets: NDArray[Any], output: Output) -> None:
-        settings = Settings(
-            *(self.clauses, self.threshold, self.specificity, self.literal_budget),
-            weighted=self.weighted,
-            boost=self.boost,
-        )
+        given = {
+            name: getattr(self, name) for name in settings_of(TsetlinSettings).keys() - {"threads"}
+        }
+        settings = TsetlinSettings(**given).machine(CLAUSES)
         threads = thread_count(self.n_jobs)
         is_plain = self.patch is None and self.levels is None and self.vocabulary == VOCABULARY
         table = _packed_bits(X) if is_plain and not len(self.text) else None

@@ -1,40 +1,49 @@
-"""Call a method by its name, with the settings that it takes."""
+"""The table of methods. The command line reads it, so a learner is imported only when it runs."""
 
-from collections.abc import Callable, Mapping
-from importlib import import_module
-from inspect import signature
-from typing import Any
+from dataclasses import dataclass
 
-from hdlgen.data.dataset import Dataset
-from hdlgen.errors import InputError
-from hdlgen.flow.options import METHODS, BuildOptions
-from hdlgen.learn.api import Learned
-
-_FLAGS = {"ranges": "--range", "teacher": "--model"}
+from hdlgen.errors import InputError, option
+from hdlgen.learn.compact.settings import CompactSettings
+from hdlgen.learn.paper.settings import ArithmeticSettings, ForestSettings, LogicNetSettings
+from hdlgen.learn.rules.settings import RuleSettings
+from hdlgen.learn.settings import MethodSettings, settings_of
+from hdlgen.learn.tsetlin.settings import TsetlinSettings
 
 
-def learner(method: str) -> Callable[..., Learned]:
-    return getattr(import_module(METHODS[method]), f"learn_{method}")
+@dataclass(frozen=True)
+class Method:
+    """`learner` names a function from a `Task` and the settings to a `Learned`.
+
+    `reads` lists the optional fields of `Task` that it acts on. A build that sets any other one
+    is refused, so that no request is ignored.
+    """
+
+    learner: str
+    settings: type[MethodSettings]
+    reads: tuple[str, ...]
+
+    def takes(self, name: str) -> bool:
+        return name in self.reads or name in settings_of(self.settings)
 
 
-def takes(method: str, setting: str) -> bool:
-    return setting in signature(learner(method)).parameters
+_RULE_FIELDS = ("ranges", "text", "monotone", "teacher")
+_ROUTES = "hdlgen.learn.paper.routes"
+METHODS = {
+    "auto": Method("hdlgen.search.auto:learn_auto", RuleSettings, _RULE_FIELDS),
+    "rules": Method("hdlgen.search.auto:learn_rules", RuleSettings, _RULE_FIELDS),
+    "compact": Method("hdlgen.learn.compact.learner:learn_compact", CompactSettings, ("ranges",)),
+    "arithmetic": Method(f"{_ROUTES}:learn_arithmetic", ArithmeticSettings, ("network",)),
+    "forest": Method(f"{_ROUTES}:learn_forest", ForestSettings, ("network",)),
+    "logicnet": Method(f"{_ROUTES}:learn_logicnet", LogicNetSettings, ("network",)),
+    "tsetlin": Method(
+        "hdlgen.learn.tsetlin.learner:learn_tsetlin", TsetlinSettings, ("ranges", "text")
+    ),
+}
 
 
-def require_settings(method: str, settings: Mapping[str, Any]) -> None:
-    """A setting that a method would ignore is refused, with the methods that do take it."""
-    for setting in settings:
-        if not takes(method, setting):
-            flag = _FLAGS.get(setting, "--" + setting.replace("_", "-"))
-            others = " or ".join(other for other in METHODS if takes(other, setting))
-            remedy = f"use --method {others}" if others else "no method does"
-            raise InputError(f"--method {method} does not take {flag}; {remedy}")
-
-
-def learn(data: Dataset, options: BuildOptions, **wishes: Any) -> Learned:
-    """Train. The user's settings must be taken; `wishes` go to a method that has a use for them."""
-    require_settings(options.method, options.settings)
-    wishes |= {"metric": options.metric, "max_gates": options.max_gates}
-    wishes |= {"min_recall": options.min_recall}
-    taken = {name: value for name, value in wishes.items() if takes(options.method, name)}
-    return learner(options.method)(data, seed=options.seed, **taken | dict(options.settings))
+def require_taken(method: str, name: str) -> None:
+    """Refuse an option that the method would ignore, and name the methods that take it."""
+    if not METHODS[method].takes(name):
+        others = [option("method", other) for other in METHODS if METHODS[other].takes(name)]
+        remedy = f"use {' or '.join(others)}" if others else "no method does"
+        raise InputError(f"{option('method', method)} does not take {option(name)}; {remedy}")

@@ -21,7 +21,7 @@ from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import Rows, read_features, read_test, row_groups
 from hdlgen.data.table import Table
 from hdlgen.errors import InputError
-from hdlgen.flow.convert import Imported, in_order_of
+from hdlgen.flow.importing import Imported, in_order_of
 from hdlgen.importers.features import TRUTHS
 from hdlgen.importers.labels import Labelling, labelling
 from hdlgen.importers.libraries import open_model, wanted_by

@@ -1,30 +1,30 @@
 """What a user can ask of a build. The command line reads this, so it imports nothing heavy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from numbers import Integral
-from typing import Any
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import PROOF_SECONDS
-from hdlgen.errors import InputError, unknown_name
+from hdlgen.errors import InputError, option, unknown_name
+from hdlgen.flow.methods import METHODS, Method, require_taken
+from hdlgen.learn.setting_checks import require_count
+from hdlgen.learn.settings import MethodSettings, several
 
-# Each method's module, which has a function `learn_<method>`.
-METHODS = {
-    "auto": "hdlgen.search.auto",
-    "rules": "hdlgen.search.auto",
-    "compact": "hdlgen.learn.compact",
-    "arithmetic": "hdlgen.learn.paper",
-    "forest": "hdlgen.learn.paper",
-    "logicnet": "hdlgen.learn.paper",
-    "tsetlin": "hdlgen.learn.tsetlin",
-}
-PAPER_ROUTES = ("arithmetic", "forest", "logicnet")
+if TYPE_CHECKING:
+    from hdlgen.data.encoders import Ranges
+
 METRICS = ("balanced_accuracy", "accuracy")
+# The fields that Python callers may give among a method's settings.
+_KEYWORD_FIELDS = ("max_gates", "metric", "min_recall", "ranges", "text")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BuildOptions:
-    """`settings` are the method's own keywords. `rules` and `monotone` are as the user typed."""
+    """What every method shares, and in `settings` the method's own, by default its defaults.
+
+    `rules` and `monotone` are as the user typed them. `text` names the columns of free text.
+    """
 
     method: str = "auto"
     seed: int = 0
@@ -33,32 +33,53 @@ class BuildOptions:
     min_recall: Mapping[str, float] = field(default_factory=dict)
     rules: tuple[str, ...] = ()
     monotone: tuple[str, ...] = ()
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    ranges: "Ranges" = field(default_factory=dict)
+    text: tuple[str, ...] = ()
     proof_seconds: float = PROOF_SECONDS
+    settings: MethodSettings = field(default_factory=MethodSettings)
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise unknown_name("method", self.method, METHODS)
         if self.metric not in METRICS:
             raise unknown_name("metric", self.metric, METRICS)
-        if self.max_gates is not None and not _is_count(self.max_gates):
-            raise InputError(
-                f"--max-gates is {self.max_gates!r}, but must be a whole number from 0"
-            )
-        if not _is_count(self.seed) or self.seed >= 2**31:
-            raise InputError(
-                f"--seed is {self.seed!r}, but must be a whole number from 0 to 2^31 - 1"
-            )
-        if not self.proof_seconds > 0:
-            raise InputError(f"--proof-seconds is {self.proof_seconds:g}, but must be above 0")
-        for name, recall in self.min_recall.items():
-            if not 0 < recall <= 1:
-                raise InputError(f"--min-recall {name}={recall:g} must be above 0 and at most 1")
+        require_count(option("seed"), self.seed, 2**31 - 1, least=0)
         # A grid search hands out NumPy integers, which lack some of int's methods and can overflow.
-        object.__setattr__(self, "seed", int(self.seed))
+        self._set("seed", int(self.seed))
         if self.max_gates is not None:
-            object.__setattr__(self, "max_gates", int(self.max_gates))
+            require_count(option("max_gates"), self.max_gates, 2**63, least=0)
+            self._set("max_gates", int(self.max_gates))
+        if not self.proof_seconds > 0:
+            raise InputError(f"{option('proof_seconds', self.proof_seconds)} must be above 0")
+        for name in ("rules", "monotone", "text"):
+            self._set(name, several(getattr(self, name)))
+        self._set("ranges", mapping("ranges", self.ranges, '{"adc0": (0, 4095)}'))
+        self._set("min_recall", mapping("min_recall", self.min_recall, '{"admit": 0.95}'))
+        for name, recall in self.min_recall.items():
+            if not (isinstance(recall, Real) and 0 < float(recall) <= 1):
+                raise InputError(
+                    f"{option('min_recall')} {name}={recall} must be above 0 and at most 1"
+                )
+        if type(self.settings) is MethodSettings:
+            self._set("settings", self.chosen.settings())
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    @property
+    def chosen(self) -> Method:
+        return METHODS[self.method]
+
+    def with_settings(self, given: Mapping[str, Any]) -> "BuildOptions":
+        """With the method's settings by name, as flags and Python keywords give them."""
+        shared = {name: given[name] for name in _KEYWORD_FIELDS if name in given}
+        own = {name: value for name, value in given.items() if name not in shared}
+        for name in own:
+            require_taken(self.method, name)
+        return replace(self, settings=self.chosen.settings(**own), **shared)
 
 
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and int(value) >= 0
+def mapping(name: str, given: Any, example: str) -> dict[Any, Any]:
+    if not (given is None or isinstance(given, Mapping)):
+        raise InputError(f"{name} is {given!r}, but must be a dict, such as {example}")
+    return dict(given or {})

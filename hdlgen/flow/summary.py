@@ -9,31 +9,34 @@ from hdlgen.artifacts.export import size_summary
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.scorecards import scorecard
 from hdlgen.data.dataset import Dataset
-from hdlgen.flow.options import PAPER_ROUTES, BuildOptions
+from hdlgen.errors import option
+from hdlgen.flow.inputs import Inputs
+from hdlgen.flow.options import BuildOptions
 from hdlgen.learn.api import Learned
 from hdlgen.progress import log
 from hdlgen.report.performance import performance
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.ports import AigRunner, unread_columns
 
+UNLABELLED = (
+    "No --label was given, so the model's own predictions stand for the labels, "
+    "and the scores below measure agreement with it."
+)
+
 
 def summarise(
-    netlist: Netlist,
-    learned: Learned,
-    training: Dataset,
-    holdout: Dataset | None,
-    options: BuildOptions,
+    netlist: Netlist, learned: Learned, inputs: Inputs, options: BuildOptions
 ) -> dict[str, Any]:
-    circuit, scored = netlist.circuit, training if holdout is None else holdout
+    circuit, training, scored = netlist.circuit, inputs.training, inputs.scored
     runner = AigRunner(circuit, netlist.aig)
     codes = runner.on_rows(scored.features)
-    _warn_if_constant(runner, codes, training, circuit.method)
+    _warn_if_constant(runner, codes, training, options)
     answers = circuit.output.as_targets(codes)
     summary = size_summary(netlist) | {
         "seed": options.seed,
         "max_gates": options.max_gates,
         "training_rows": len(training),
-        "scored_on": "training rows" if holdout is None else "holdout",
+        "scored_on": "training rows" if inputs.holdout is None else "holdout",
         "circuit": performance(scored.targets, answers, scored.output),
     }
     if learned.reference:
@@ -44,15 +47,17 @@ def summarise(
             summary["agreement"] = float(np.mean(expected == answers))
     summary["unread_columns"] = unread_columns(circuit, netlist.aig)
     summary["scorecard"] = scorecard(circuit) if circuit.method == "rules" else []
-    return summary | {"notes": list(learned.notes), **learned.details}
+    is_unlabelled = inputs.model and inputs.reading and inputs.reading.label is None
+    notes = [*learned.notes, *[UNLABELLED] * bool(is_unlabelled)]
+    return summary | {"notes": notes, **learned.details}
 
 
 def _warn_if_constant(
-    runner: AigRunner, answers: NDArray[Any], training: Dataset, method: str
+    runner: AigRunner, answers: NDArray[Any], training: Dataset, options: BuildOptions
 ) -> None:
     if len({*answers}) == 1 and len({*answers, *runner.on_rows(training.features)}) == 1:
         log.warning(
             "the circuit has collapsed to a constant: it gives every row the same answer. "
             "Try %s or another method",
-            "a finer --quant" if method in PAPER_ROUTES else "a larger budget",
+            f"a finer {option('quant')}" if options.chosen.takes("quant") else "a larger budget",
         )

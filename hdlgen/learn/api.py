@@ -1,4 +1,4 @@
-"""What a learner or an importer hands to the flow."""
+"""What a learner takes and returns: it is a function from a `Task` and settings to a `Learned`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hdlgen.circuit.graph import Circuit
+from hdlgen.circuit.monotone import Monotone
+from hdlgen.circuit.network import Network
+from hdlgen.data.dataset import Dataset
+from hdlgen.data.encoders import Ranges
+
+
+@dataclass(frozen=True)
+class Task:
+    """The training set, and what is wanted of the circuit.
+
+    A learner need not meet `max_gates` or `min_recall`, which the pipeline enforces; they say
+    where to spend its effort. `teacher` is a user's model, from raw rows to class probabilities,
+    and `network` a float network that is trained already.
+    """
+
+    data: Dataset
+    seed: int = 0
+    metric: str = "balanced_accuracy"
+    max_gates: int | None = None
+    min_recall: Mapping[str, float] = field(default_factory=dict)
+    ranges: Ranges = field(default_factory=dict)
+    text: tuple[str, ...] = ()
+    monotone: tuple[Monotone, ...] = ()
+    teacher: Callable[[pd.DataFrame], NDArray[Any]] | None = None
+    network: Network | None = None
 
 
 @dataclass(frozen=True)
@@ -22,8 +47,8 @@ class Reference:
 class Learned:
     """A circuit, and what the summary should say of it.
 
-    `within(ands)` gives the best circuit whose *estimated* size is at most that, or the smallest
-    there is; the flow calls it until the measured size meets `--max-gates`. `notes` are printed
+    `within(size)` gives the best circuit whose *estimated* size is at most that, or the smallest
+    there is; the pipeline calls it until the measured size meets the budget. `notes` are printed
     and `details` go into `summary.json`. `files` are saved in the build folder, by name.
     """
 

@@ -1,15 +1,10 @@
 """Refuse unfit settings before any time goes into training."""
 
-from collections.abc import Sequence
 from numbers import Integral
 
-from hdlgen.errors import InputError, unknown_name
+from hdlgen.errors import InputError
 
 LARGEST_COUNT = 10**15
-
-
-def is_whole(value: object) -> bool:
-    return isinstance(value, Integral)
 
 
 def require_count(name: str, value: object, most: int = LARGEST_COUNT, least: int = 1) -> None:
@@ -19,8 +14,3 @@ def require_count(name: str, value: object, most: int = LARGEST_COUNT, least: in
         raise InputError(f"{name} must be at least {least}, not {value}")
     if int(value) > most:
         raise InputError(f"{name} must be at most {most:,}, not {value}")
-
-
-def require_choice(flag: str, value: object, choices: Sequence[object]) -> None:
-    if value not in choices:
-        raise unknown_name(flag, value, choices)

@@ -1,17 +1,16 @@
 """The methods `auto` and `rules`: try kinds of circuit at several sizes, and keep the best."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from hdlgen.circuit import ClassOutput
-from hdlgen.circuit.monotone import Monotone
 from hdlgen.constraints.recall import recall_floors
-from hdlgen.data.dataset import Dataset
-from hdlgen.data.encoders import Ranges, fit_encoding, text_column
-from hdlgen.errors import InputError
-from hdlgen.learn.api import Learned
-from hdlgen.learn.distillation.distiller import Distiller, RawTeacher
+from hdlgen.data.encoders import fit_encoding, text_column
+from hdlgen.errors import InputError, option
+from hdlgen.learn.api import Learned, Task
+from hdlgen.learn.distillation.distiller import Distiller
+from hdlgen.learn.rules.settings import RuleSettings
+from hdlgen.learn.tsetlin.settings import TsetlinSettings
 from hdlgen.search.families import network_family, rule_families
 from hdlgen.search.selection import LARGEST_WITHOUT_BUDGET, best_of
 
@@ -21,73 +20,40 @@ PORT_BITS = 10
 READABLE_TESTS, EFFICIENT_TESTS = 3, 8
 
 
-def learn_rules(
-    data: Dataset,
-    *,
-    seed: int,
-    max_gates: int | None = None,
-    metric: str = "balanced_accuracy",
-    min_recall: Mapping[str, float] | None = None,
-    ranges: Ranges | None = None,
-    text: Sequence[str] = (),
-    monotone: Sequence[Monotone] = (),
-    teacher: RawTeacher | None = None,
-    max_tests: int | None = None,
-) -> Learned:
+def learn_rules(task: Task, settings: RuleSettings) -> Learned:
     """The best scorecard or decision tree, with rules short enough to read."""
-    distiller = _distiller(data, seed, metric, min_recall, ranges, text, teacher)
-    return best_of(
-        rule_families(distiller, monotone, max_tests, READABLE_TESTS), distiller, max_gates
-    )
+    distiller = _distiller(task)
+    families = rule_families(distiller, task.monotone, settings.max_tests, READABLE_TESTS)
+    return best_of(families, distiller, task.max_gates)
 
 
-def learn_auto(
-    data: Dataset,
-    *,
-    seed: int,
-    max_gates: int | None = None,
-    metric: str = "balanced_accuracy",
-    min_recall: Mapping[str, float] | None = None,
-    ranges: Ranges | None = None,
-    text: Sequence[str] = (),
-    monotone: Sequence[Monotone] = (),
-    teacher: RawTeacher | None = None,
-    max_tests: int | None = None,
-) -> Learned:
+def learn_auto(task: Task, settings: RuleSettings) -> Learned:
     """The best circuit of any kind that suits the data."""
-    if max_tests is not None and not isinstance(data.output, ClassOutput):
+    is_regression = not isinstance(task.data.output, ClassOutput)
+    if settings.max_tests is not None and is_regression:
         raise InputError(
-            "--max-tests needs classes; for regression use --method tsetlin --literal-budget N"
+            f"{option('max_tests')} needs classes; for regression use "
+            f"{option('method', 'tsetlin')} with {option('literal_budget')}"
         )
-    # Measured: Tsetlin machines win on text, and lose on other tables. Only they learn values.
-    suits_tsetlin = not isinstance(data.output, ClassOutput) or (text and not teacher)
-    if suits_tsetlin and not monotone and max_tests is None:
-        from hdlgen.learn.tsetlin import learn_tsetlin
+    # Tsetlin machines win on text, and lose on other tables. Only they learn values.
+    suits_tsetlin = is_regression or (task.text and not task.teacher)
+    if suits_tsetlin and not task.monotone and settings.max_tests is None:
+        from hdlgen.learn.tsetlin.learner import learn_tsetlin
 
-        learned = learn_tsetlin(
-            data, seed=seed, ranges=ranges, text=text, metric=metric, max_gates=max_gates
-        )
+        learned = learn_tsetlin(task, TsetlinSettings())
         why = "Tried only a Tsetlin machine, which suits text and regression best."
         return replace(learned, notes=(why, *learned.notes))
-    distiller = _distiller(data, seed, metric, min_recall, ranges, text, teacher)
-    families = rule_families(distiller, monotone, max_tests, EFFICIENT_TESTS)
-    if not monotone:
-        families.append(network_family(distiller, max_gates or LARGEST_WITHOUT_BUDGET))
-    return best_of(families, distiller, max_gates)
+    distiller = _distiller(task)
+    families = rule_families(distiller, task.monotone, settings.max_tests, EFFICIENT_TESTS)
+    if not task.monotone:
+        families.append(network_family(distiller, task.max_gates or LARGEST_WITHOUT_BUDGET))
+    return best_of(families, distiller, task.max_gates)
 
 
-def _distiller(
-    data: Dataset,
-    seed: int,
-    metric: str,
-    min_recall: Mapping[str, float] | None,
-    ranges: Ranges | None,
-    text: Sequence[str],
-    teacher: RawTeacher | None,
-) -> Distiller:
-    floors = recall_floors(data.class_output("rules"), min_recall or {})
-    texts = dict.fromkeys([text] if isinstance(text, str) else text, partial(text_column, 1000))
+def _distiller(task: Task) -> Distiller:
+    data, texts = task.data, dict.fromkeys(task.text, partial(text_column, 1000))
+    floors = recall_floors(data.class_output("rules"), task.min_recall)
     encoding = fit_encoding(
-        data.features, bits=PORT_BITS, ranges=ranges, texts=texts, image=data.image
+        data.features, bits=PORT_BITS, ranges=task.ranges, texts=texts, image=data.image
     )
-    return Distiller(data, encoding, metric, seed, floors, teacher)
+    return Distiller(data, encoding, task.metric, task.seed, floors, task.teacher)

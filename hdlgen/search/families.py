@@ -10,15 +10,12 @@ from hdlgen.learn.distillation.soft_dataset import SoftDataset
 from hdlgen.learn.rules.gates import constant_circuit
 from hdlgen.learn.rules.path import PricePath
 from hdlgen.learn.rules.scorecard import Scorecard
+from hdlgen.learn.rules.settings import MOST_TESTS
 from hdlgen.learn.rules.tree import DecisionTree
 from hdlgen.learn.rules.workbench import Workbench
-from hdlgen.learn.setting_checks import require_count
 
 # From an estimated size to the best circuit within it.
 Within = Callable[[int], Circuit]
-
-# In a table of bits there is little to read, and a long formula may be the very function.
-LOGIC_TESTS = 64
 
 
 @dataclass(frozen=True)
@@ -39,15 +36,13 @@ def rule_families(
     distiller: Distiller, monotone: Sequence[Monotone], max_tests: int | None, usual_tests: int
 ) -> list[Family]:
     """Scorecards and trees, whose rules have `max_tests` tests at most, if that is given."""
-    if max_tests is not None:
-        require_count("--max-tests", max_tests, LOGIC_TESTS)
 
     def family(
         name: str, search: type[Scorecard | DecisionTree], as_logic: bool, **sizes: int
     ) -> Family:
         def learn(final: bool) -> Within:
             dataset = distiller.plain(final) if as_logic else _dataset(distiller, final)
-            longest = max_tests or (LOGIC_TESTS if as_logic else usual_tests)
+            longest = max_tests or (MOST_TESTS if as_logic else usual_tests)
             bench = Workbench(dataset, longest, as_logic, monotone)
             if not bench.questions:  # every column is constant
                 return lambda _: constant_circuit(bench)
@@ -71,7 +66,7 @@ def rule_families(
 
 
 def network_family(distiller: Distiller, max_gates: int) -> Family:
-    from hdlgen.learn.compact import compact_family
+    from hdlgen.learn.compact.learner import compact_family
 
     def learn(final: bool) -> Within:
         return compact_family(_dataset(distiller, final), seed=distiller.seed, max_gates=max_gates)

@@ -4,57 +4,67 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from inspect import signature
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
-from hdlgen.errors import InputError
-from hdlgen.flow.methods import require_settings, takes
+from hdlgen.errors import InputError, option_value
+from hdlgen.flow.methods import METHODS, require_taken
 from hdlgen.flow.options import BuildOptions
-from hdlgen.learn.paper import ROUTES, train_network
+from hdlgen.learn.paper.settings import ArithmeticSettings
+from hdlgen.learn.settings import MethodSettings, settings_of
 
 MOST_POINTS = 10_000
+_SHARED_AXES = ("max_gates", "seed")
+
+
+class Training(NamedTuple):
+    """All that a point's float network depends on, besides the rows."""
+
+    settings: ArithmeticSettings
+    seed: int
+    metric: str
 
 
 @dataclass(frozen=True)
 class Point:
-    """One build. `choices` has its value on each axis of the grid that applies to it."""
+    """One build. `choices` has its value on each axis of the grid that applies to it.
+
+    `refusal` says why its settings can't be used together. It then fails alone.
+    """
 
     choices: Mapping[str, Any]
     options: BuildOptions
+    refusal: str = ""
 
     @property
     def name(self) -> str:
         """The name of its folder, such as `forest_quant-7-3_seed-0`."""
-        parts = [f"{axis}-{spelled(value)}" for axis, value in self.choices.items()]
+        parts = [f"{axis}-{option_value(value).lower()}" for axis, value in self.choices.items()]
         return re.sub(r"[^\w.]+", "-", "_".join(parts)).removeprefix("method-")
 
     @property
-    def training(self) -> dict[str, Any] | None:
-        """The keywords of `train_network`, if the method starts from a trained network."""
+    def training(self) -> Training | None:
         options = self.options
-        if options.method not in ROUTES:
+        if self.refusal or not isinstance(options.settings, ArithmeticSettings):
             return None
-        given = {"seed": options.seed, "metric": options.metric, **options.settings}
-        parameters = list(signature(train_network).parameters.values())[1:]
-        return {p.name: given.get(p.name, p.default) for p in parameters}
+        return Training(options.settings.training, options.seed, options.metric)
 
 
-def spelled(value: Any) -> str:
-    """A value as it is typed on the command line."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+def grid(
+    shared: BuildOptions, axes: Mapping[str, Sequence[Any]], fixed: Mapping[str, Any] | None = None
+) -> list[Point]:
+    """`axes` has values for `method`, `seed` and perhaps `max_gates` and methods' settings.
 
-
-def grid(shared: BuildOptions, axes: Mapping[str, Sequence[Any]]) -> list[Point]:
-    """`axes` has values for `method`, `seed` and perhaps `max_gates` and methods' settings."""
+    `fixed` has the settings that take one value, and so are no part of a point's name.
+    """
     axes = {axis: list(dict.fromkeys(values)) for axis, values in axes.items()}
-    methods = axes.pop("method")
-    for setting in {*axes, *shared.settings} - {"seed", "max_gates"}:
-        if not any(takes(method, setting) for method in methods):
-            require_settings(methods[0], {setting: None})
-    points = {point.name: point for method in methods for point in _points(shared, method, axes)}
+    methods, fixed = axes.pop("method"), dict(fixed or {})
+    fixed |= {name: getattr(shared, name) for name in ("ranges", "text") if getattr(shared, name)}
+    for name in sorted({*axes, *fixed} - {*_SHARED_AXES}):
+        if not any(METHODS[method].takes(name) for method in methods):
+            require_taken(methods[0], name)
+    shared = replace(shared, ranges={}, text=())
+    points = {p.name: p for method in methods for p in _points(shared, method, axes, fixed)}
     if "max_gates" in axes and all(point.options.max_gates is None for point in points.values()):
         raise InputError(
             f"--max-gates can't change what {' or '.join(methods)} makes; "
@@ -63,17 +73,23 @@ def grid(shared: BuildOptions, axes: Mapping[str, Sequence[Any]]) -> list[Point]
     return list(points.values())
 
 
-def _points(shared: BuildOptions, method: str, axes: Mapping[str, list[Any]]) -> Iterator[Point]:
-    own = {
-        axis: axes[axis] for axis in axes if axis in ("max_gates", "seed") or takes(method, axis)
-    }
+def _points(
+    shared: BuildOptions, method: str, axes: Mapping[str, list[Any]], fixed: Mapping[str, Any]
+) -> Iterator[Point]:
+    # In a fixed order, so that a point keeps its name however the command is typed.
+    order = [*settings_of(METHODS[method].settings), *_SHARED_AXES]
+    own = {axis: axes[axis] for axis in order if axis in axes}
     if (count := math.prod(map(len, own.values()))) > MOST_POINTS:
         raise InputError(f"{method} has {count:,} points, above {MOST_POINTS:,}; give fewer values")
-    fixed = {name: value for name, value in shared.settings.items() if takes(method, name)}
+    taken = {name: value for name, value in fixed.items() if METHODS[method].takes(name)}
     for values in product(*own.values()):
         choices = {"method": method, **dict(zip(own, values, strict=True))}
-        if method in ROUTES and not choices.get("refine"):
+        if METHODS[method].takes("network") and not choices.get("refine"):
             choices.pop("max_gates", None)  # such a route has one circuit for each network
-        goals = {axis: choices[axis] for axis in ("method", "seed", "max_gates") if axis in choices}
+        goals = {axis: choices[axis] for axis in ("method", *_SHARED_AXES) if axis in choices}
+        options = replace(shared, **goals, settings=MethodSettings())
         settings = {axis: value for axis, value in choices.items() if axis not in goals}
-        yield Point(choices, replace(shared, **goals, settings=fixed | settings))
+        try:
+            yield Point(choices, options.with_settings(taken | settings))
+        except InputError as error:
+            yield Point(choices, options, str(error))

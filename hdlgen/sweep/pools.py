@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from joblib import Parallel, cpu_count, delayed
 
-from hdlgen.errors import HdlgenError, ToolError
+from hdlgen.errors import HdlgenError, ToolError, naming_flags
 from hdlgen.progress import log
 from hdlgen.tools.finding import import_extra
 
@@ -36,7 +36,7 @@ class Failure(NamedTuple):
 
 def _attempt(name: str, function: Callable[..., Any], *arguments: Any) -> tuple[str, Any]:
     try:
-        with _ONE_AT_A_TIME:
+        with _ONE_AT_A_TIME, naming_flags():
             return name, function(*arguments)
     except HdlgenError as error:
         return name, Failure(str(error), error.exit_code)

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from hdlgen.circuit import ClassOutput
 from hdlgen.data.writing import csv_bytes
-from hdlgen.sweep.grid import Point, spelled
+from hdlgen.errors import option_value
+from hdlgen.sweep.grid import Point
 from hdlgen.sweep.pools import Failure
 from hdlgen.sweep.worker import Study
 
@@ -57,7 +58,7 @@ class Results:
         row: Row = {"point": point.name}
         for axis in self._axes:
             value = point.choices.get(axis)
-            row[axis] = spelled(value) if isinstance(value, tuple | bool) else value
+            row[axis] = option_value(value) if isinstance(value, tuple | bool) else value
         if isinstance(outcome, Failure):
             return row | {"status": "failed", "pareto": False, "message": outcome.message}
         scored = {"validation": outcome["sweep"]["validation"], "test": outcome["circuit"]}

@@ -10,10 +10,8 @@ from typing import Any
 
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.artifacts.saving import AIGER, add_files, check_folder, replace_files
-from hdlgen.data.dataset import Dataset
-from hdlgen.data.options import TableOptions
 from hdlgen.errors import InputError
-from hdlgen.flow.pipeline import split_off
+from hdlgen.flow.inputs import Inputs, split_off
 from hdlgen.progress import log
 from hdlgen.sweep.grid import Point
 from hdlgen.sweep.pools import Failure, Pool, dask_pool, local_pool
@@ -25,14 +23,14 @@ VALIDATION_SHARE = 0.2
 SPLIT_SEED = 0
 
 
-def make_study(rows: Dataset, test: Dataset | None, reading: TableOptions) -> Study:
-    training, validation = split_off(rows, VALIDATION_SHARE, SPLIT_SEED)
-    if validation is None or test is None:
+def make_study(inputs: Inputs) -> Study:
+    training, validation = split_off(inputs.training, VALIDATION_SHARE, SPLIT_SEED)
+    if validation is None or inputs.holdout is None:
         raise InputError(
             "a sweep needs training, validation and test rows; give more rows, or --test, "
             "or a --holdout above 0"
         )
-    return Study(training, validation, test, reading)
+    return Study(training, validation, inputs.holdout, inputs.reading)
 
 
 def sweep(
@@ -72,7 +70,7 @@ def _saved(study: Study, point: Point, folder: Path) -> dict[str, Any] | None:
     with suppress(InputError):
         built = BuildFolder(folder / POINTS / point.name)
         same = built.summary.get("sweep", {}).get("key") == _key(study, point.options)
-        if same and (built.path / AIGER).exists():
+        if same and not point.refusal and (built.path / AIGER).exists():
             return built.summary
     return None
 
@@ -83,7 +81,9 @@ def _built(
     networks, tasks = _networks(study, points, folder, pool), {}
     for point in points:
         network = networks.get(_network_file(study, point))
-        if isinstance(network, Failure):
+        if point.refusal:
+            yield point.name, Failure(point.refusal, InputError.exit_code)
+        elif isinstance(network, Failure):
             yield point.name, network
         else:
             tasks[point.name] = (point, network, _key(study, point.options))

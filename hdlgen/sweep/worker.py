@@ -7,9 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from logging.handlers import BufferingHandler
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import joblib
 import msgspec
@@ -21,11 +18,12 @@ from hdlgen.artifacts.saving import TARGETS
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.options import TableOptions
-from hdlgen.flow.pipeline import Built, build, finish
-from hdlgen.learn.paper import ROUTES, train_network
+from hdlgen.flow.inputs import Inputs
+from hdlgen.flow.pipeline import Built, build
+from hdlgen.learn.paper.training import train_network
 from hdlgen.progress import log
 from hdlgen.report.performance import performance
-from hdlgen.sweep.grid import Point
+from hdlgen.sweep.grid import Point, Training
 from hdlgen.synth.netlist import forget_netlists
 from hdlgen.synth.ports import AigRunner
 
@@ -37,7 +35,7 @@ class Study:
     training: Dataset
     validation: Dataset
     test: Dataset
-    reading: TableOptions
+    reading: TableOptions | None
 
     @cached_property
     def digest(self) -> str:
@@ -55,10 +53,10 @@ class Study:
         return str(joblib.hash([contents, repr(self.reading)]))
 
 
-def train(study: Study, keywords: dict[str, Any]) -> bytes:
+def train(study: Study, training: Training) -> bytes:
     """A trained network, as JSON."""
     with _kept_warnings():
-        network = train_network(study.training, **keywords)
+        network = train_network(study.training, *training)
     return msgspec.json.encode(network, enc_hook=np.ndarray.tolist)
 
 
@@ -77,26 +75,19 @@ def build_point(study: Study, point: Point, network: bytes | None, key: str) -> 
             "warnings": list(dict.fromkeys(record.getMessage() for record in warnings)),
             "cpu_seconds": round(_cpu_seconds() - started, 1),
         }
-        with TemporaryDirectory(prefix="hdlgen-") as name:
-            paths = replace(built, summary=built.summary | {"sweep": extra}).save(
-                Path(name), TARGETS
-            )
-            return {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
+        return replace(built, summary=built.summary | {"sweep": extra}).contents(TARGETS)
     finally:
         forget_netlists()  # no other point will ask for these, and they can be large
 
 
 def _build(study: Study, point: Point, network: bytes | None) -> Built:
-    options = point.options
-    if network is None:
-        return build(study.training, study.test, options, study.reading)
-    trained = msgspec.json.decode(network, type=Network, dec_hook=lambda _, rows: np.array(rows))
-    settings = {k: v for k, v in options.settings.items() if k not in (point.training or {})}
-    learned = ROUTES[options.method](
-        trained, study.training.features, seed=options.seed, **settings
-    )
-    validation = study.validation if options.min_recall else None
-    return finish(learned, study.training, study.test, options, study.reading, validation)
+    inputs = Inputs(study.training, study.test, study.reading)
+    if network is not None:
+        trained = msgspec.json.decode(network, type=Network, dec_hook=lambda _, x: np.array(x))
+        # The network has seen every training row, so a recall is set on the validation rows.
+        validation = study.validation if point.options.min_recall else None
+        inputs = replace(inputs, network=trained, validation=validation)
+    return build(inputs, point.options)
 
 
 def _cpu_seconds() -> float:

@@ -8,7 +8,7 @@ from hdlgen.learn.tsetlin.clustering import cluster_rows, purity
 from hdlgen.learn.tsetlin.label_critic import pooled_patterns
 from hdlgen.learn.tsetlin.machine import Machine
 from hdlgen.learn.tsetlin.patches import Geometry
-from hdlgen.learn.tsetlin.settings import Settings
+from hdlgen.learn.tsetlin.settings import ClusterSettings, Settings
 
 
 def noisy_copies(shares, rows=300, bits=30):
@@ -61,7 +61,7 @@ def test_a_tables_patterns_describe_its_clusters(hdlgen, tmp_path):
 
 def test_unequal_groups_are_found_and_counted():
     table, kinds = noisy_copies([0.6, 0.25, 0.15])
-    found = cluster_rows(table)
+    found = cluster_rows(table, ClusterSettings())
     assert len(found.clusters) == 3
     assert purity(found.assignments, kinds) > 0.98
 
@@ -70,13 +70,13 @@ def test_unequal_groups_are_found_and_counted():
 def test_two_kinds_of_row_in_turn_are_two_clusters(rows, columns):
     kinds = np.arange(rows) % 2
     table = pd.DataFrame({f"c{n}": np.array(["a", "b"])[kinds ^ n % 2] for n in range(columns)})
-    assert cluster_rows(table, clusters=2).assignments.tolist() == kinds.tolist()
+    assert cluster_rows(table, ClusterSettings(clusters=2)).assignments.tolist() == kinds.tolist()
 
 
 @pytest.mark.parametrize("chance", [0, 0.5])
 def test_equal_rows_and_pure_noise_stay_one_cluster(chance, caplog):
     table = pd.DataFrame(np.random.default_rng(0).random((200, 20)) < chance).add_prefix("b")
-    assert cluster_rows(table.astype(int)).assignments.tolist() == [0] * 200
+    assert cluster_rows(table.astype(int), ClusterSettings()).assignments.tolist() == [0] * 200
     assert "did not part" in caplog.text
 
 

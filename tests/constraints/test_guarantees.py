@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,9 @@ from hdlgen.constraints.overrides import with_rules
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.errors import InputError
+from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.options import BuildOptions
-from hdlgen.flow.pipeline import build, finish, with_monotone_cost
+from hdlgen.flow.pipeline import build
 from hdlgen.formal.language import parse_rule
 from hdlgen.learn.api import Learned
 from hdlgen.search.budget import OverBudgetError
@@ -40,9 +42,9 @@ def by_threshold(column="age", value=65):
 def learner(monkeypatch):
     """Learns age when constrained, and urea when free."""
 
-    def learn(_, options):
-        directions = options.settings.get("monotone")
-        assert directions in (None, (Monotone("age", True, 1),))
+    def learn(task, _):
+        directions = task.monotone
+        assert directions in ((), (Monotone("age", True, 1),))
         return by_threshold() if directions else by_threshold("urea", 8)
 
     monkeypatch.setattr("hdlgen.flow.pipeline.learn", learn)
@@ -67,10 +69,11 @@ def test_overrides_take_every_raw_value_that_a_rule_applies_to():
     assert seen["exact"] > 10
 
 
-def test_rules_hold_inside_steps_beyond_ports_and_for_missing_cells():
+def test_rules_hold_inside_steps_beyond_ports_and_for_missing_cells(monkeypatch):
+    monkeypatch.setattr("hdlgen.flow.pipeline.learn", lambda *_: by_threshold())
     never = "sex not in (female, male)"
     rules = (f"urea > 9.3 or urea > 500 or {never} => admit", "not haemoglobin >= 11 => admit")
-    built = finish(by_threshold(), DATA, None, BuildOptions(rules=rules))
+    built = build(Inputs(DATA), BuildOptions(rules=rules))
     assert built.circuit.encoding.column("haemoglobin").flag
     assert not built.circuit.encoding.column("urea").flag
     young = {"age": 20, "sex": "male", "urea": 3.0, "systolic": 120, "haemoglobin": 15.0}
@@ -84,7 +87,7 @@ def test_rules_hold_inside_steps_beyond_ports_and_for_missing_cells():
     assert cost["without"]["ands"] < cost["with"]["ands"] == built.summary["ands"]
     with pytest.raises(InputError, match="nothing fits"):
         options = BuildOptions(rules=rules, max_gates=cost["without"]["ands"])
-        finish(by_threshold(), DATA, None, options)
+        build(Inputs(DATA), options)
 
 
 @pytest.mark.parametrize(
@@ -121,30 +124,32 @@ def test_rules_that_share_a_step_are_refused():
 @pytest.mark.usefixtures("learner")
 def test_monotone_is_proved_and_costed():
     options = BuildOptions(monotone=("age:up:admit",))
-    summary = build(DATA, None, options).summary
+    summary = build(Inputs(DATA), options).summary
     assert summary["guarantees"][0]["status"] == "proved"
     cost = summary["costs"]["monotone"]
     assert cost["without"]["accuracy"] == np.mean((TABLE.urea >= 8) == DATA.targets)
     with pytest.raises(InputError, match="does not hold once the rules overrule"):
-        build(DATA, None, replace(options, rules=("age < 30 => admit",)))
+        build(Inputs(DATA), replace(options, rules=("age < 30 => admit",)))
 
 
-def test_a_monotone_build_stands_when_no_free_one_fits(caplog):
-    def over_budget(options):
-        raise OverBudgetError(options.max_gates, 30)
+def test_a_monotone_build_stands_when_no_free_one_fits(caplog, monkeypatch):
+    def learn(task, _):
+        if not task.monotone:
+            raise OverBudgetError(task.max_gates, 30)
+        return by_threshold()
 
-    built = finish(by_threshold(), DATA, None, BuildOptions())
-    options = BuildOptions(max_gates=20, monotone=("age:up:admit",))
-    assert with_monotone_cost(built, over_budget, options, DATA) is built
+    monkeypatch.setattr("hdlgen.flow.pipeline.learn", learn)
+    built = build(Inputs(DATA), BuildOptions(max_gates=20, monotone=("age:up:admit",)))
+    assert built.circuit == by_threshold().circuit
     assert "monotone" not in built.summary.get("costs", {})
     assert "its cost is not reported" in caplog.text
 
 
 def test_monotone_is_refused_where_it_cannot_be_learned():
     options = BuildOptions(method="tsetlin", monotone=("age:up:admit",))
-    with pytest.raises(InputError, match="does not take --monotone"):
-        build(DATA, None, options)
+    with pytest.raises(InputError, match="does not take monotone"):
+        build(Inputs(DATA), options)
     with pytest.raises(InputError, match="trained already"):
-        finish(by_threshold(), DATA, None, options)
+        build(Inputs(DATA, model=Mock()), options)
     with pytest.raises(InputError, match="--monotone needs classes"):
-        build(replace(DATA, output=ValueOutput()), None, BuildOptions(monotone=("age:up",)))
+        build(Inputs(replace(DATA, output=ValueOutput())), BuildOptions(monotone=("age:up",)))

@@ -1,5 +1,7 @@
 """`--min-recall` is met by the circuit that ships."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,9 @@ from hdlgen.circuit import Builder, ClassOutput, ValueOutput, WeightedSums
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.errors import InputError
+from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.options import BuildOptions
-from hdlgen.flow.pipeline import build, finish
+from hdlgen.flow.pipeline import build
 from hdlgen.importers.labels import Labelling
 from hdlgen.learn.api import Learned
 
@@ -26,7 +29,8 @@ def ill_from_30():
 
 def called_ill(circuit, data, *rules):
     options = BuildOptions(min_recall={"ill": 0.9}, rules=rules)
-    built = finish(Learned(circuit), data, None, options)
+    with patch("hdlgen.flow.pipeline.learn", return_value=Learned(circuit)):
+        built = build(Inputs(data, validation=data), options)
     assert built.summary["min_recall"]["ill"]["validation_recall"] == 0.9
     return list(ROWS.level[built.circuit.predict(ROWS) == "ill"])
 
@@ -54,4 +58,4 @@ def test_a_mistake_costs_no_training(monkeypatch, output, message):
     monkeypatch.delattr("hdlgen.flow.pipeline.learn")
     options = BuildOptions(method="tsetlin", min_recall={"il": 0.9})
     with pytest.raises(InputError, match=message):
-        build(Dataset(ROWS, DATA.targets, output), None, options)
+        build(Inputs(Dataset(ROWS, DATA.targets, output)), options)

@@ -61,6 +61,11 @@ def test_one_number_is_one_hidden_layer():
         ({"ranges": (0, 5)}, "must be a dict"),
         ({"ranges": {"x0": (0, 1.5)}}, "two whole numbers"),
         ({"options": {"seed": 1}}, "random_state"),
+        ({"random_state": -1}, "^random_state must be at least 0"),
+        ({"max_gates": -1}, "^max_gates must be at least 0"),
+        ({"options": {"max_tests": 0}}, "^max_tests must be at least 1"),
+        ({"options": {"trees": 2}}, "^method='auto' does not take trees; use method='forest'"),
+        ({"method": "forest", "options": {"tie": 0}}, "^tie .* bitwise=True"),
     ],
 )
 def test_a_parameter_of_the_wrong_shape_is_explained(parameters, message):

@@ -12,7 +12,7 @@ import pytest
 import hdlgen
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.circuit.model_file import FORMAT_VERSION
-from hdlgen.flow.options import METHODS
+from hdlgen.flow.methods import METHODS
 
 HERE = Path(__file__).parent
 MODELS = sorted(HERE.glob("format-*/*.json"))

@@ -38,12 +38,12 @@ def sweep(hdlgen, patients_csv, tmp_path):
 
 @pytest.fixture
 def trained(monkeypatch):
-    """The keywords of each network that this process trains."""
+    """The settings of each network that this process trains."""
     calls, train_network = [], sweep_work.train_network
 
-    def counted(data, **keywords):
-        calls.append(keywords)
-        return train_network(data, **keywords)
+    def counted(data, *training):
+        calls.append(training)
+        return train_network(data, *training)
 
     monkeypatch.setattr(sweep_work, "train_network", counted)
     return calls

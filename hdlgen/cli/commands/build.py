@@ -2,33 +2,24 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hdlgen.artifacts.saving import (
-    MODEL,
     TARGETS,
-    add_files,
     check_folder,
-    replace_files,
     write_file,
 )
 from hdlgen.cli.build_flags import (
     add_goal_flags,
-    add_setting_flags,
+    add_method_flags,
     add_target_flags,
-    build_options,
+    shared_options,
 )
-from hdlgen.cli.model_flags import add_model_flags, build_from_model, require_model_for_its_flags
 from hdlgen.cli.outcome import Outcome
+from hdlgen.cli.setting_flags import given_settings
 from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
 from hdlgen.cli.table_output import check_output
+from hdlgen.data.options import HOLDOUT
 from hdlgen.errors import InputError
-
-if TYPE_CHECKING:
-    from hdlgen.data.dataset import Dataset
-
-HOLDOUT = 0.2
-UNBUILT = "unbuilt"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,65 +45,75 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save-holdout", metavar="FILE", type=Path, help="write the holdout's row numbers here"
     )
     add_goal_flags(parser)
-    add_model_flags(parser)
+    _add_model_flags(parser)
     add_target_flags(parser)
     add_learning_flags(parser)
     add_reading_flags(parser)
-    add_setting_flags(parser)
+    add_method_flags(parser)
+
+
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("a trained model")
+    group.add_argument(
+        "--model",
+        metavar="FILE",
+        type=Path,
+        help="convert this model, with DATA to calibrate it: .skops, .onnx, XGBoost's .json or "
+        ".ubj, or LightGBM's .txt. One that doesn't fit --max-gates is distilled",
+    )
+    group.add_argument(
+        "--tolerance",
+        metavar="FRACTION",
+        type=float,
+        help="share of the rows on which the circuit may differ from the model (default: 0)",
+    )
+    group.add_argument(
+        "--allow-pickle",
+        action="store_true",
+        help="load a .pkl, .joblib or .pt model, or a skops file with unknown types. Unpickling "
+        "runs whatever code the file holds, so give this only for a file that you trust",
+    )
 
 
 def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.cli.summary_text import summary_text
+    from hdlgen.flow.inputs import ModelFile, read_inputs
     from hdlgen.flow.pipeline import UnbuiltError, build
     from hdlgen.synth.verilog import check_module_name
 
-    options = build_options(args)
+    options = shared_options(args).with_settings(given_settings(args))
     check_module_name(args.name)
     check_folder(args.output)
-    _check_holdout_file(args)
-    require_model_for_its_flags(args)
-    share = HOLDOUT if args.holdout is None else args.holdout
+    _check_flags(args)
+    model = ModelFile(args.model, args.tolerance or 0.0, args.allow_pickle) if args.model else None
+    inputs = read_inputs(
+        *(args.data, table_options(args)),
+        test=args.test,
+        holdout=args.holdout,
+        seed=args.seed,
+        model=model,
+    )
     try:
-        if args.model:
-            built = build_from_model(args, options, table_options(args), share)
-        else:
-            built = build(*read_split(args, share), options, table_options(args))
+        built = build(inputs, options)
     except UnbuiltError as error:
-        kept = _keep_unbuilt(args.output, error.files)
+        kept = error.save(args.output)
         raise InputError(f"{error}. The trained model is kept in {kept}") from None
     files = built.save(args.output, args.target or TARGETS, args.name)
     if args.save_holdout:
-        rows = "".join(f"{row}\n" for row in built.holdout_rows)
+        held = inputs.holdout.features.index if inputs.holdout else ()
+        rows = "".join(f"{row}\n" for row in held)
         write_file(args.save_holdout, f"row\n{rows}".encode())
         files.append(args.save_holdout)
     text = f"{summary_text(built.summary)}\nWrote {', '.join(map(str, files))}"
     return Outcome(text, built.summary | {"files": files})
 
 
-def _check_holdout_file(args: argparse.Namespace) -> None:
+def _check_flags(args: argparse.Namespace) -> None:
+    if args.model is None and (args.tolerance is not None or args.allow_pickle):
+        flag = "--allow-pickle" if args.allow_pickle else "--tolerance"
+        raise InputError(f"{flag} is for converting a model; give --model FILE, or leave it out")
     if args.save_holdout and args.test:
         raise InputError("with --test no row of DATA is held out; leave --save-holdout out")
     check_output(args.save_holdout, args.output, args.data, args.model, flag="--save-holdout")
     if args.save_holdout and args.save_holdout.is_dir():
         raise InputError(f"--save-holdout {args.save_holdout} is a folder; name a file")
-
-
-def _keep_unbuilt(folder: Path, files: dict[str, bytes]) -> Path:
-    """The build has failed, so an earlier one in the folder stays whole."""
-    if not (folder / MODEL).exists():
-        replace_files(folder, files)
-        return folder
-    add_files(folder, {f"{UNBUILT}/{name}": data for name, data in files.items()})
-    return folder / UNBUILT
-
-
-def read_split(args: argparse.Namespace, share: float) -> tuple["Dataset", "Dataset | None"]:
-    from hdlgen.data.reading import read_dataset, read_test
-    from hdlgen.flow.pipeline import split_off
-
-    data, own_test = read_dataset(args.data, table_options(args))
-    if args.test:
-        return data, read_test(args.test, data, table_options(args))
-    if own_test is not None and args.holdout is None:
-        return data, own_test
-    return split_off(data, share, args.seed)

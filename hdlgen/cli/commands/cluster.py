@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import add_files, check_folder
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.settings.tsetlin import add_bit_arguments, literal_budget
+from hdlgen.cli.setting_flags import add_setting_flags, given_settings
 from hdlgen.cli.table_flags import add_reading_flags, names, table_options
+from hdlgen.learn.tsetlin.settings import ClusterSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,16 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--text", "take these columns as free text"),
     ):
         add(flag, action="extend", type=names, metavar="COLUMNS", help=purpose)
-    group = parser.add_argument_group("Label-Critic", argument_default=argparse.SUPPRESS)
-    add = group.add_argument
-    add("--clusters", type=int, metavar="N", help="how many to make (default: as many as pay)")
-    add("--literal-budget", type=literal_budget, metavar="N|none", help="of a clause (default 16)")
-    add("--clauses", type=int, metavar="N", help="for each side of a split (default 8)")
-    add("--threshold", type=int, metavar="T", help="the voting margin (default 5)")
-    add("--specificity", type=float, metavar="S", help="higher gives longer clauses (default 100)")
-    add("--seed", type=int, metavar="N", help="default: 0")
-    add_bit_arguments(group)
-    parser.set_defaults(setting_names=[action.dest for action in group._group_actions])
+    add_setting_flags(parser, "Label-Critic", {"": ClusterSettings})
     add_reading_flags(parser)
 
 
@@ -53,9 +45,9 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.learn.tsetlin.clustering import cluster_rows, purity
 
     check_folder(args.output, (ROWS, PATTERNS, PICTURES))
+    settings = ClusterSettings(**given_settings(args))
     features, image, labels = _read(args)
-    settings = {name: getattr(args, name) for name in args.setting_names if name in args}
-    clustering = cluster_rows(features, image=image, text=args.text or (), **settings)
+    clustering = cluster_rows(features, settings, image, args.text or ())
     clusters = clustering.describe()
     lengths = [len(cluster[side]) for cluster in clusters for side in SIDES]
     result: dict[str, Any] = {

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import PROOF_SECONDS
-from hdlgen.cli.build_flags import add_goal_flags, add_setting_flags, build_options
-from hdlgen.cli.commands import build
+from hdlgen.cli.build_flags import add_goal_flags, add_method_flags, shared_options
 from hdlgen.cli.outcome import Outcome
+from hdlgen.cli.setting_flags import given_settings
 from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
+from hdlgen.data.options import HOLDOUT
 from hdlgen.errors import InputError
 from hdlgen.flow.options import BuildOptions
 
 if TYPE_CHECKING:
     from hdlgen.sweep.results import Results
-    from hdlgen.sweep.worker import Study
 
 # What a sweep with no --method and no --max-gates tries.
 BUDGETS = [100, 300, 1000, 3000]
@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--holdout",
         metavar="FRACTION",
         type=float,
-        help=f"test rows' share (default: {build.HOLDOUT})",
+        help=f"test rows' share (default: {HOLDOUT})",
     )
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--jobs", metavar="N", type=int, help="processes (default: one a core)")
@@ -74,21 +74,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, action in actions.items():
         parser.register("action", name, action)
     add_goal_flags(parser)
-    add_setting_flags(parser)
+    add_method_flags(parser)
     for name, action in usual.items():
         parser.register("action", name, action)
     parser.set_defaults(axes={})
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.flow.inputs import read_inputs
     from hdlgen.sweep.grid import grid
     from hdlgen.sweep.results import PLOT, TABLE
-    from hdlgen.sweep.runner import sweep
+    from hdlgen.sweep.runner import make_study, sweep
 
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs is {args.jobs}, but must be at least 1")
-    points = grid(*_shared_and_axes(args))
-    results = sweep(_study(args), points, args.output, jobs=args.jobs, scheduler=args.scheduler)
+    points = grid(*_shared_and_axes(args), given_settings(args))
+    # The seeds are an axis of the grid, so the test rows are those of a build with seed 0.
+    inputs = read_inputs(args.data, table_options(args), test=args.test, holdout=args.holdout)
+    results = sweep(
+        make_study(inputs), points, args.output, jobs=args.jobs, scheduler=args.scheduler
+    )
     data = {
         "csv": args.output / TABLE,
         "plot": args.output / PLOT,
@@ -111,18 +116,7 @@ def _shared_and_axes(args: argparse.Namespace) -> tuple[BuildOptions, dict[str, 
         raise InputError("--metric takes one value, since it also chooses the Pareto front")
     if "method" not in axes:
         axes = {"method": ["auto"], "max_gates": BUDGETS, **axes}
-    # In a fixed order, so that a point keeps its name however the command is typed.
-    order = ["method", *args.setting_names, "max_gates", "seed"]
-    axes.setdefault("seed", [args.seed])
-    return build_options(args), {axis: axes[axis] for axis in order if axis in axes}
-
-
-def _study(args: argparse.Namespace) -> "Study":
-    from hdlgen.sweep.runner import make_study
-
-    # The seeds given are an axis, so `args.seed` is still 0: the test rows are a plain build's.
-    rows, test = build.read_split(args, build.HOLDOUT if args.holdout is None else args.holdout)
-    return make_study(rows, test, table_options(args))
+    return shared_options(args), {"seed": [args.seed], **axes}
 
 
 def _text(results: "Results", folder: Path) -> str:

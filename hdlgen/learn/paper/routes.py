@@ -1,96 +1,55 @@
-"""The three ways from a float network to a circuit. The rows need no labels."""
-
-from collections.abc import Callable, Sequence
+"""The methods `arithmetic`, `forest` and `logicnet`: train a float network, and translate it."""
 
 import numpy as np
-import pandas as pd
 
 from hdlgen.circuit.network import Network
-from hdlgen.errors import InputError
-from hdlgen.learn.api import Learned
+from hdlgen.learn.api import Learned, Task
 from hdlgen.learn.paper.forests import Forests
 from hdlgen.learn.paper.logicnets import LogicNets
 from hdlgen.learn.paper.refining import refined
 from hdlgen.learn.paper.scheme import Scheme
+from hdlgen.learn.paper.settings import (
+    MOST_TREES,
+    ArithmeticSettings,
+    ForestSettings,
+    LogicNetSettings,
+)
+from hdlgen.learn.paper.training import train_network
 from hdlgen.learn.paper.translation import Translation
-from hdlgen.learn.setting_checks import require_choice, require_count
-
-MOST_TREES = 1000
-LAST_LAYERS = ("arithmetic", "learned")
 
 
-def to_arithmetic(
-    network: Network, rows: pd.DataFrame, *, seed: int = 0, quant: Sequence[int] = (10, 6)
-) -> Learned:
+def learn_arithmetic(task: Task, settings: ArithmeticSettings) -> Learned:
     """Every neuron as constant multipliers, an accumulator, a ReLU, a shift and a saturation."""
-    translation = Translation(network, rows, Scheme.checked(quant))
+    network = _network(task, settings, "arithmetic")
+    translation = Translation(network, task.data.features, Scheme(*settings.quant))
     return translation.learned(translation.finish("arithmetic"))
 
 
-def to_forest(
-    network: Network,
-    rows: pd.DataFrame,
-    *,
-    seed: int = 0,
-    quant: Sequence[int] = (7, 3),
-    trees: int | None = None,
-    depth: int = 10,
-    bitwise: bool = False,
-    tie: int | None = None,
-    inverse_weighting: bool = True,
-    last_layer: str = "arithmetic",
-    refine: bool = False,
-) -> Learned:
+def learn_forest(task: Task, settings: ForestSettings) -> Learned:
     """Every hidden neuron as a random forest, or as one for each of its bits."""
-    scheme = Scheme.checked(quant)
-    if trees is None:
-        trees = MOST_TREES if refine else 3
-    require_count("--trees", trees, MOST_TREES)
-    require_count("--depth", depth, 100)
-    require_choice("--last-layer", last_layer, LAST_LAYERS)
-    if tie is not None:
-        require_choice("--tie", tie, [0, 1])
-        if not bitwise:
-            raise InputError("--tie settles a majority vote, which only --bitwise has; add that")
-    if refine:
-        if bitwise or last_layer == "learned" or not inverse_weighting:
-            raise InputError(
-                "--refine grows its own word-wise trees and refits the last layer, so leave out "
-                "--bitwise, --last-layer learned and --no-inverse-weighting"
-            )
-        return refined(network, rows, scheme, seed, trees, depth)
-    translation = Translation(network, rows, scheme)
-    rng = np.random.default_rng(seed)
-    forests = Forests(scheme, rng, trees, depth, inverse_weighting, 1 if tie is None else tie)
-    translation.add_learned(forests.bitwise if bitwise else forests.word_wise, last_layer)
+    network, rows = _network(task, settings, "forest"), task.data.features
+    scheme, depth = Scheme(*settings.quant), settings.depth
+    if settings.refine:
+        return refined(network, rows, scheme, task.seed, settings.trees or MOST_TREES, depth)
+    translation, rng = Translation(network, rows, scheme), np.random.default_rng(task.seed)
+    tie = 1 if settings.tie is None else settings.tie
+    forests = Forests(scheme, rng, settings.trees or 3, depth, settings.inverse_weighting, tie)
+    neuron = forests.bitwise if settings.bitwise else forests.word_wise
+    translation.add_learned(neuron, settings.last_layer)
     return translation.learned(translation.finish("forest"))
 
 
-def to_logicnet(
-    network: Network,
-    rows: pd.DataFrame,
-    *,
-    seed: int = 0,
-    quant: Sequence[int] = (7, 3),
-    depth: int = 4,
-    width: int = 50,
-    lut_size: int = 3,
-    last_layer: str = "arithmetic",
-) -> Learned:
+def learn_logicnet(task: Task, settings: LogicNetSettings) -> Learned:
     """Every bit of every hidden neuron as a network of look-up tables."""
-    scheme = Scheme.checked(quant)
-    require_count("--depth", depth, 100)
-    require_count("--width", width, 100_000)
-    require_count("--lut-size", lut_size, 12)
-    require_choice("--last-layer", last_layer, LAST_LAYERS)
-    translation = Translation(network, rows, scheme)
-    nets = LogicNets(scheme, np.random.default_rng(seed), depth, width, lut_size)
-    translation.add_learned(nets.neuron, last_layer)
+    scheme, rng = Scheme(*settings.quant), np.random.default_rng(task.seed)
+    translation = Translation(_network(task, settings, "logicnet"), task.data.features, scheme)
+    nets = LogicNets(scheme, rng, settings.depth, settings.width, settings.lut_size)
+    translation.add_learned(nets.neuron, settings.last_layer)
     return translation.learned(translation.finish("logicnet"))
 
 
-ROUTES: dict[str, Callable[..., Learned]] = {
-    "arithmetic": to_arithmetic,
-    "forest": to_forest,
-    "logicnet": to_logicnet,
-}
+def _network(task: Task, settings: ArithmeticSettings, method: str) -> Network:
+    if task.network:
+        return task.network
+    task.data.class_output(method)
+    return train_network(task.data, settings, task.seed, task.metric)

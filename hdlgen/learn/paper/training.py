@@ -14,11 +14,9 @@ from hdlgen.circuit.network import Feature, Floats, Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.data.splits import hold_out
-from hdlgen.learn.setting_checks import require_choice, require_count
+from hdlgen.learn.paper.settings import ArithmeticSettings
 from hdlgen.progress import log, track
 
-HIDDEN = (5, 4, 3)
-EPOCHS = 200
 PATIENCE = 20
 ATTEMPTS = 5
 VALIDATION_SHARE = 0.15
@@ -31,32 +29,20 @@ WILD = 512
 
 
 def train_network(
-    data: Dataset,
-    *,
-    seed: int,
-    hidden: Sequence[int] = HIDDEN,
-    optimiser: str = "adam",
-    scaling: str = "robust",
-    epochs: int = EPOCHS,
-    metric: str = "balanced_accuracy",
+    data: Dataset, settings: ArithmeticSettings, seed: int = 0, metric: str = "balanced_accuracy"
 ) -> Network:
     """A ReLU network, stopped early on validation rows and restarted if it dies."""
     output = data.class_output("arithmetic")
-    for width in hidden:
-        require_count("each width in --hidden", width, 4096)
-    require_count("--epochs", epochs, 1_000_000)
-    require_choice("--optimiser", optimiser, ["adam", "radam"])
-    require_choice("--scaling", scaling, ["robust", "zscore"])
-
-    blank = Network(tuple(_features(data.features, scaling)), (), (), output)
+    blank = Network(tuple(_features(data.features, settings.scaling)), (), (), output)
     inputs = blank.inputs(data.features)
     counts = np.maximum(np.bincount(data.targets, minlength=len(output.classes)), 1)
     class_weights = 1 / counts if metric == "balanced_accuracy" else np.ones(len(counts))
     trainer = _Trainer(inputs, data.targets, class_weights, hold_out(data, VALIDATION_SHARE, seed))
-    sizes = [inputs.shape[1], *hidden, len(counts)]
+    sizes = [inputs.shape[1], *settings.hidden, len(counts)]
     attempts = []
     for attempt in range(ATTEMPTS):
-        loss, layers = trainer.run(sizes, optimiser, epochs, np.random.default_rng([seed, attempt]))
+        rng = np.random.default_rng([seed, attempt])
+        loss, layers = trainer.run(sizes, settings.optimiser, settings.epochs, rng)
         network = replace(blank, weights=tuple(layers[::2]), biases=tuple(layers[1::2]))
         attempts.append((loss, network))
         if not _has_died(network, inputs):

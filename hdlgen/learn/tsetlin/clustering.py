@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hdlgen.learn.setting_checks import require_count
-from hdlgen.learn.tsetlin.inputs import VOCABULARY, Inputs, fit_inputs
+from hdlgen.learn.tsetlin.inputs import Inputs, fit_inputs
 from hdlgen.learn.tsetlin.label_critic import Cluster, LabelCritic, bit_means
 from hdlgen.learn.tsetlin.listing import Wording
 from hdlgen.learn.tsetlin.pictures import sheet
-from hdlgen.learn.tsetlin.settings import Settings
+from hdlgen.learn.tsetlin.settings import ClusterSettings, Settings
 from hdlgen.learn.tsetlin.simd import Words
 from hdlgen.progress import log
 
@@ -55,26 +54,18 @@ class Clustering:
 
 def cluster_rows(
     features: pd.DataFrame,
-    *,
-    seed: int = 0,
+    settings: ClusterSettings,
     image: tuple[int, int, int] | None = None,
-    clusters: int | None = None,
-    clauses: int = 8,
-    threshold: int = 5,
-    specificity: float = 100,
-    literal_budget: int | None = 16,
-    levels: int | None = None,
     text: Sequence[str] = (),
-    vocabulary: int = VOCABULARY,
 ) -> Clustering:
-    """Label-Critic clustering, by default with the machines of its authors' MNIST run."""
-    settings = Settings(clauses, threshold, specificity, literal_budget)
-    require_count("the seed", seed, least=0)
-    if clusters is not None:
-        require_count("the number of clusters", clusters)
+    """Label-Critic clustering."""
+    machine = Settings(
+        settings.clauses, settings.threshold, settings.specificity, settings.literal_budget
+    )
+    clusters, levels, vocabulary = settings.clusters, settings.levels, settings.vocabulary
     inputs = fit_inputs(features, image=image, levels=levels, text=text, vocabulary=vocabulary)
     table = inputs.pack(features)
-    found = LabelCritic(settings, inputs.geometry, clusters, seed).cluster(table)
+    found = LabelCritic(machine, inputs.geometry, clusters, settings.seed).cluster(table)
     found = [_ranked(cluster, table) for cluster in found]
     if len(found) < (clusters or 2):
         remedy = "try another --seed or --literal-budget" if clusters else "set --clusters for more"

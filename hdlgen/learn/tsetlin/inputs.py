@@ -28,12 +28,11 @@ from hdlgen.data.encoders import Ranges, fit_encoding, text_column
 from hdlgen.errors import InputError
 from hdlgen.learn.setting_checks import require_count
 from hdlgen.learn.tsetlin.patches import Geometry
-from hdlgen.learn.tsetlin.settings import Kind, require_memory
+from hdlgen.learn.tsetlin.settings import VOCABULARY, Kind, require_memory
 from hdlgen.learn.tsetlin.simd import Words
 from hdlgen.progress import log
 
 TABLE_LEVELS = 16
-VOCABULARY = 2000
 MOST_CATEGORIES = 256
 # The paper's one test of a grey pixel: above 75 of 255.
 INK = 75 / 255
@@ -118,9 +117,6 @@ def fit_inputs(
     frugal: bool = False,
 ) -> Inputs:
     """Choose the ports and checks. `frugal` moves a pixel's thresholds to cheaper ones nearby."""
-    if levels is not None:
-        require_count("the number of levels", levels)
-    require_count("the vocabulary", vocabulary)
     names = [text] if isinstance(text, str) else list(text)
     if vocabulary != VOCABULARY and not names:
         raise InputError("--vocabulary limits the words of a text column; name one with --text")

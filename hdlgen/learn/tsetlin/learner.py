@@ -1,6 +1,5 @@
 """The method `tsetlin`: from a table, text or images to a machine's circuit."""
 
-from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -8,13 +7,12 @@ import numpy as np
 
 from hdlgen.circuit import Circuit, ValueOutput
 from hdlgen.data.dataset import Dataset
-from hdlgen.data.encoders import Ranges
 from hdlgen.errors import CheckError
-from hdlgen.learn.api import Learned, Reference
-from hdlgen.learn.tsetlin.inputs import VOCABULARY, fit_inputs
+from hdlgen.learn.api import Learned, Reference, Task
+from hdlgen.learn.tsetlin.inputs import fit_inputs
 from hdlgen.learn.tsetlin.listing import clause_files
 from hdlgen.learn.tsetlin.pruning import Pruner
-from hdlgen.learn.tsetlin.settings import Settings, thread_count
+from hdlgen.learn.tsetlin.settings import TsetlinSettings, thread_count
 from hdlgen.learn.tsetlin.simd import Words
 from hdlgen.learn.tsetlin.training import Trained, train_machine
 
@@ -23,47 +21,27 @@ CLAUSES = {"table": 40, "text": 200, "images": 200, "patches": 40}
 CHECKED_ROWS = 2000
 
 
-def learn_tsetlin(
-    data: Dataset,
-    *,
-    seed: int,
-    clauses: int | None = None,
-    literal_budget: int | None = 8,
-    threshold: int | None = None,
-    specificity: float | None = None,
-    weighted: bool = True,
-    boost: bool = True,
-    epochs: int | None = None,
-    levels: int | None = None,
-    patch: Sequence[int] | None = None,
-    text: Sequence[str] | str = (),
-    vocabulary: int = VOCABULARY,
-    threads: int = -1,
-    ranges: Ranges | None = None,
-    metric: str = "balanced_accuracy",
-    max_gates: int | None = None,
-) -> Learned:
-    """Train a Tsetlin machine with `clauses` for each class. A `literal_budget` of None is none."""
-    threads, balanced = thread_count(threads), metric == "balanced_accuracy"
+def learn_tsetlin(task: Task, settings: TsetlinSettings) -> Learned:
+    data, seed, balanced = task.data, task.seed, task.metric == "balanced_accuracy"
+    threads = thread_count(-1 if settings.threads is None else settings.threads, "threads")
     inputs = fit_inputs(
         data.features,
         image=data.image,
-        patch=patch,
-        levels=levels,
-        text=text,
-        vocabulary=vocabulary,
-        ranges=ranges,
+        patch=settings.patch,
+        levels=settings.levels,
+        text=task.text,
+        vocabulary=settings.vocabulary,
+        ranges=task.ranges,
         output_port=data.output.port,
-        frugal=max_gates is not None,
+        frugal=task.max_gates is not None,
     )
-    clauses = CLAUSES[inputs.kind] if clauses is None else clauses
-    settings = Settings(clauses, threshold, specificity, literal_budget, weighted, boost)
-    settings = settings.suited(inputs.kind, isinstance(data.output, ValueOutput))
+    is_regression = isinstance(data.output, ValueOutput)
+    suited = settings.machine(CLAUSES[inputs.kind]).suited(inputs.kind, is_regression)
     table = inputs.pack(data.features)
     machine, output = train_machine(
-        *(settings, inputs.geometry, table, data.targets, data.output),
+        *(suited, inputs.geometry, table, data.targets, data.output),
         seed=seed,
-        epochs=epochs,
+        epochs=settings.epochs,
         threads=threads,
         balanced=balanced,
     )

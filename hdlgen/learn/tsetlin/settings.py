@@ -1,24 +1,76 @@
-"""A machine's settings, checked once."""
+"""The settings of `tsetlin` and of clustering, and the hyperparameters of one machine."""
 
 import math
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Literal
 
-import joblib
-import psutil
-
-from hdlgen.errors import InputError
-from hdlgen.learn.setting_checks import LARGEST_COUNT, require_count
+from hdlgen.errors import InputError, option
+from hdlgen.learn.setting_checks import LARGEST_COUNT
+from hdlgen.learn.settings import MethodSettings, setting
 
 Kind = Literal["table", "text", "images", "patches"]
 
 # In text nearly every negated word is true, and only fast forgetting keeps them out of clauses.
 SPECIFICITY = {"table": 10, "text": 1, "images": 5, "patches": 5}
 REGRESSION_SPECIFICITY = 2  # a value is a sum of broad effects
+VOCABULARY = 2000
+
+_LEVELS = (
+    "threshold tests for each number (default 16), colour channel (8) or grey pixel "
+    "(1, or 3 in images of up to 256 pixels)"
+)
+_VOCABULARY = "the most words of a --text column"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TsetlinSettings(MethodSettings):
+    epochs: int | None = setting(None, "passes over the rows (default: about 300,000 rows in all)")
+    clauses: int | None = setting(
+        None, "for each class, half of them against (default 40; 200 for text and whole images)"
+    )
+    literal_budget: int | None = setting(8, "a longer clause is pushed to shrink", "N|none")
+    threshold: int | None = setting(None, "the voting margin (default: suits --clauses)", "T")
+    specificity: float | None = setting(
+        None, "higher gives longer, rarer clauses (default 10; images 5, regression 2, text 1)", "S"
+    )
+    weighted: bool = setting(True, "learn a weight for each clause (default: yes)", negatable=True)
+    boost: bool = setting(
+        True, "always reward a true clause's true literals (default: yes)", negatable=True
+    )
+    patch: tuple[int, ...] | None = setting(
+        None, "slide each clause over the image (convolution)", "HEIGHT,WIDTH"
+    )
+    levels: int | None = setting(None, _LEVELS)
+    vocabulary: int = setting(VOCABULARY, _VOCABULARY)
+    threads: int | None = setting(None, "for training (default: every core)", least=-LARGEST_COUNT)
+
+    def machine(self, clauses: int) -> "Settings":
+        """`clauses` is the default for this kind of input."""
+        return Settings(
+            *(self.clauses or clauses, self.threshold, self.specificity, self.literal_budget),
+            weighted=self.weighted,
+            boost=self.boost,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSettings(MethodSettings):
+    """By default, the machines of the MNIST run of Label-Critic's authors."""
+
+    clusters: int | None = setting(None, "how many to make (default: as many as pay)")
+    literal_budget: int | None = setting(16, "of a clause", "N|none")
+    clauses: int = setting(8, "for each side of a split")
+    threshold: int = setting(5, "the voting margin", "T")
+    specificity: float = setting(100, "higher gives longer clauses", "S")
+    seed: int = setting(0, "of the random choices", least=0)
+    levels: int | None = setting(None, _LEVELS)
+    vocabulary: int = setting(VOCABULARY, _VOCABULARY)
 
 
 def require_memory(needed: int, what: str, remedy: str) -> None:
+    import psutil
+
     free = psutil.virtual_memory().available
     if needed > free:
         raise InputError(
@@ -27,10 +79,12 @@ def require_memory(needed: int, what: str, remedy: str) -> None:
         )
 
 
-def thread_count(jobs: int | None) -> int:
+def thread_count(jobs: int | None, name: str = "n_jobs") -> int:
     """As in scikit-learn: None is one thread, -1 is every core, and -2 all but one."""
+    import joblib
+
     if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
-        raise InputError(f"the number of threads must be 1 or more, or -1 for all, not {jobs!r}")
+        raise InputError(f"{option(name)} must be 1 or more, or -1 for all cores, not {jobs!r}")
     return int(joblib.effective_n_jobs(jobs))
 
 
@@ -44,16 +98,6 @@ class Settings:
     literal_budget: int | None = None
     weighted: bool = False
     boost: bool = True
-
-    def __post_init__(self) -> None:
-        require_count("the number of clauses", self.clauses)
-        if self.threshold is not None:
-            require_count("the threshold", self.threshold)
-        if self.literal_budget is not None:
-            require_count("the literal budget", self.literal_budget)
-        s = self.specificity
-        if s is not None and not (isinstance(s, Real) and 1 <= s < math.inf):
-            raise InputError(f"the specificity must be a number from 1 up, not {s!r}")
 
     def suited(self, kind: Kind, regression: bool) -> "Settings":
         """With T and s filled in. Weights let clauses cast more votes, so they widen the margin."""

@@ -8,7 +8,8 @@ from examples.patients import patients
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.model_file import to_json
 from hdlgen.data.encoders import fit_encoding
-from hdlgen.learn.compact import compact_family, inputs
+from hdlgen.learn.compact import inputs
+from hdlgen.learn.compact.learner import compact_family
 from hdlgen.learn.compact.net import Net
 from hdlgen.learn.compact.path import PruningPath
 from hdlgen.learn.compact.rounding import nearest_power, round_weights

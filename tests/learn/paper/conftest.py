@@ -3,7 +3,8 @@ from sklearn.datasets import load_wine
 
 from hdlgen.circuit import ClassOutput
 from hdlgen.data.dataset import Dataset
-from hdlgen.learn.paper import train_network
+from hdlgen.learn.paper.settings import ArithmeticSettings
+from hdlgen.learn.paper.training import train_network
 
 
 @pytest.fixture(scope="package")
@@ -14,4 +15,4 @@ def wine():
 
 @pytest.fixture(scope="package")
 def network(wine):
-    return train_network(wine, seed=0, hidden=(4, 3), epochs=40)
+    return train_network(wine, ArithmeticSettings(hidden=(4, 3), epochs=40), seed=0)

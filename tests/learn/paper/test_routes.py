@@ -8,15 +8,24 @@ from examples.patients import patients
 from hdlgen.circuit import ClassOutput, LutLayer, ValueOutput
 from hdlgen.circuit.model_file import from_json, to_json
 from hdlgen.circuit.network import Feature, Network
+from hdlgen.data.dataset import Dataset
 from hdlgen.errors import InputError
-from hdlgen.learn.paper import ROUTES, SCHEMES, Scheme
+from hdlgen.flow.learning import learn
+from hdlgen.flow.options import BuildOptions
+from hdlgen.learn.api import Task
 from hdlgen.learn.paper.logicnets import LogicNets
+from hdlgen.learn.paper.scheme import SCHEMES, Scheme
 
 LEARNED = [
     ("forest", {"trees": 2, "depth": 4}),
     ("forest", {"trees": 2, "depth": 2, "bitwise": True, "tie": 0}),
     ("logicnet", {"depth": 2, "width": 6}),
 ]
+
+
+def translated(route, network, rows, seed=0, **settings):
+    task = Task(Dataset(rows, network.predict(rows), network.output), seed, network=network)
+    return learn(task, BuildOptions(method=route).with_settings(settings))
 
 
 def by_the_book(network, inputs, bits, fraction):
@@ -52,7 +61,7 @@ def test_quantisation_truncates_toward_zero_and_saturates():
 def test_arithmetic_is_exact(wine, network, quant, gain):
     network = replace(network, weights=tuple(gain * layer for layer in network.weights))
     rows = pd.concat([wine.features[::4], 1e6 * wine.features[:3], -1e6 * wine.features[:3]])
-    circuit = ROUTES["arithmetic"](network, wine.features, quant=quant).circuit
+    circuit = translated("arithmetic", network, wine.features, quant=quant).circuit
     expected = [by_the_book(network, row, *quant) for row in network.inputs(rows)]
     assert scores_of(circuit, rows).tolist() == expected
 
@@ -67,7 +76,7 @@ def test_categories_and_missing_cells_reach_the_neurons_as_the_network_sees_them
     )
     network = Network(features, (np.eye(5),), (np.zeros(5),), ClassOutput(classes=(*range(5),)))
     rows = pd.DataFrame({"dose": [1, np.nan, 9], "ward": ["a", "b", None], "grade": [1, 2, 3]})
-    circuit = ROUTES["arithmetic"](network, rows[:1], quant=(8, 4)).circuit
+    circuit = translated("arithmetic", network, rows[:1], quant=(8, 4)).circuit
     rows.loc[3] = [0, "unseen", 2]
     assert (scores_of(circuit, rows) == 16 * network.inputs(rows)).all()
 
@@ -75,7 +84,7 @@ def test_categories_and_missing_cells_reach_the_neurons_as_the_network_sees_them
 @pytest.mark.parametrize("quant", SCHEMES)
 @pytest.mark.parametrize(("route", "settings"), LEARNED)
 def test_every_scheme_takes_every_learned_route(wine, network, quant, route, settings):
-    circuit = ROUTES[route](network, wine.features, quant=quant, **settings).circuit
+    circuit = translated(route, network, wine.features, quant=quant, **settings).circuit
     assert {port.span for port in circuit.encoding.ports} == {Scheme(*quant).codes}
     saved = from_json(to_json(circuit))
     assert (saved.predict(wine.features) == circuit.predict(wine.features)).all()
@@ -89,7 +98,7 @@ def test_a_learned_last_layer_copies_signed_words(route, settings):
     rows = pd.DataFrame({"a": np.tile(np.arange(-8, 8) / 4, 30)})
     weights, output = np.ones((2, 1)), ClassOutput(classes=(0, 1))
     network = Network((Feature("a"),), (weights,), (np.zeros(2),), output)
-    learned = ROUTES[route](network, rows, quant=(4, 2), last_layer="learned", **settings)
+    learned = translated(route, network, rows, quant=(4, 2), last_layer="learned", **settings)
     assert (scores_of(learned.circuit, rows) == 4 * rows.to_numpy()).all()
 
 
@@ -101,7 +110,7 @@ def test_a_table_holds_the_majority_and_guesses_the_rest():
 
 
 def test_lut_layers_keep_to_their_settings(wine, network):
-    circuit = ROUTES["logicnet"](network, wine.features, depth=3, width=5, lut_size=4).circuit
+    circuit = translated("logicnet", network, wine.features, depth=3, width=5, lut_size=4).circuit
     layers = [block for block in circuit.blocks if isinstance(block, LutLayer)]
     assert {len(layer.tables) for layer in layers[2::3]} == {1}
     assert max(len(layer.tables) for layer in layers) == 5
@@ -111,7 +120,7 @@ def test_lut_layers_keep_to_their_settings(wine, network):
 @pytest.mark.parametrize(("route", "settings"), [*LEARNED, ("forest", {"refine": True})])
 def test_the_seed_decides(wine, network, route, settings):
     first, again, other = (
-        to_json(ROUTES[route](network, wine.features, seed=seed, **settings).circuit)
+        to_json(translated(route, network, wine.features, seed=seed, **settings).circuit)
         for seed in (1, 1, 2)
     )
     assert first == again != other
@@ -119,7 +128,7 @@ def test_the_seed_decides(wine, network, route, settings):
 
 def test_refining_beats_the_plain_forest_and_meets_a_budget(wine, network):
     known, unseen = wine.features[::2], wine.features[1::2]
-    plain, refined = (ROUTES["forest"](network, known, refine=flag) for flag in (False, True))
+    plain, refined = (translated("forest", network, known, refine=flag) for flag in (False, True))
     budget = plain.circuit.estimate_ands() // 5
     small, expected = refined.within(budget), network.predict(unseen)
     assert small.estimate_ands() <= budget
@@ -136,7 +145,7 @@ def test_a_lone_output_is_a_value_or_a_sign(route, settings, output):
     rows = pd.DataFrame({"a": np.linspace(-3, 3, 200)})
     weights = np.array([[1.0], [-1.0]]), np.array([[1.0, -2.0]])
     network = Network((Feature("a"),), weights, (np.zeros(2), np.array([-1.0])), output)
-    learned = ROUTES[route](network, rows, quant=(10, 6), **settings)
+    learned = translated(route, network, rows, quant=(10, 6), **settings)
     circuit = learned.within(5000) if learned.within else learned.circuit
     expected = network.predict(rows)
     assert np.abs(circuit.predict(rows) - expected).mean() < 0.05 * expected.std()
@@ -145,20 +154,20 @@ def test_a_lone_output_is_a_value_or_a_sign(route, settings, output):
 @pytest.mark.parametrize(
     ("route", "settings", "message"),
     [
-        ("arithmetic", {"quant": (3, 7)}, "--quant 3,7 is impossible"),
+        ("arithmetic", {"quant": (3, 7)}, r"quant=\(3, 7\) is impossible"),
         ("arithmetic", {"quant": (64, 8)}, "2 to 32 bits"),
-        ("arithmetic", {"quant": (8,)}, "--quant 8 is impossible"),
-        ("arithmetic", {"quant": (8.5, 2)}, "impossible"),
-        ("forest", {"trees": 0}, "--trees must be at least 1, not 0"),
-        ("forest", {"tie": 0}, "only --bitwise"),
-        ("forest", {"refine": True, "bitwise": True}, "leave out --bitwise"),
+        ("arithmetic", {"quant": (8,)}, r"quant=\(8,\) is impossible"),
+        ("arithmetic", {"quant": (8.5, 2)}, "in quant must be a whole number"),
+        ("forest", {"trees": 0}, "^trees must be at least 1, not 0"),
+        ("forest", {"tie": 0}, "only bitwise=True"),
+        ("forest", {"refine": True, "bitwise": True}, "leave out bitwise=True"),
         ("logicnet", {"lut_size": 13}, "at most 12"),
         ("logicnet", {"last_layer": "learnt"}, "did you mean 'learned'"),
     ],
 )
 def test_unfit_settings_are_refused(wine, network, route, settings, message):
     with pytest.raises(InputError, match=message):
-        ROUTES[route](network, wine.features, **settings)
+        translated(route, network, wine.features, **settings)
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,18 @@ from sklearn.datasets import load_digits, load_wine
 from hdlgen.circuit.model_file import from_json, to_json
 from hdlgen.data.arrays import dataset_from_arrays
 from hdlgen.errors import InputError
-from hdlgen.learn.tsetlin import learn_tsetlin
+from hdlgen.flow.inputs import Inputs
+from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.pipeline import search
 from hdlgen.learn.tsetlin.ballot import essential_literals
 from hdlgen.learn.tsetlin.inputs import Check, fit_inputs
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.ports import AigRunner
+
+
+def learn_tsetlin(data, seed, **settings):
+    options = BuildOptions(method="tsetlin", seed=seed).with_settings(settings)
+    return search(Inputs(data), options).learned
 
 
 def mixed_rows(rng, rows=300):
@@ -172,7 +179,7 @@ def test_a_stated_range_sets_the_port():
         ("image", {"patch": (1, 2, 3)}, "a height and a width"),
         ("image", {"text": "x0"}, "no column holds text"),
         ("two classes", {"patch": (2, 2)}, "these rows are a table"),
-        ("two classes", {"literal_budget": 0}, "literal budget must be at least 1, not 0"),
+        ("two classes", {"literal_budget": 0}, "literal_budget must be at least 1, not 0"),
         ("two classes", {"literal_budget": 2.5}, "whole number"),
         ("two classes", {"clauses": 7}, "must be even, not 7"),
         ("two classes", {"clauses": 10**9}, "GB of memory.*fewer clauses"),
@@ -181,7 +188,7 @@ def test_a_stated_range_sets_the_port():
         ("two classes", {"threshold": 0}, "threshold must be at least 1"),
         ("two classes", {"epochs": 0}, "epochs must be at least 1"),
         ("two classes", {"levels": 0}, "levels must be at least 1"),
-        ("two classes", {"threads": 0}, "number of threads"),
+        ("two classes", {"threads": 0}, "threads must be 1 or more"),
         ("two classes", {"vocabulary": 50}, "name one with --text"),
         ("text", {"ranges": {"question": (0, 1)}}, "'question' holds text"),
         ("colour patches", {"ranges": {"x0": (0, 255)}}, "none can take --range"),

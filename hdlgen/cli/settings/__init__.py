@@ -1,1 +1,0 @@
-"""Each family of methods adds its own flags to `build`; a `dest` is a learner keyword."""
