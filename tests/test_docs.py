@@ -11,6 +11,7 @@ import pytest
 from examples.patients import patients
 from hdlgen.cli import main
 from hdlgen.data.arrays import dataset_from_arrays
+from hdlgen.learn.api import Task
 from hdlgen.tools.finding import search_path
 
 ROOT = Path(__file__).parent.parent
@@ -57,7 +58,8 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     exec("".join(re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)), names)
     if "learn_stump" in names:
         table = patients()[["age"]]
-        learned = names["learn_stump"](dataset_from_arrays(table, table.age >= 70), seed=0)
+        task = Task(dataset_from_arrays(table, table.age >= 70))
+        learned = names["learn_stump"](task, names["StumpSettings"]())
         assert (learned.circuit.predict(table) == (table.age >= 70)).all()
     else:
         assert (names["circuit"].predict(names["X"]) == names["y"]).mean() > 0.9
