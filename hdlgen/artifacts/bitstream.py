@@ -32,14 +32,14 @@ def serial_bitstream(
 ) -> dict[str, Any]:
     """Build the circuit behind the UART bridge."""
     divisor = divisor_for(new_platform(board), baud)
-    frames = Frames(folder.circuit, folder.aig)
+    frames = Frames(folder.circuit, folder.main_aig)
 
     def design(staged: Staged, clock_hz: float) -> SerialTop:
         return SerialTop(Bridge(frames, staged, divisor))
 
     protocol = {"protocol.json": _json({"baud": baud, **frames.description()})}
     report = build_bitstream(folder, board, design, stages=stages, mhz=mhz, beside=protocol)
-    return report | {"baud": baud, "buffered_bits": len(folder.aig.read_inputs)}
+    return report | {"baud": baud, "buffered_bits": len(folder.main_aig.read_inputs)}
 
 
 def build_bitstream(
@@ -57,7 +57,7 @@ def build_bitstream(
     platform = new_platform(board)
     bitstream = f"{home}/{TOP}.{family_of(platform).suffix}"
     check_folder(folder.path, [bitstream])
-    fitted = fit(folder.aig, design, board, stages, mhz)
+    fitted = fit(folder.main_aig, design, board, stages, mhz)
     placed = fitted.placed
     report = {
         "board": board.name,
@@ -82,10 +82,10 @@ def _json(data: dict[str, Any]) -> bytes:
 @contextmanager
 def connect(folder: BuildFolder, port: str, baud: int, patience: float) -> Iterator[Link]:
     """A link to a board that has shown that it holds this folder's circuit."""
-    frames = Frames(folder.circuit, folder.aig)
+    frames = Frames(folder.circuit, folder.main_aig)
     if port == SIMULATED:
         log.info("making the simulated board")
-        staged = cut(folder.aig, estimate_stages(folder.aig, FAMILIES["ice40"], 12))
+        staged = cut(folder.main_aig, estimate_stages(folder.main_aig, FAMILIES["ice40"], 12))
         link = Link(SimulatedBoard(frames, staged), frames, baud, patience)
         link.check_board()
         yield link

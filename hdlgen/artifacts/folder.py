@@ -14,7 +14,7 @@ from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger, to_aiger
 from hdlgen.progress import log
 from hdlgen.synth.netlist import Netlist, TooLargeError, stamp
-from hdlgen.synth.ports import AigRunner, output_port, run_aig, symbols
+from hdlgen.synth.ports import AigRunner, main_output_aig, symbols
 from hdlgen.synth.vectors import probe_codes
 from hdlgen.synth.verilog import made_from
 
@@ -62,6 +62,11 @@ class BuildFolder:
         return aig
 
     @cached_property
+    def main_aig(self) -> Aig:
+        """The AIG of the main output, which is all that a stream or a board carries."""
+        return main_output_aig(self.circuit, self.aig)
+
+    @cached_property
     def verilog_path(self) -> Path:
         path = self.path / VERILOG
         if not path.exists():
@@ -91,17 +96,16 @@ class BuildFolder:
 
     def _require_own(self, aig: Aig) -> None:
         circuit, path = self.circuit, self.path / AIGER
-        stranger = InputError(f"{path} does not belong with {self.path / MODEL}")
+        mismatch = InputError(f"{path} does not belong with {self.path / MODEL}")
         if aig.comment.startswith("hdlgen model "):
             if not aig.comment.startswith(f"hdlgen model {fingerprint(circuit)}"):
-                raise stranger
+                raise mismatch
             if aig.comment != stamp(circuit, aig):
                 raise InputError(f"{path} is damaged: its checksum does not match its gates")
             return
         # Another tool rewrote it, which is fine as long as it still is this circuit.
-        names = [*symbols(circuit.encoding.ports), *symbols([output_port(circuit)])]
+        names = symbols([*circuit.encoding.ports, *circuit.output_ports])
         if (*aig.input_names, *aig.output_names) != tuple(names):
-            raise InputError(f"{stranger}, or is cut short: its ports differ")
-        codes = probe_codes(circuit.encoding, 4096)
-        if (run_aig(circuit, aig, codes) != circuit.evaluate(codes)).any():
-            raise InputError(f"{stranger}: they give different answers")
+            raise InputError(f"{mismatch}, or is cut short: its ports differ")
+        if AigRunner(circuit, aig).mismatches(probe_codes(circuit.encoding, 4096)):
+            raise InputError(f"{mismatch}: they give different answers")

@@ -6,13 +6,12 @@ from typing import Any
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.artifacts.saving import MODEL
 from hdlgen.circuit import Codes, Encoding
-from hdlgen.cosim.harness import Answer, run_amaranth, run_verilog
+from hdlgen.cosim.harness import Answers, run_amaranth, run_verilog
 from hdlgen.cosim.runner import CompileError
 from hdlgen.cosim.simulators import SIMULATORS, describe
 from hdlgen.errors import InputError, ToolError
 from hdlgen.gateware import Core
 from hdlgen.progress import log
-from hdlgen.synth.ports import output_port
 from hdlgen.synth.vectors import every_code, probe_codes
 
 MISMATCHES_KEPT = 5
@@ -30,22 +29,22 @@ def simulate(folder: BuildFolder, codes: Codes, simulator: str | None = None) ->
         raise InputError("there are no rows to simulate; leave DATA out to use random vectors")
     simulator = simulator or _first_installed()
     program = describe(simulator)
-    subject = folder.path / MODEL if simulator == "amaranth" else folder.verilog_path
+    source = folder.path / MODEL if simulator == "amaranth" else folder.verilog_path
     log.info("simulating %s vectors under %s", f"{len(codes):,}", program)
-    expected = folder.circuit.evaluate(codes).tolist()
-    answers = _answers(folder, codes, simulator)
-    mismatches = [
-        {"vector": row, "expected": wanted, "simulated": answer}
-        for row, (wanted, answer) in enumerate(zip(expected, answers, strict=True))
-        if wanted != answer
-    ]
+    circuit, mismatches = folder.circuit, dict[int, dict[str, Any]]()
+    for port, answers in _answers(folder, codes, simulator).items():
+        named = {} if port == circuit.output.port else {"port": port}
+        pairs = zip(circuit.evaluate(codes, port).tolist(), answers, strict=True)
+        for row, (wanted, answer) in enumerate(pairs):
+            if wanted != answer and row not in mismatches:
+                mismatches[row] = {"vector": row, "expected": wanted, "simulated": answer} | named
     return {
         "simulator": simulator,
         "program": program,
-        "simulated": str(subject),
+        "simulated": str(source),
         "vectors": len(codes),
         "mismatches": len(mismatches),
-        "first_mismatches": mismatches[:MISMATCHES_KEPT],
+        "first_mismatches": [mismatches[row] for row in sorted(mismatches)[:MISMATCHES_KEPT]],
     }
 
 
@@ -62,13 +61,13 @@ def _first_installed() -> str:
     return simulator
 
 
-def _answers(folder: BuildFolder, codes: Codes, simulator: str) -> list[Answer]:
+def _answers(folder: BuildFolder, codes: Codes, simulator: str) -> Answers:
     circuit = folder.circuit
-    inputs, output = circuit.encoding.ports, output_port(circuit)
+    inputs, outputs = circuit.encoding.ports, circuit.output_ports
     if simulator == "amaranth":
-        return run_amaranth(Core(circuit), inputs, output, codes)
+        return run_amaranth(Core(circuit), inputs, outputs, codes)
     try:
-        return run_verilog(folder.verilog_path.read_bytes(), inputs, output, codes, simulator)
+        return run_verilog(folder.verilog_path.read_bytes(), inputs, outputs, codes, simulator)
     except CompileError as error:
         raise InputError(
             f"{folder.verilog_path} is damaged, or its ports are not those of {MODEL}; "

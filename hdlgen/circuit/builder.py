@@ -1,6 +1,6 @@
 """Assemble a circuit block by block."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -9,10 +9,7 @@ from hdlgen.circuit.blocks import AnyBlock, Argmax, Thresholds, WeightedSums
 from hdlgen.circuit.columns import Codes
 from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.graph import Circuit, output_ranges, trace_blocks
-from hdlgen.circuit.outputs import Output
-
-# The block that turns scores into a class, which `--min-recall` looks for.
-DECISION = "decision"
+from hdlgen.circuit.outputs import ExtraOutput, Output
 
 
 class Builder:
@@ -22,11 +19,15 @@ class Builder:
         self.encoding = encoding
         self.blocks: list[AnyBlock] = []
         self.ranges = [port.span for port in encoding.ports]
+        self.extra_outputs: list[ExtraOutput] = []
+        self._make: Callable[..., Circuit] = Circuit
 
     @classmethod
     def extending(cls, circuit: Circuit) -> "Builder":
+        """A builder that adds to a circuit. `finish` keeps the fields that it doesn't set."""
         builder = cls(circuit.encoding)
         builder.blocks, builder.ranges = list(circuit.blocks), list(circuit.ranges)
+        builder.extra_outputs, builder._make = list(circuit.extra_outputs), circuit.replace
         return builder
 
     def add(self, name: str, block: AnyBlock, inputs: Iterable[int]) -> list[int]:
@@ -51,12 +52,23 @@ class Builder:
     def decide(self, scores: Sequence[int]) -> int:
         """The class index: the argmax of the scores, or whether a lone score is above zero."""
         if len(scores) == 1:
-            return self.add(DECISION, Thresholds((1,)), scores)[0]
-        return self.add(DECISION, Argmax(), scores)[0]
+            return self.add("decision", Thresholds((1,)), scores)[0]
+        return self.add("decision", Argmax(), scores)[0]
+
+    def add_output(self, port: str, wire: int) -> None:
+        """Bring a wire out on a port of its own, beside the main output."""
+        self.extra_outputs.append(ExtraOutput(port, int(wire)))
 
     def trace(self, codes: Codes) -> list[Values]:
         """The values of every wire so far for these rows of port codes."""
         return trace_blocks(self.blocks, codes)
 
     def finish(self, method: str, result: int, output: Output) -> Circuit:
-        return Circuit(method, self.encoding, tuple(self.blocks), int(result), output)
+        return self._make(
+            method=method,
+            encoding=self.encoding,
+            blocks=tuple(self.blocks),
+            result=int(result),
+            output=output,
+            extra_outputs=tuple(self.extra_outputs),
+        )

@@ -20,7 +20,7 @@ MAX_PORT_WIDTH = 48
 
 
 class Port(NamedTuple):
-    """An input of the circuit. `domain` holds the codes that mean something; proofs cover it."""
+    """A port of the circuit. `domain` holds the codes that mean something; proofs cover it."""
 
     name: str
     domain: Range

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.blocks.base import MAX_WIDTH
-from hdlgen.circuit.columns import Codes
+from hdlgen.circuit.columns import Codes, Port
 from hdlgen.circuit.cost import ANDS, CostModel
 from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.names import AMARANTH_NAMES, is_identifier
-from hdlgen.circuit.outputs import ClassOutput, Output
+from hdlgen.circuit.outputs import ClassOutput, ExtraOutput, Output
 from hdlgen.circuit.ranges import Range
 from hdlgen.errors import InputError
 
@@ -35,7 +35,8 @@ def output_ranges(block: AnyBlock, wires: Sequence[Range]) -> list[Range]:
 class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     """An input encoding, blocks in the order that they compute, and the meaning of the result.
 
-    Wires are numbered: first the ports, then each block's outputs. `result` drives the output.
+    Wires are numbered: first the ports, then each block's outputs. `result` drives the main
+    output, `label` or `value`, which `output` describes.
     """
 
     method: str
@@ -43,15 +44,21 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
     blocks: tuple[AnyBlock, ...]
     result: int
     output: Output
+    extra_outputs: tuple[ExtraOutput, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 0 <= self.result < len(self.ranges):
-            raise InputError(f"the result is wire {self.result}, which does not exist")
+        if len(self.outputs) <= len(self.extra_outputs):
+            raise InputError("two output ports have the same name")
+        for port, wire in self.outputs.items():
+            if not is_identifier(port):
+                raise InputError(f"{port!r} is not a Verilog port name")
+            if port in self.encoding.wires:
+                raise InputError(f"an input port has the output's name, {port!r}")
+            if not 0 <= wire < len(self.ranges):
+                raise InputError(f"the output {port!r} is wire {wire}, which does not exist")
         if len({block.name for block in self.blocks}) != len(self.blocks):
             raise InputError("two blocks have the same name")
-        if self.output.port in self.encoding.wires:
-            raise InputError(f"an input port has the output's name, {self.output.port!r}")
-        if taken := AMARANTH_NAMES.intersection(self.encoding.wires):
+        if taken := AMARANTH_NAMES.intersection([*self.encoding.wires, *self.outputs]):
             raise InputError(f"Amaranth can't take a port called {min(taken)!r}")
         if Range.union([self.ranges[self.result], self.output_range]) != self.output_range:
             raise InputError("the result can take a value that names no class")
@@ -59,6 +66,22 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
     def __repr__(self) -> str:
         columns, blocks = len(self.encoding.columns), len(self.blocks)
         return f"<Circuit by {self.method}: {columns} columns, {blocks} blocks>"
+
+    def replace(self, **changes: Any) -> "Circuit":
+        """A checked copy with some fields changed, and all the others kept."""
+        return Circuit(**msgspec.structs.asdict(self) | changes)
+
+    def with_encoding(self, encoding: Encoding) -> "Circuit":
+        """The same logic behind an encoding that has more ports, which renumbers the wires."""
+        old, replace = self.encoding.ports, msgspec.structs.replace
+        later = range(len(encoding.ports), len(self.ranges) + len(encoding.ports) - len(old))
+        moved = [*(encoding.wires[port.name] for port in old), *later]
+        return self.replace(
+            encoding=encoding,
+            blocks=tuple(replace(b, inputs=tuple(moved[w] for w in b.inputs)) for b in self.blocks),
+            result=moved[self.result],
+            extra_outputs=tuple(replace(out, wire=moved[out.wire]) for out in self.extra_outputs),
+        )
 
     @cached_property
     def _layout(self) -> tuple[list[Range], list[range]]:
@@ -85,6 +108,17 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
         if isinstance(self.output, ClassOutput):
             return Range(0, len(self.output.classes) - 1)
         return self.ranges[self.result]
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        """The wire that drives each output port, by the port's name, the main output first."""
+        return {self.output.port: self.result} | {out.port: out.wire for out in self.extra_outputs}
+
+    @property
+    def output_ports(self) -> list[Port]:
+        """The ports of `outputs`, with their ranges."""
+        extra = (Port(out.port, self.ranges[out.wire]) for out in self.extra_outputs)
+        return [Port(self.output.port, self.output_range), *extra]
 
     def class_output(self, purpose: str) -> ClassOutput:
         """The classes, for a purpose that a regression circuit can't serve."""
@@ -113,11 +147,12 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
         """The values of every wire for these rows of port codes."""
         return trace_blocks(self.blocks, codes)
 
-    def evaluate(self, codes: Codes) -> NDArray[Any]:
-        """The code on the output port for each row of port codes."""
-        parts = [self.trace(codes[rows])[self.result].copy() for rows in self._chunks(len(codes))]
+    def evaluate(self, codes: Codes, port: str | None = None) -> NDArray[Any]:
+        """The code on an output port, the main one by default, for each row of input codes."""
+        wire = self.outputs[port or self.output.port]
+        parts = [self.trace(codes[rows])[wire].copy() for rows in self._chunks(len(codes))]
         result = np.concatenate([np.zeros(0, np.int64), *parts])
-        return result.astype(np.int64) if self.output_range.width < 64 else result
+        return result.astype(np.int64) if self.ranges[wire].width < 64 else result
 
     def predict(self, rows: Any) -> NDArray[Any]:
         """The user's own labels, or values, for a DataFrame or array of raw cells."""

@@ -11,7 +11,14 @@ from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.outputs import Output
 from hdlgen.errors import InputError
 
-FORMAT_VERSION = 1
+# The newest format that can be read. A model is written in the oldest one that holds it.
+FORMAT_VERSION = 2
+# What came after format 1, as (class, field): format. The class is that of the circuit, or of its
+# encoding, a column, a block or an output. Such a field is left out while it has its default, so
+# that older models keep their bytes and fingerprints. For a new class, give the field "kind".
+ADDED: dict[tuple[type[msgspec.Struct], str], int] = {
+    (Circuit, "extra_outputs"): 2,
+}
 
 # Most JSON readers hold numbers as doubles, so larger integers are written as strings.
 LARGEST_EXACT = 2**53
@@ -23,9 +30,10 @@ def to_json(circuit: Circuit) -> bytes:
     # As a reader will have them, with 3.0 for 3, so that a loaded model keeps its fingerprint.
     for part, kind in (("encoding", Encoding), ("output", Output)):
         data[part] = msgspec.to_builtins(msgspec.convert(data[part], kind))
+    version = _drop_unused_fields(circuit, data)
     data["blocks"] = _lines(map(_quote_large, data["blocks"]))
     data["encoding"]["columns"] = _lines(data["encoding"]["columns"])
-    document = {"generator": "hdlgen", "format_version": FORMAT_VERSION, **data}
+    document = {"generator": "hdlgen", "format_version": version, **data}
     fields = (b'"%b": %b' % (key.encode(), msgspec.json.encode(v)) for key, v in document.items())
     return b"{\n" + b",\n".join(fields) + b"\n}\n"
 
@@ -54,6 +62,28 @@ def from_json(text: bytes, source: str = "model.json") -> Circuit:
 def fingerprint(circuit: Circuit) -> str:
     """A hash that ties the files made from a circuit to that circuit."""
     return hashlib.sha256(to_json(circuit)).hexdigest()[:16]
+
+
+def _drop_unused_fields(circuit: Circuit, data: dict[str, Any]) -> int:
+    """Take the unused `ADDED` fields out of the data, and give the oldest format that holds it."""
+    parts: list[tuple[msgspec.Struct, dict[str, Any]]] = [
+        (circuit, data),
+        (circuit.encoding, data["encoding"]),
+        (circuit.output, data["output"]),
+        *zip(circuit.encoding.columns, data["encoding"]["columns"], strict=True),
+        *zip(circuit.blocks, data["blocks"], strict=True),
+        *zip(circuit.extra_outputs, data["extra_outputs"], strict=True),
+    ]
+    version = 1
+    for (kind, name), since in ADDED.items():
+        defaults = {field.name: field.default for field in msgspec.structs.fields(kind)}
+        for part, fields in parts:
+            if isinstance(part, kind):
+                if name in defaults and getattr(part, name) == defaults[name]:
+                    del fields[name]
+                else:
+                    version = max(version, since)
+    return version
 
 
 def _lines(items: Any) -> msgspec.Raw:

@@ -1,4 +1,4 @@
-"""What the circuit's one output port means."""
+"""A circuit's output ports, and what their codes mean."""
 
 from typing import Any, ClassVar
 
@@ -69,3 +69,10 @@ class ValueOutput(_Output, frozen=True, tag="value"):
 
 
 Output = ClassOutput | ValueOutput
+
+
+class ExtraOutput(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An output port beside `label` or `value`. It is as wide as the range of its wire."""
+
+    port: str
+    wire: int

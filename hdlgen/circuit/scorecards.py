@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from hdlgen.circuit.blocks.arithmetic import WeightedSums
-from hdlgen.circuit.blocks.choices import Argmax, Override
+from hdlgen.circuit.blocks.choices import Override
 from hdlgen.circuit.blocks.logic import Clauses, LutLayer
 from hdlgen.circuit.blocks.trees import TreeCascade
 from hdlgen.circuit.blocks.words import Members, Thresholds
 from hdlgen.circuit.columns import CategoryColumn, NumberColumn
+from hdlgen.circuit.decision import find_decision
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.outputs import ClassOutput
 from hdlgen.circuit.phrases import count_phrase, number_text, wire_phrase
@@ -17,16 +18,16 @@ def scorecard(circuit: Circuit) -> list[str]:
     """Lines that give exactly the circuit's decision; none if it has no such reading."""
     if not isinstance(circuit.output, ClassOutput):
         return []
-    lines = _decision(circuit, circuit.result, circuit.output.names)
+    lines = _lines(circuit, circuit.result, circuit.output.names)
     return lines and lines + _missing_cells(circuit)
 
 
-def _decision(circuit: Circuit, wire: int, names: list[str]) -> list[str]:
+def _lines(circuit: Circuit, wire: int, names: list[str]) -> list[str]:
     if circuit.ranges[wire].low == circuit.ranges[wire].high:
         return [f"Always {names[circuit.ranges[wire].low]}."]
-    block, index = circuit.driver(wire) or (None, 0)
+    block, _ = circuit.driver(wire) or (None, 0)
     if isinstance(block, Override):
-        rest = _decision(circuit, block.inputs[0], names)
+        rest = _lines(circuit, block.inputs[0], names)
         pairs = zip(block.inputs[1:], block.values, strict=True)
         forced = [f"If {wire_phrase(circuit, w)}: {names[value]}. Otherwise:" for w, value in pairs]
         return rest and forced + rest
@@ -38,24 +39,21 @@ def _decision(circuit: Circuit, wire: int, names: list[str]) -> list[str]:
         children = [child for split in block.trees[0].splits for child in split[2:] if child >= 0]
         is_tree = len(set(children)) == len(children) and len(block.trees[0].leaves[0]) == 1
         return ["Decision tree:", *_branches(circuit, block, 0, names, "  ")] if is_tree else []
-    if isinstance(block, Thresholds) and (table := _points(circuit, [block.inputs[index]])):
-        (start,), rows = table
-        needed = block.thresholds[index] - start
+    decision = find_decision(circuit)
+    if not (decision and decision.block is block and (table := _points(circuit, decision.scores))):
+        return []
+    starts, rows = table
+    if decision.threshold is not None:
+        needed = decision.threshold - starts[0]
         title = f"Scorecard: {names[1]} if the points add up to {needed} or more, else {names[0]}."
         return [title, *(f"  {points:+4d}  {phrase}" for phrase, (points,) in rows)]
-    if isinstance(block, Argmax) and (table := _points(circuit, list(block.inputs))):
-        starts, rows = table
-        lowest = min(starts)
-        lines = ["Scorecard: the class with the most points wins, and the first one on a tie."]
-        lines.append(
-            "  Start with "
-            + ", ".join(f"{n} {s - lowest}" for n, s in zip(names, starts, strict=False))
-        )
-        for phrase, points in rows:
-            votes = ", ".join(f"{p:+d} for {n}" for n, p in zip(names, points, strict=False) if p)
-            lines.append(f"  {votes} {phrase}")
-        return lines
-    return []
+    start = ", ".join(f"{n} {s - min(starts)}" for n, s in zip(names, starts, strict=False))
+    lines = ["Scorecard: the class with the most points wins, and the first one on a tie."]
+    lines.append(f"  Start with {start}")
+    for phrase, points in rows:
+        votes = ", ".join(f"{p:+d} for {n}" for n, p in zip(names, points, strict=False) if p)
+        lines.append(f"  {votes} {phrase}")
+    return lines
 
 
 def _are_tests(circuit: Circuit, wires: tuple[int, ...]) -> bool:
@@ -72,7 +70,7 @@ def _are_tests(circuit: Circuit, wires: tuple[int, ...]) -> bool:
 
 
 def _points(
-    circuit: Circuit, scores: list[int]
+    circuit: Circuit, scores: tuple[int, ...]
 ) -> tuple[list[int], list[tuple[str, list[int]]]] | None:
     """Each score's start, and each term's phrase and points, the largest first."""
     starts, votes = [], dict[int, list[int]]()

@@ -14,7 +14,6 @@ from hdlgen.cosim.harness import run_verilog
 from hdlgen.cosim.simulators import describe
 from hdlgen.errors import HdlgenError, ToolError
 from hdlgen.synth.netlist import Netlist
-from hdlgen.synth.ports import output_port
 from hdlgen.tools.yosys import native_abc
 
 _GATE = b"module gate(input a, b, output label); assign label = a & b; endmodule\n"
@@ -32,15 +31,15 @@ class ToolStatus(NamedTuple):
 def check_installation() -> list[ToolStatus]:
     extras = sorted({*metadata("hdlgen").get_all("Provides-Extra", [])} - {"all", "dev"})
     return [
-        _finding("hdlgen", _packages, required=True),
-        _finding("Yosys and ABC", _synthesis, required=True),
-        _finding("Icarus", _icarus),
-        _finding("Verilator", partial(describe, "verilator")),
-        *(_finding(f"extra {extra}", partial(_extra, extra)) for extra in extras),
+        _status("hdlgen", _packages, required=True),
+        _status("Yosys and ABC", _synthesis, required=True),
+        _status("Icarus", _icarus),
+        _status("Verilator", partial(describe, "verilator")),
+        *(_status(f"extra {extra}", partial(_extra, extra)) for extra in extras),
     ]
 
 
-def _finding(name: str, check: Callable[[], str], required: bool = False) -> ToolStatus:
+def _status(name: str, check: Callable[[], str], required: bool = False) -> ToolStatus:
     try:
         return ToolStatus(name, required, True, check())
     except HdlgenError as error:
@@ -86,6 +85,6 @@ def _synthesis() -> str:
 def _icarus() -> str:
     program, gate = describe("icarus"), _gate()
     codes = np.array([[0, 1], [1, 1]])
-    if run_verilog(_GATE, gate.encoding.ports, output_port(gate), codes) != [0, 1]:
+    if run_verilog(_GATE, gate.encoding.ports, gate.output_ports, codes) != {"label": [0, 1]}:
         raise ToolError(f"{program} simulated an AND gate wrongly; install it again")
     return f"{program} ran a test bench under cocotb {version('cocotb')}"

@@ -26,21 +26,14 @@ from hdlgen.formal.symbols import bound_cut
 def with_flags(circuit: Circuit, names: Collection[str]) -> Circuit:
     """The same decisions, with a missing-cell flag on each of these columns."""
     old = circuit.encoding
-    namer = PortNamer([], {*old.wires, circuit.output.port})
+    namer = PortNamer([], {*old.wires, *circuit.outputs})
     columns = tuple(
         replace(column, flag=namer.extra(f"{column.port}_missing"))
         if column.name in names and not isinstance(column, TextColumn) and not column.flag
         else column
         for column in old.columns
     )
-    new = replace(old, columns=columns)
-    later = range(len(new.ports), len(circuit.ranges) + len(new.ports) - len(old.ports))
-    moved = [*(new.wires[port.name] for port in old.ports), *later]
-    blocks = tuple(
-        replace(block, inputs=tuple(moved[wire] for wire in block.inputs))
-        for block in circuit.blocks
-    )
-    return Circuit(circuit.method, new, blocks, moved[circuit.result], circuit.output)
+    return circuit.with_encoding(replace(old, columns=columns))
 
 
 def with_rules(circuit: Circuit, rules: Sequence[Rule]) -> Circuit:

@@ -4,22 +4,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
-from hdlgen.circuit import (
-    Argmax,
-    Circuit,
-    ClassOutput,
-    Neurons,
-    Output,
-    Range,
-    Thresholds,
-    TreeCascade,
-    WeightedSums,
-)
+from hdlgen.circuit import Circuit, ClassOutput, Neurons, Output, Range, Thresholds, WeightedSums
 from hdlgen.circuit.blocks import AnyBlock
-from hdlgen.circuit.builder import DECISION
+from hdlgen.circuit.decision import Decision, find_decision
 from hdlgen.data.dataset import Dataset
 from hdlgen.errors import InputError
 from hdlgen.progress import log
@@ -93,41 +82,32 @@ class OperatingPoint:
 def _favoured_enough(
     circuit: Circuit, index: int, is_met: Callable[[Circuit, int], bool]
 ) -> Circuit:
-    decision = next((block for block in circuit.blocks if block.name == DECISION), None)
+    decision = find_decision(circuit)
     if decision is None:
         raise InputError(
             f"--min-recall moves a score's threshold, but this {circuit.method} circuit has no "
             "scores; use --method rules, with a larger --max-gates if it is a constant"
         )
-    low, high = Range.union(circuit.input_ranges(decision))
-    amounts, score = range(min(high - low + 2, 2**62)), _score_of(circuit, decision, index)
+    low, high = Range.union(circuit.ranges[wire] for wire in decision.scores)
+    amounts, score = range(min(high - low + 2, 2**62)), decision.classes.index(index)
     amount = bisect_left(
         amounts[:-1], True, key=lambda n: is_met(_favoured(circuit, decision, score, n), index)
     )
     return _favoured(circuit, decision, score, amount)
 
 
-def _score_of(circuit: Circuit, decision: AnyBlock, index: int) -> int:
-    """An imported model decides in its own order of classes, which a look-up then changes."""
-    last = circuit.blocks[-1]
-    if not isinstance(last, TreeCascade) or last.inputs != tuple(
-        circuit.block_wires[circuit.blocks.index(decision)]
-    ):
-        return index
-    places = last.evaluate(np.arange(circuit.output_range.high + 1)[None])[0]
-    return int(np.argmax(places == index))
-
-
-def _favoured(circuit: Circuit, decision: AnyBlock, index: int, amount: int) -> Circuit:
-    """The circuit with `amount` added to one class's score."""
+def _favoured(circuit: Circuit, decision: Decision, index: int, amount: int) -> Circuit:
+    """The circuit with `amount` added to the score behind one of the decision's codes."""
     block, position = (
-        circuit.driver(decision.inputs[index]) or (None, 0)
-        if isinstance(decision, Argmax)
-        else (decision, 0)
+        circuit.driver(decision.scores[index]) or (None, 0)
+        if decision.threshold is None
+        else (decision.block, decision.output)
     )
     changed: AnyBlock
-    if isinstance(block, Thresholds) and block is decision:
-        changed = replace(block, thresholds=(block.thresholds[0] + (-amount if index else amount),))
+    if isinstance(block, Thresholds) and block is decision.block:
+        thresholds = list(block.thresholds)
+        thresholds[position] += -amount if index else amount
+        changed = replace(block, thresholds=tuple(thresholds))
     elif isinstance(block, WeightedSums | Neurons):
         biases = list(block.biases)
         biases[position] += amount << (block.shift if isinstance(block, Neurons) else 0)
@@ -137,5 +117,4 @@ def _favoured(circuit: Circuit, decision: AnyBlock, index: int, amount: int) -> 
             f"--min-recall can't move the scores of this {circuit.method} circuit; "
             "use --method rules"
         )
-    blocks = tuple(changed if other is block else other for other in circuit.blocks)
-    return Circuit(circuit.method, circuit.encoding, blocks, circuit.result, circuit.output)
+    return circuit.replace(blocks=tuple(changed if b is block else b for b in circuit.blocks))

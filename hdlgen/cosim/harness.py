@@ -18,6 +18,8 @@ from hdlgen.progress import track
 
 # An output's code, or its bits as text where some are unknown (X or Z).
 Answer = int | str
+# Each output's answer for each row, by the port's name.
+Answers = dict[str, list[Answer]]
 
 # One write to a bus replaces a write to each of its ports. Verilator limits a bus's width.
 BUS_BITS = 1024
@@ -28,14 +30,18 @@ _VISIBLE = "/* verilator public_flat_rw */"
 
 
 def run_verilog(
-    verilog: bytes, inputs: Sequence[Port], output: Port, codes: Codes, simulator: str = "icarus"
-) -> list[Answer]:
-    """The top module's output for each row of codes, under cocotb."""
+    verilog: bytes,
+    inputs: Sequence[Port],
+    outputs: Sequence[Port],
+    codes: Codes,
+    simulator: str = "icarus",
+) -> Answers:
+    """The top module's outputs for each row of codes, under cocotb."""
     buses = list(_buses(inputs))
     with TemporaryDirectory(prefix="hdlgen-") as name:
         folder = Path(name)
         (folder / "circuit.v").write_bytes(verilog)
-        (folder / "harness.v").write_text(_harness(top_module(verilog), inputs, output, buses))
+        (folder / "harness.v").write_text(_harness(top_module(verilog), inputs, outputs, buses))
         columns = [_bus_words(codes[:, bus], inputs[bus]) for bus in buses]
         rows = map(" ".join, zip(*columns, strict=True))
         (folder / "stimuli.txt").write_text("\n".join(rows))
@@ -51,19 +57,26 @@ def run_verilog(
             )
         except CheckError:
             raise CheckError("the Verilog ended the simulation before the last vector") from None
-        return [_answer(bits, output) for bits in (folder / "responses.txt").read_text().split()]
+        responses = (folder / "responses.txt").read_text().split()
+    answers, start = {}, 0
+    for port in outputs:
+        answers[port.name] = [_answer(r[start : start + port.span.width], port) for r in responses]
+        start += port.span.width
+    return answers
 
 
 def run_amaranth(
-    design: wiring.Component, inputs: Sequence[Port], output: Port, codes: Codes
-) -> list[Answer]:
-    """The component's output for each row of codes, in Amaranth's own simulator."""
-    bus, answers = Cat(getattr(design, port.name) for port in inputs), []
+    design: wiring.Component, inputs: Sequence[Port], outputs: Sequence[Port], codes: Codes
+) -> Answers:
+    """The component's outputs for each row of codes, in Amaranth's own simulator."""
+    bus = Cat(getattr(design, port.name) for port in inputs)
+    answers: Answers = {port.name: [] for port in outputs}
 
     async def bench(context: Any) -> None:
         for word in track(_bus_words(codes, inputs), "simulating"):
             context.set(bus, int(word, 16))
-            answers.append(context.get(getattr(design, output.name)))
+            for name, found in answers.items():
+                found.append(context.get(getattr(design, name)))
 
     simulator = Simulator(design)
     simulator.add_testbench(bench)
@@ -101,9 +114,15 @@ def _bus_words(codes: Codes, ports: Sequence[Port]) -> list[str]:
     return [row[::-1].tobytes().hex() for row in rows]
 
 
-def _harness(module: str, inputs: Sequence[Port], output: Port, buses: Sequence[slice]) -> str:
-    ports = [f"output wire [{output.span.width - 1}:0] response {_VISIBLE}"]
-    connections = [f".{output.name}(response)"]
+def _harness(
+    module: str, inputs: Sequence[Port], outputs: Sequence[Port], buses: Sequence[slice]
+) -> str:
+    # The outputs lie side by side in `response`, the first one highest, so that it is read first.
+    top = sum(port.span.width for port in outputs) - 1
+    ports, connections = [f"output wire [{top}:0] response {_VISIBLE}"], []
+    for port in outputs:
+        connections.append(f".{port.name}(response[{top} -: {port.span.width}])")
+        top -= port.span.width
     for index, bus in enumerate(buses):
         start = 0
         for port in inputs[bus]:

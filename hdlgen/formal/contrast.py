@@ -20,7 +20,7 @@ class Contrast:
         self.row = Unknowns(self.search, design.fields)
         output = design.output(self.search.logic, self.row.port_bits())
         self.differs = negate(output.equals(self.code))
-        unread = set(unread_columns(design.circuit, design.aig))
+        unread = set(unread_columns(design.circuit, design.main_aig))
         self.read = [at for at, field in enumerate(design.fields) if field.name not in unread]
 
     def solve(self, *literals: int) -> Points | None:

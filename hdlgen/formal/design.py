@@ -16,7 +16,7 @@ from hdlgen.formal.fields import Fields, Levels, Row, row_text
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.building import AigBuilder
 from hdlgen.logic.words import Word
-from hdlgen.synth.ports import AigRunner
+from hdlgen.synth.ports import AigRunner, main_output_aig
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,17 @@ class Design:
         return Fields(self.circuit.encoding)
 
     @cached_property
+    def main_aig(self) -> Aig:
+        """The AIG of the main output, which is the one that proofs and explanations are about."""
+        return main_output_aig(self.circuit, self.aig)
+
+    @cached_property
     def runner(self) -> AigRunner:
         return AigRunner(self.circuit, self.aig)
 
     def output(self, logic: AigBuilder, port_bits: Sequence[int]) -> Word:
         """Add a copy of the AIG to some logic."""
-        return Word(logic, logic.insert(self.aig, port_bits), self.circuit.output_range.signed)
+        return Word(logic, logic.insert(self.main_aig, port_bits), self.circuit.output_range.signed)
 
     def decide(self, levels: Levels) -> NDArray[Any]:
         return self.runner.on_codes(self.fields.codes(levels))

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hdlgen.circuit import Argmax, Circuit, Thresholds
-from hdlgen.circuit.builder import DECISION
+from hdlgen.circuit.decision import Decision, find_decision
 from hdlgen.errors import UndecidedError
 from hdlgen.formal.conditions import Condition, asked_missing, holds, named_columns
 from hdlgen.formal.design import Design, require_replayed
@@ -117,20 +116,20 @@ class _Finder:
 
     def _climb(self, points: Points, allowed: Test, test: Test) -> Points:
         """Reach a rare class by raising its score. The model only steers; the AIG is the judge."""
-        circuit, points = self.design.circuit, points[:CLIMBERS]
-        decision = next((block for block in circuit.blocks if block.name == DECISION), None)
-        if not isinstance(decision, Argmax | Thresholds):
+        decision, points = find_decision(self.design.circuit), points[:CLIMBERS]
+        if not decision or self.class_index not in decision.classes:
             return points[:0]
         for _ in range(CLIMBING_ROUNDS):
             points = np.vstack([points, self.search.walk(points, allowed, steps=1)])
             if (hits := test(points)).any() or self.search.seconds_left <= 0:
                 return points[hits]
-            best = np.argsort(-self._margins(circuit, decision.inputs, points), kind="stable")
+            best = np.argsort(-self._margins(decision, points), kind="stable")
             points = points[np.resize(best[: CLIMBERS // 4], CLIMBERS)]
         return points[:0]
 
-    def _margins(self, circuit: Circuit, wires: tuple[int, ...], points: Points) -> Points:
-        values = circuit.trace(self.design.fields.codes(self.row.levels(points)))
-        scores = np.array([values[wire] for wire in wires], np.float64)
-        scores = np.vstack([np.zeros_like(scores), scores]) if len(wires) == 1 else scores
-        return scores[self.class_index] - np.delete(scores, self.class_index, axis=0).max(axis=0)
+    def _margins(self, decision: Decision, points: Points) -> Points:
+        values = self.design.circuit.trace(self.design.fields.codes(self.row.levels(points)))
+        scores = np.array([values[wire] for wire in decision.scores], np.float64)
+        scores = np.vstack([np.zeros_like(scores), scores]) if len(scores) == 1 else scores
+        wanted = decision.classes.index(self.class_index)
+        return scores[wanted] - np.delete(scores, wanted, axis=0).max(axis=0)

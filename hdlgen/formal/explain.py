@@ -70,7 +70,7 @@ def explain(design: Design, rows: pd.DataFrame, position: int, seconds: float) -
 def controlling_inputs(design: Design, levels: Levels) -> dict[str, list[str]]:
     """By column, the AIG's inputs whose flip alone changes the decision."""
     codes, taps = design.fields.codes(levels[None]), input_taps(design.circuit)
-    encoding, read = design.circuit.encoding, design.aig.read_inputs
+    encoding, read = design.circuit.encoding, design.main_aig.read_inputs
     flipped = np.repeat(codes, len(read), axis=0)
     for trial, position in enumerate(read):
         wire, bit = taps[position]
@@ -151,4 +151,4 @@ def _knowing_categories_of(design: Design, row: Row) -> Design:
     )
     if columns == encoding.columns:
         return design
-    return Design(replace(design.circuit, encoding=replace(encoding, columns=columns)), design.aig)
+    return Design(design.circuit.replace(encoding=replace(encoding, columns=columns)), design.aig)

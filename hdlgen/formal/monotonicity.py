@@ -95,7 +95,7 @@ def _telling_steps(design: Design, column: str) -> list[int] | None:
 
     The rest sees the column only through the gates that read nothing else, so those are simulated.
     """
-    aig, field = design.aig, design.fields[design.fields.place(column)]
+    aig, field = design.main_aig, design.fields[design.fields.place(column)]
     if field.codes.high - field.codes.low > MOST_CODES:
         return None
     taps = input_taps(design.circuit)

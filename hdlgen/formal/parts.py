@@ -17,7 +17,7 @@ from hdlgen.logic.words import Word
 from hdlgen.progress import track
 from hdlgen.synth.abc import optimise
 from hdlgen.synth.lowering import to_aig, to_rtlil
-from hdlgen.synth.ports import output_port, symbols
+from hdlgen.synth.ports import symbols
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Part:
         return quiet
 
     def dimacs(self, output_code: int | None = None) -> bytes:
-        """The gates. With a code, also that the output has it and each input is in its domain."""
+        """The gates. A code also constrains the first output, and each input to its domain."""
         logic, facts = AigBuilder(), []
         words = [
             Word(logic, [logic.new_input() for _ in range(port.span.width)], port.span.signed)
@@ -88,14 +88,14 @@ class Part:
         outputs = logic.insert(self.aig, bits)
         if output_code is not None:
             facts = [w.within(*port.domain) for w, port in zip(words, self.inputs, strict=True)]
-            facts.append(Word(logic, outputs).equals(output_code))
+            facts.append(Word(logic, outputs[: self.outputs[0].span.width]).equals(output_code))
         names = [*self.aig.input_names, *self.aig.output_names]
         return to_dimacs(logic, dict(zip(names, [*bits, *outputs], strict=True)), facts)
 
 
 def whole(design: Design) -> Part:
     ports = design.circuit.encoding.ports
-    return Part(design.aig, ports, [output_port(design.circuit)], list(range(len(ports))))
+    return Part(design.aig, ports, design.circuit.output_ports, list(range(len(ports))))
 
 
 def wire_name(circuit: Circuit, wire: int) -> str:

@@ -43,14 +43,14 @@ class Core(wiring.Component):
     """A circuit as combinational logic: no clock, no latency, one row for every change of input.
 
     It has an input for each port of the circuit's encoding, under that port's name, and the
-    output `label` (the class's index) or, for regression, `value`.
+    output `label` (the class's index) or, for regression, `value`. Any further outputs follow.
     """
 
     def __init__(self, circuit: Circuit) -> None:
         # Every public attribute is a port, so that no column's name can collide with one.
         self._circuit = circuit
         ports = {port.name: In(shape_of(port.span)) for port in circuit.encoding.ports}
-        super().__init__(ports | {circuit.output.port: Out(shape_of(circuit.output_range))})
+        super().__init__(ports | {p.name: Out(shape_of(p.domain)) for p in circuit.output_ports})
 
     def elaborate(self, platform: object) -> Module:
         m, circuit = Module(), self._circuit
@@ -60,5 +60,5 @@ class Core(wiring.Component):
             pairs = zip(component.inputs, block.inputs, strict=True)
             m.d.comb += [port.eq(wires[wire]) for port, wire in pairs]
             wires += component.outputs
-        m.d.comb += getattr(self, circuit.output.port).eq(wires[circuit.result])
+        m.d.comb += [getattr(self, port).eq(wires[wire]) for port, wire in circuit.outputs.items()]
         return m

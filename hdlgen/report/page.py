@@ -113,7 +113,7 @@ def _browser_model(design: Design, unread: list[str], rows: Sequence[Row]) -> di
         "edge": 10**EDGE_DECIMALS,
         "inputs": first_input,
         "gates": design.aig.gates.ravel().tolist(),
-        "outputs": list(map(int, design.aig.outputs)),
+        "outputs": list(map(int, design.main_aig.outputs)),
         "signed": circuit.output_range.signed,
         "meaning": {"classes": output.names}
         if isinstance(output, ClassOutput)

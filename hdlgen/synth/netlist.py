@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
-
 from hdlgen.circuit import Circuit, Codes
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.errors import CheckError, InputError
@@ -16,7 +14,7 @@ from hdlgen.logic.aiger import to_aiger
 from hdlgen.progress import log
 from hdlgen.synth.abc import Step, optimise_provably, prove_steps
 from hdlgen.synth.lowering import to_aig, to_rtlil
-from hdlgen.synth.ports import AigRunner, output_port
+from hdlgen.synth.ports import AigRunner
 from hdlgen.synth.vectors import probe_codes
 from hdlgen.synth.verilog import check_module_name, circuit_verilog
 
@@ -50,7 +48,7 @@ class Netlist:
     @cached_property
     def plain(self) -> Aig:
         """The AIG as Yosys flattens it."""
-        return to_aig(self._rtlil, self.circuit.encoding.ports, [output_port(self.circuit)])
+        return to_aig(self._rtlil, self.circuit.encoding.ports, self.circuit.output_ports)
 
     @cached_property
     def _optimised(self) -> tuple[Aig, list[Step]]:
@@ -63,7 +61,7 @@ class Netlist:
         return replace(aig, comment=stamp(self.circuit, aig))
 
     def verilog(self, name: str = "classifier") -> str:
-        if check_module_name(name) in (*self.circuit.encoding.wires, self.circuit.output.port):
+        if check_module_name(name) in (*self.circuit.encoding.wires, *self.circuit.outputs):
             raise InputError(f"{name!r} is the name of a port, so it can't name the module too")
         design = self._rtlil if name == "classifier" else to_rtlil(Core(self.circuit), name)
         return circuit_verilog(self.circuit, design)
@@ -72,9 +70,9 @@ class Netlist:
         """Check the AIG against the IR and against its unoptimised self; say which checks ran."""
         circuit, runner = self.circuit, AigRunner(self.circuit, self.aig)
         log.info("checking %s ANDs", f"{self.aig.ands:,}")
-        _require_match(circuit, runner, probe_codes(circuit.encoding, PROBE_ROWS))
+        _require_match(runner, probe_codes(circuit.encoding, PROBE_ROWS))
         for start in range(0, 0 if rows is None else len(rows), 50_000):
-            _require_match(circuit, runner, circuit.encoding.encode(rows[start : start + 50_000]))
+            _require_match(runner, circuit.encoding.encode(rows[start : start + 50_000]))
         proved = prove_steps(self._optimised[1], proof_seconds)
         if proved is False:
             raise CheckError("ABC's optimisation changed the circuit; this is a fault in the tools")
@@ -111,10 +109,9 @@ def stamp(circuit: Circuit, aig: Aig) -> str:
     return f"hdlgen model {fingerprint(circuit)} gates {digest}"
 
 
-def _require_match(circuit: Circuit, runner: AigRunner, codes: Codes) -> None:
-    wrong = np.flatnonzero(runner.on_codes(codes) != circuit.evaluate(codes))
-    if len(wrong):
+def _require_match(runner: AigRunner, codes: Codes) -> None:
+    if wrong := runner.mismatches(codes):
         raise CheckError(
-            f"the AIG differs from the model on {len(wrong)} of {len(codes)} rows; "
+            f"the AIG differs from the model on {wrong} of {len(codes)} rows; "
             "this is a fault in hdlgen or its tools, and nothing was written"
         )

@@ -1,6 +1,7 @@
 """How a circuit's ports lie on its AIG's inputs and outputs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ def symbols(ports: Iterable[Port]) -> list[str]:
     return [f"{port.name}[{bit}]" for port in ports for bit in range(port.span.width)]
 
 
-def output_port(circuit: Circuit) -> Port:
-    return Port(circuit.output.port, circuit.output_range)
+def main_output_aig(circuit: Circuit, aig: Aig) -> Aig:
+    """The same nodes, with only the bits of `label` or `value` as outputs."""
+    width = circuit.output_range.width
+    return replace(aig, outputs=aig.outputs[:width], output_names=aig.output_names[:width])
 
 
 def input_taps(circuit: Circuit) -> list[tuple[int, int]]:
@@ -29,31 +32,40 @@ def input_taps(circuit: Circuit) -> list[tuple[int, int]]:
 
 
 def unread_columns(circuit: Circuit, aig: Aig) -> list[str]:
-    """The columns that no gate on the way to the output reads."""
+    """The columns that no gate on the way to an output reads."""
     taps, owners = input_taps(circuit), circuit.encoding.owners
     read = {owners[taps[position][0]].name for position in aig.read_inputs}
     return [column.name for column in circuit.encoding.columns if column.name not in read]
 
 
 class AigRunner:
-    """Simulates a circuit's AIG, from port codes or from raw rows to the output port's code."""
+    """Simulates a circuit's AIG, from input codes or from raw rows to an output port's code."""
 
     def __init__(self, circuit: Circuit, aig: Aig) -> None:
-        self._encoding = circuit.encoding
+        self._circuit, self._encoding = circuit, circuit.encoding
         self._simulator = Simulator(aig, input_taps(circuit))
-        weights = [1 << bit for bit in range(circuit.output_range.width)]
-        weights[-1] *= -1 if circuit.output_range.signed else 1
-        self._weights = narrowed([weights])
 
     def on_codes(self, codes: Codes) -> NDArray[Any]:
-        return exact_product(self._weights, self._simulator.run(codes), narrowed([0]))[0]
+        """The main output's code for each row."""
+        return self.outputs(codes)[self._circuit.output.port]
+
+    def outputs(self, codes: Codes) -> dict[str, NDArray[Any]]:
+        """Every output's code for each row, by the port's name."""
+        bits, found = self._simulator.run(codes), {}
+        for name, span in self._circuit.output_ports:
+            weights = [1 << bit for bit in range(span.width)]
+            weights[-1] *= -1 if span.signed else 1
+            found[name] = exact_product(narrowed([weights]), bits[: span.width], narrowed([0]))[0]
+            bits = bits[span.width :]
+        return found
+
+    def mismatches(self, codes: Codes) -> int:
+        """The number of rows on which some output differs from the IR's."""
+        outputs = self.outputs(codes).items()
+        wrong = [found != self._circuit.evaluate(codes, port) for port, found in outputs]
+        return int(np.any(wrong, axis=0).sum())
 
     def on_rows(self, rows: Any) -> NDArray[Any]:
         frame = self._encoding.frame(rows)
         chunks = (frame[at : at + ROWS_AT_ONCE] for at in range(0, len(frame) or 1, ROWS_AT_ONCE))
         return np.concatenate([self.on_codes(self._encoding.encode(chunk)) for chunk in chunks])
-
-
-def run_aig(circuit: Circuit, aig: Aig, codes: Codes) -> NDArray[Any]:
-    """The code on the AIG's output port for each row of port codes."""
-    return AigRunner(circuit, aig).on_codes(codes)

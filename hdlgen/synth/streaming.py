@@ -5,6 +5,7 @@ from hdlgen.gateware.stream import AxiStream, StreamPipeline
 from hdlgen.logic.stages import Staged
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.pipelining import PROOF_SECONDS, clocked_verilog, pipeline
+from hdlgen.synth.ports import main_output_aig
 from hdlgen.synth.verilog import LINT_WAIVERS, check_module_name, header
 
 
@@ -19,7 +20,7 @@ class StreamCore(StreamPipeline):
     def __init__(self, circuit: Circuit, *, stages: int = 1) -> None:
         netlist = Netlist(circuit)
         netlist.check(PROOF_SECONDS)
-        super().__init__(circuit, pipeline(netlist.aig, stages))
+        super().__init__(circuit, pipeline(main_output_aig(circuit, netlist.aig), stages))
 
 
 def stream_verilog(circuit: Circuit, staged: Staged, name: str) -> str:
@@ -36,7 +37,7 @@ def stream_verilog(circuit: Circuit, staged: Staged, name: str) -> str:
         ),
         f"  - m_axis_tdata is {circuit.output.port}, extended to whole bytes",
     ]
-    return f"{header(circuit, lines)}\n{LINT_WAIVERS}{body}"
+    return f"{header(circuit, lines, extra=False)}\n{LINT_WAIVERS}{body}"
 
 
 def fields(circuit: Circuit) -> dict[str, tuple[int, int]]:

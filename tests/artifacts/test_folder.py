@@ -13,7 +13,7 @@ from hdlgen.artifacts.saving import MANIFEST, add_files
 from hdlgen.errors import InputError
 from hdlgen.logic.aiger import to_aiger
 from hdlgen.synth.netlist import Netlist
-from hdlgen.synth.ports import run_aig
+from hdlgen.synth.ports import AigRunner
 from hdlgen.synth.vectors import probe_codes
 from tests.mutation import damaged
 from tests.samples import files_in, scorecard
@@ -99,7 +99,7 @@ def test_no_cut_or_flip_of_the_aig_gives_wrong_answers(scorecard_folder):
         except InputError:
             refused += 1
         else:
-            assert (run_aig(circuit, aig, codes) == circuit.evaluate(codes)).all()
+            assert (AigRunner(circuit, aig).on_codes(codes) == circuit.evaluate(codes)).all()
     assert refused > 0.9 * len(variants)
 
 

@@ -60,7 +60,7 @@ def test_the_fingerprint_follows_the_model_and_not_the_layout():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (changed(format_version=2), "format 2, which is newer .* upgrade hdlgen"),
+        (changed(format_version=3), "format 3, which is newer .* upgrade hdlgen"),
         (changed(format_version="1"), "no format_version"),
         (changed(blocks=[{"kind": "quantum"}]), "needs a newer hdlgen.*quantum"),
         (changed(colour="red"), "needs a newer hdlgen.*colour"),

@@ -105,12 +105,16 @@ def test_numpy_in_every_type_that_holds_the_inputs(kind):
 
 def test_amaranth(kind):
     rig = Rig(cases_of(kind))
-    rig.check(run_amaranth(rig, rig.ports, rig.output, rig.codes))
+    rig.check(run_amaranth(rig, rig.ports, [rig.output], rig.codes)[rig.output.name])
 
 
 def test_icarus(kind):
     rig, design = lowered(kind)
-    rig.check(run_verilog(to_verilog(design, {}).encode(), rig.ports, rig.output, rig.codes))
+    rig.check(
+        run_verilog(to_verilog(design, {}).encode(), rig.ports, [rig.output], rig.codes)[
+            rig.output.name
+        ]
+    )
 
 
 def test_aig(kind):

@@ -11,7 +11,7 @@ from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.model_file import from_json, to_json
 from hdlgen.cosim.harness import run_verilog
 from hdlgen.synth.netlist import Netlist
-from hdlgen.synth.ports import output_port, run_aig
+from hdlgen.synth.ports import AigRunner
 from tests.conformance.cases import BIT, random_block, rows_for
 from tests.conformance.meanings import circuit_meaning
 from tests.samples import encoding_of
@@ -56,5 +56,6 @@ def test_every_back_end_agrees(seed):
     assert circuit == made
     assert len(set(expected)) > 5
     assert circuit.evaluate(codes).tolist() == expected
-    assert run_aig(circuit, netlist.plain, codes).tolist() == expected
-    assert run_verilog(netlist.verilog().encode(), ports, output_port(circuit), codes) == expected
+    assert AigRunner(circuit, netlist.plain).on_codes(codes).tolist() == expected
+    simulated = run_verilog(netlist.verilog().encode(), ports, circuit.output_ports, codes)
+    assert simulated == {circuit.output.port: expected}

@@ -11,7 +11,7 @@ from hdlgen.circuit import Builder, CategoryColumn, ClassOutput, Encoding, Numbe
 from hdlgen.formal.design import Design
 from hdlgen.logic.building import AigBuilder
 from hdlgen.logic.words import Word
-from hdlgen.synth.ports import output_port, symbols
+from hdlgen.synth.ports import symbols
 
 SECONDS = 600
 CLASSES = ("low", "mid", "high")
@@ -53,7 +53,7 @@ def design_of(encoding, gates, classes=CLASSES):
         Word(logic, [logic.new_input() for _ in range(port.span.width)], port.span.signed)
         for port in encoding.ports
     ]
-    names = symbols(encoding.ports), symbols([output_port(circuit)])
+    names = symbols(encoding.ports), symbols(circuit.output_ports)
     return Design(circuit, logic.finish(gates(logic, words), *names))
 
 

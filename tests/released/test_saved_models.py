@@ -11,7 +11,7 @@ import pytest
 
 import hdlgen
 from hdlgen.artifacts.folder import BuildFolder
-from hdlgen.circuit.model_file import FORMAT_VERSION
+from hdlgen.circuit.model_file import to_json
 from hdlgen.flow.methods import METHODS
 
 HERE = Path(__file__).parent
@@ -24,10 +24,11 @@ def test_a_saved_model_predicts_as_it_did(path):
     expected = rows.pop("prediction")
     assert expected.nunique() > 1
     assert hdlgen.load(path).predict(rows).tolist() == pytest.approx(expected.tolist())
+    assert to_json(hdlgen.load(path)) == path.read_bytes()
 
 
-def test_every_method_has_a_model_in_the_current_format():
-    saved = {path.stem.split("-")[0] for path in HERE.glob(f"format-{FORMAT_VERSION}/*.json")}
+def test_every_method_has_a_saved_model():
+    saved = {path.stem.split("-")[0] for path in MODELS}
     assert saved >= {*METHODS, "imported"}
 
 

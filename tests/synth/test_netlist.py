@@ -14,7 +14,7 @@ from hdlgen.synth import abc
 from hdlgen.synth import netlist as netlist_module
 from hdlgen.synth.abc import equivalent
 from hdlgen.synth.netlist import Netlist, TooLargeError
-from hdlgen.synth.ports import output_port, run_aig, unread_columns
+from hdlgen.synth.ports import AigRunner, unread_columns
 from hdlgen.synth.vectors import every_code, probe_codes
 from tests.samples import difference, encoding_of, scorecard
 
@@ -46,8 +46,9 @@ def test_either_yosys_makes_a_small_proved_circuit(monkeypatch, yosys):
     assert netlist.aig.ands <= 80
     assert netlist.aig.input_names == ("a[0]", "a[1]", "a[2]", "a[3]", "b[0]", "b[1]", "b[2]")
     assert netlist.aig.output_names == tuple(f"value[{bit}]" for bit in range(7))
-    assert run_aig(circuit, netlist.aig, codes).tolist() == expected
-    assert run_verilog(netlist.verilog().encode(), ports, output_port(circuit), codes) == expected
+    assert AigRunner(circuit, netlist.aig).on_codes(codes).tolist() == expected
+    simulated = run_verilog(netlist.verilog().encode(), ports, circuit.output_ports, codes)
+    assert simulated == {circuit.output.port: expected}
     broken = replace(netlist.aig, outputs=netlist.aig.outputs[::-1])
     assert equivalent(netlist.aig, broken, 600) is False
 
@@ -69,7 +70,7 @@ def test_an_output_beyond_64_bits_comes_through_the_aig():
     builder = Builder(encoding_of({"a": (-2, 1)}))
     (total,) = builder.add("sum", WeightedSums.dense([[2**70 + 1]], [3]), [0])
     circuit = builder.finish("test", total, ValueOutput())
-    answers = run_aig(circuit, Netlist(circuit).plain, np.array([[-2], [1]]))
+    answers = AigRunner(circuit, Netlist(circuit).plain).on_codes(np.array([[-2], [1]]))
     assert answers.tolist() == [1 - 2**71, 2**70 + 4]
 
 

@@ -14,7 +14,7 @@ from hdlgen.logic.aiger import from_aiger
 from hdlgen.synth.abc import equivalent
 from hdlgen.synth.layout import lay_out
 from hdlgen.synth.netlist import Netlist
-from hdlgen.synth.ports import output_port, symbols
+from hdlgen.synth.ports import symbols
 from hdlgen.synth.vectors import probe_codes
 from hdlgen.tools import find_tool, run_tool
 from hdlgen.tools.yosys import run_yosys
@@ -62,7 +62,9 @@ def test_every_tool_accepts_it_and_it_equals_the_aig(tmp_path, make):
     lint = run_tool([find_tool("verilator"), "--lint-only", "circuit.v"], tmp_path).stdout
     assert "%Warning" not in lint
     assert equivalent(read_back(tmp_path, circuit), netlist.plain, 300)
-    answers = run_verilog(verilog.encode(), circuit.encoding.ports, output_port(circuit), codes)
+    (answers,) = run_verilog(
+        verilog.encode(), circuit.encoding.ports, circuit.output_ports, codes
+    ).values()
     assert answers == circuit.evaluate(codes).tolist()
 
 

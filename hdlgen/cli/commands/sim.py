@@ -62,6 +62,7 @@ def _text(result: dict[str, Any]) -> str:
     lines = [ran, f"{verdict}: {counts}, {result['mismatches']:,} mismatches with the model"]
     lines += [
         "  vector {vector}: the model gives {expected}, the simulation {simulated}".format(**row)
+        + (f", on {row['port']}" if "port" in row else "")
         for row in result["first_mismatches"]
     ]
     return "\n".join(lines)

@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> Outcome:
     folder = BuildFolder(args.folder)
     stages = args.stages or 1
     if args.mhz:
-        stages = estimate_stages(folder.aig, FAMILIES[args.family], args.mhz)
-    staged = pipeline(folder.aig, stages)
+        stages = estimate_stages(folder.main_aig, FAMILIES[args.family], args.mhz)
+    staged = pipeline(folder.main_aig, stages)
     verilog = stream_verilog(folder.circuit, staged, args.name).encode()
     if args.output:
         write_file(args.output, verilog)
