@@ -36,6 +36,10 @@ class CostModel:
         """One bit of a multiplexer, of whose two data inputs this many are constant."""
         return (self.multiplexer, self.gate, 0)[constants]
 
+    def tree_split(self, width: int) -> float:
+        """The multiplexers of an average split in a tree with leaves this wide, as measured."""
+        return self.gate * (0.5 + 0.85 * width)
+
     def argmax(self, scores: int, width: int, constants: int = 0) -> float:
         """The index of the largest of some scores, of which `constants` never change."""
         varying = scores - constants
@@ -47,13 +51,3 @@ class CostModel:
 ANDS = CostModel(
     "ANDs", gate=1, xor=3, full_adder=7, half_adder=3, multiplexer=3, comparator=4, flip_flop=6
 )
-FULL_ADDER, MULTIPLEXER, COMPARATOR, threshold_cost = 7, 3, 4, ANDS.threshold
-
-
-def roundest_threshold(span: Range, low: int, high: int) -> int:
-    """The cheapest threshold from `low` to `high`, where all of them split the rows alike."""
-    floor = span.full.low
-    if low <= floor:
-        return low
-    shared_bits = ((low - floor - 1) ^ (high - floor)).bit_length() - 1
-    return ((high - floor) >> shared_bits << shared_bits) + floor

@@ -16,7 +16,7 @@ from hdlgen.data.arrays import features_from_array
 from hdlgen.errors import InputError
 from hdlgen.estimators.base import TableEstimator, by_position, label_name
 from hdlgen.learn.settings import settings_of
-from hdlgen.learn.tsetlin.ballot import ballot_of, to_circuit
+from hdlgen.learn.tsetlin.clause_sums import clause_sums, to_circuit
 from hdlgen.learn.tsetlin.inputs import Inputs, fit_inputs
 from hdlgen.learn.tsetlin.patches import Geometry
 from hdlgen.learn.tsetlin.settings import VOCABULARY, TsetlinSettings, thread_count
@@ -120,7 +120,7 @@ class _Tsetlin(TableEstimator):
     def circuit_(self) -> Circuit:
         """The circuit that equals the trained machine. It is made when first asked for."""
         check_is_fitted(self)
-        return to_circuit(ballot_of(self._machine, self._inputs), self._inputs, self._output)
+        return to_circuit(clause_sums(self._machine, self._inputs), self._inputs, self._output)
 
 
 class TsetlinClassifier(ClassifierMixin, _Tsetlin):

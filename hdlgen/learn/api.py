@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from hdlgen.circuit.cost import ANDS, CostModel
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.circuit.network import Network
@@ -20,7 +21,7 @@ class Task:
 
     A learner need not meet `max_gates` or `min_recall`, which the pipeline enforces; they say
     where to spend its effort. `teacher` is a user's model, from raw rows to class probabilities,
-    and `network` a float network that is trained already.
+    and `network` a float network that is trained already. Sizes are estimated with `costs`.
     """
 
     data: Dataset
@@ -33,6 +34,7 @@ class Task:
     monotone: tuple[Monotone, ...] = ()
     teacher: Callable[[pd.DataFrame], NDArray[Any]] | None = None
     network: Network | None = None
+    costs: CostModel = ANDS
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ READABLE_TESTS, EFFICIENT_TESTS = 3, 8
 def learn_rules(task: Task, settings: RuleSettings) -> Learned:
     """The best scorecard or decision tree, with rules short enough to read."""
     distiller = _distiller(task)
-    families = rule_families(distiller, task.monotone, settings.max_tests, READABLE_TESTS)
+    families = rule_families(distiller, task, settings.max_tests, READABLE_TESTS)
     return best_of(families, distiller, task.max_gates)
 
 
@@ -44,9 +44,9 @@ def learn_auto(task: Task, settings: RuleSettings) -> Learned:
         why = "Tried only a Tsetlin machine, which suits text and regression best."
         return replace(learned, notes=(why, *learned.notes))
     distiller = _distiller(task)
-    families = rule_families(distiller, task.monotone, settings.max_tests, EFFICIENT_TESTS)
+    families = rule_families(distiller, task, settings.max_tests, EFFICIENT_TESTS)
     if not task.monotone:
-        families.append(network_family(distiller, task.max_gates or LARGEST_WITHOUT_BUDGET))
+        families.append(network_family(distiller, task, task.max_gates or LARGEST_WITHOUT_BUDGET))
     return best_of(families, distiller, task.max_gates)
 
 

@@ -1,18 +1,18 @@
 """The kinds of circuit that `auto` can try."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hdlgen.circuit import Circuit
-from hdlgen.circuit.monotone import Monotone
+from hdlgen.learn.api import Task
 from hdlgen.learn.distillation.distiller import Distiller
 from hdlgen.learn.distillation.soft_dataset import SoftDataset
 from hdlgen.learn.rules.gates import constant_circuit
-from hdlgen.learn.rules.path import PricePath
+from hdlgen.learn.rules.path import RegularisationPath
+from hdlgen.learn.rules.problem import RuleProblem
 from hdlgen.learn.rules.scorecard import Scorecard
 from hdlgen.learn.rules.settings import MOST_TESTS
 from hdlgen.learn.rules.tree import DecisionTree
-from hdlgen.learn.rules.workbench import Workbench
 
 # From an estimated size to the best circuit within it.
 Within = Callable[[int], Circuit]
@@ -33,7 +33,7 @@ class Family:
 
 
 def rule_families(
-    distiller: Distiller, monotone: Sequence[Monotone], max_tests: int | None, usual_tests: int
+    distiller: Distiller, task: Task, max_tests: int | None, usual_tests: int
 ) -> list[Family]:
     """Scorecards and trees, whose rules have `max_tests` tests at most, if that is given."""
 
@@ -43,17 +43,17 @@ def rule_families(
         def learn(final: bool) -> Within:
             dataset = distiller.plain(final) if as_logic else _dataset(distiller, final)
             longest = max_tests or (MOST_TESTS if as_logic else usual_tests)
-            bench = Workbench(dataset, longest, as_logic, monotone)
-            if not bench.questions:  # every column is constant
-                return lambda _: constant_circuit(bench)
+            problem = RuleProblem(dataset, task.costs, longest, as_logic, task.monotone)
+            if not problem.candidates:  # every column is constant
+                return lambda _: constant_circuit(problem)
             rough = not (final or distiller.is_trial_final)
-            return PricePath(search(bench, distiller.seed), rough).within
+            return RegularisationPath(search(problem, distiller.seed), rough).within
 
         return Family(name, learn, not as_logic, **sizes)
 
     families = []
     # A tree has no scores to move for a recall, and its splits don't keep a direction.
-    if not monotone and not distiller.floors:
+    if not task.monotone and not distiller.floors:
         name = "tree from labels" if distiller.is_logic else "tree"
         families.append(family(name, DecisionTree, distiller.is_logic, largest=1200))
     if distiller.is_logic:
@@ -65,11 +65,12 @@ def rule_families(
     return [family("scorecard", Scorecard, False), *families]
 
 
-def network_family(distiller: Distiller, max_gates: int) -> Family:
+def network_family(distiller: Distiller, task: Task, max_gates: int) -> Family:
     from hdlgen.learn.compact.learner import compact_family
 
     def learn(final: bool) -> Within:
-        return compact_family(_dataset(distiller, final), seed=distiller.seed, max_gates=max_gates)
+        dataset = _dataset(distiller, final)
+        return compact_family(dataset, task.costs, seed=distiller.seed, max_gates=max_gates)
 
     return Family("compact network", learn, smallest=400)
 

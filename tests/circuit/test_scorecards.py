@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 
 from hdlgen.circuit import Builder, ClassOutput, Requantise, WeightedSums
+from hdlgen.circuit.cost import ANDS
 from hdlgen.circuit.scorecards import scorecard
 from hdlgen.data.encoders import fit_encoding
-from hdlgen.learn.rules.path import PricePath
+from hdlgen.learn.rules.path import RegularisationPath
+from hdlgen.learn.rules.problem import RuleProblem
 from hdlgen.learn.rules.scorecard import Scorecard
 from hdlgen.learn.rules.tree import DecisionTree
-from hdlgen.learn.rules.workbench import Workbench
-from tests.learn.rules.lessons import lesson_of, mixed_table
+from tests.learn.rules.datasets import dataset_of, mixed_table
 
 
 def holds(phrase, cells):
@@ -66,8 +67,8 @@ def by_branches(lines, cells):
 )
 def test_the_printed_lines_give_the_circuits_decision(search, by_hand, classes):
     table, labels = mixed_table(2)
-    bench = Workbench(lesson_of(table, labels.clip(0, classes - 1)), longest=8)
-    circuit = PricePath(search(bench, seed=0)).within(300)
+    problem = RuleProblem(dataset_of(table, labels.clip(0, classes - 1)), ANDS, longest=8)
+    circuit = RegularisationPath(search(problem, seed=0)).within(300)
     lines, fills = scorecard(circuit), {}
     if lines[-1].startswith("In comparisons"):
         fills = {name: float(value) for name, value in re.findall(r"(x\d) (\d+)", lines.pop())}

@@ -24,6 +24,7 @@ from tests.conformance.meanings import meaning
 
 ROWS = 256
 RANDOM_BLOCKS = 6
+ESTIMATE_FACTOR = 2.5
 
 pytestmark = pytest.mark.parametrize("kind", get_args(AnyBlock), ids=lambda kind: kind.__name__)
 
@@ -86,7 +87,6 @@ def lowered(kind):
 
 def test_outputs_stay_within_their_ranges(kind):
     for case in cases_of(kind):
-        assert case.block.cost(case.inputs, ANDS) >= 0
         for span, values in zip(case.outputs, zip(*case.expected, strict=True), strict=True):
             assert span.low <= min(values) <= max(values) <= span.high, case.block
 
@@ -117,9 +117,21 @@ def test_icarus(kind):
     )
 
 
-def test_aig(kind):
+@cache
+def synthesised(kind):
     rig, design = lowered(kind)
-    aig = optimise(to_aig(design, rig.ports, [rig.output]), "rewrite")
+    return rig, optimise(to_aig(design, rig.ports, [rig.output]), "rewrite")
+
+
+def test_the_estimated_size_is_near_the_synthesised_size(kind):
+    """Summed over the cases, since an estimate doesn't see what constant inputs let ABC remove."""
+    rig, aig = synthesised(kind)
+    estimate = sum(case.block.cost(case.inputs, ANDS) for case in rig.cases)
+    assert aig.ands / ESTIMATE_FACTOR <= estimate <= aig.ands * ESTIMATE_FACTOR
+
+
+def test_aig(kind):
+    rig, aig = synthesised(kind)
     wires = enumerate(rig.ports)
     bits = np.array([rig.codes[:, w] >> b & 1 for w, p in wires for b in range(p.span.width)])
     outputs = Simulator(aig, [(index, 0) for index in range(len(bits))]).run(bits.T)

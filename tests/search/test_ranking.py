@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hdlgen.search.ranking import Marks, advantages, choose
-from tests.learn.rules.lessons import lesson_of
+from tests.learn.rules.datasets import dataset_of
 
 
 def marks_with(errors, exam, dataset):
@@ -13,7 +13,7 @@ def marks_with(errors, exam, dataset):
 
 @pytest.mark.parametrize(("rows", "winner"), [(40, 0), (4000, 1)])
 def test_the_labels_overrule_the_teacher_only_where_they_are_enough(rows, winner):
-    dataset = lesson_of(np.arange(rows), np.arange(rows) % 2)
+    dataset = dataset_of(np.arange(rows), np.arange(rows) % 2)
     marks = [marks_with(rows // 40, 0.91, dataset), marks_with(0, 0.90, dataset)]
     assert np.argmax(advantages(marks, dataset)) == winner
 

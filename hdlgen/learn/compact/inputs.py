@@ -1,14 +1,15 @@
-"""What the first links can read: a window on a number, a category, a threshold or a gate."""
+"""What the first links can read: a window on a number, a test on a column, or a gate."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
 from hdlgen.circuit import CategoryColumn, Codes, Range
-from hdlgen.circuit.cost import roundest_threshold, threshold_cost
+from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.ranges import BIT
+from hdlgen.learn.binarize import Binarizer, ColumnTest, between_quantiles
 from hdlgen.learn.compact.kernels import Array
 from hdlgen.learn.distillation.soft_dataset import SoftDataset
 
@@ -28,7 +29,7 @@ class Window:
     port: int
     offset: int
     width: int
-    ands: int
+    cost: float
     codes: Array
 
     @property
@@ -37,23 +38,11 @@ class Window:
 
 
 @dataclass(frozen=True, eq=False)
-class Category:
-    """Whether a port carries one code."""
+class Bit:
+    """The result of a test on a port."""
 
-    port: int
-    code: int
-    ands: int
-    codes: Array
-    bits = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Threshold:
-    """Whether a port carries at least `threshold`."""
-
-    port: int
-    threshold: int
-    ands: int
+    test: ColumnTest
+    cost: float
     codes: Array
     bits = 1
 
@@ -63,30 +52,29 @@ class Gate:
     """The AND of two earlier one-bit inputs. Literal 2i is input i, and 2i + 1 its negation."""
 
     literals: tuple[int, int]
-    ands: int  # with the gates behind it
+    cost: float  # with the gates behind it
     bits = 1
 
 
-Input = Window | Category | Threshold | Gate
+Input = Window | Bit | Gate
 
 
-def port_inputs(dataset: SoftDataset) -> list[Input]:
+def port_inputs(dataset: SoftDataset, costs: CostModel) -> list[Input]:
     """The inputs that vary in a dataset; of a very wide table's, those that say most alone."""
     encoding = dataset.encoding
     slices = min(MOST_THRESHOLDS, max(MOST_INPUTS // len(encoding.ports) - 1, 0))
-    inputs: list[Window | Category | Threshold] = []
+    gaps = partial(between_quantiles, weights=dataset.weights)
+    binarizer = Binarizer(gaps, slices, min_rows=RAREST_CATEGORY * len(dataset))
+    inputs: list[Window | Bit] = []
     for wire, (port, column) in enumerate(zip(encoding.ports, encoding.owners, strict=True)):
         values = dataset.codes[:, wire].astype(np.int64)
         if port.span == BIT:
             inputs.append(Window(wire, 0, 1, 0, values.astype(np.uint8) << 7))
-        elif isinstance(column, CategoryColumn):
-            inputs += [
-                Category(wire, int(code), port.span.width - 1, (values == code) * TRUE)
-                for code in np.flatnonzero(np.bincount(values) >= RAREST_CATEGORY * len(values))
-            ]
-        else:
-            inputs += _windows(wire, port.span, values, dataset.weights)
-            inputs += _thresholds(wire, port.span, values, dataset.weights, slices)
+            continue
+        if not isinstance(column, CategoryColumn):
+            inputs += _windows(wire, port.span, values, dataset.weights, costs)
+        for test in binarizer.candidates(encoding, wire, values):
+            inputs.append(Bit(test, test.cost(encoding, costs), test.evaluate(values) * TRUE))
     inputs = [item for item in inputs if np.ptp(item.codes)]
     if len(inputs) > MOST_INPUTS:
         inputs.sort(key=lambda item: -_relevance(item.codes, dataset))
@@ -100,18 +88,9 @@ def _relevance(codes: Array, dataset: SoftDataset) -> float:
     return float(np.square(weighted @ dataset.probabilities).sum() / (weighted @ centred))
 
 
-def _thresholds(
-    wire: int, span: Range, values: Codes, weights: Array, slices: int
-) -> Iterator[Threshold]:
-    """The cheapest threshold in each slice of the column's values."""
-    shares = np.linspace(0.02, 0.98, slices + 1)
-    edges = np.quantile(values, shares, weights=weights, method="inverted_cdf")
-    for low, high in pairwise(np.unique(edges).tolist()):
-        least = roundest_threshold(span, low + 1, high)
-        yield Threshold(wire, least, threshold_cost(span, least), (values >= least) * TRUE)
-
-
-def _windows(wire: int, span: Range, values: Codes, weights: Array) -> Iterator[Window]:
+def _windows(
+    wire: int, span: Range, values: Codes, weights: Array, costs: CostModel
+) -> Iterator[Window]:
     """The top bits of a skewed column say little, so its tails are clipped before they are read."""
     distinct, ranks = np.unique(values, return_inverse=True)
     masses = np.bincount(ranks, weights)
@@ -122,8 +101,9 @@ def _windows(wire: int, span: Range, values: Codes, weights: Array) -> Iterator[
     narrow = _narrowest(span, distinct, masses, NARROW_CLIP)
     for offset, width in [wide, narrow] if narrow[1] <= wide[1] - 2 else [wide]:
         clipped = np.clip(values - offset, 0, (1 << width) - 1)
-        ands = (span.width - width + 2) * (width < span.width) * (1 if offset == span.low else 3)
-        yield Window(wire, offset, width, ands, (clipped << 8 >> width).astype(np.uint8))
+        per_bit = costs.gate if offset == span.low else costs.half_adder
+        cost = per_bit * (span.width - width + 2) * (width < span.width)
+        yield Window(wire, offset, width, cost, (clipped << 8 >> width).astype(np.uint8))
 
 
 def _narrowest(span: Range, distinct: Codes, masses: Array, clip: float) -> tuple[int, int]:

@@ -91,15 +91,15 @@ def _loss_slopes(
     links: Array,
     hidden: int,
     values: Array,
-    goals: Array,
+    labels: Array,
     weights: Array,
     start: int,
     slopes: Array,
 ) -> None:
     _softmax(values[hidden : len(slopes)], F(1), slopes[hidden:])
     weight = weights[start : start + BATCH]
-    for k in range(len(goals)):
-        slope, goal = slopes[hidden + k], goals[k, start : start + BATCH]
+    for k in range(len(labels)):
+        slope, goal = slopes[hidden + k], labels[k, start : start + BATCH]
         for r in range(BATCH):
             slope[r] = (slope[r] - goal[r]) * weight[r]
     _backward(links, hidden, values, slopes)
@@ -112,7 +112,7 @@ def descend(
     bias_rates: Array,
     hidden: int,
     codes: Array,
-    goals: Array,
+    labels: Array,
     weights: Array,
     starts: Array,
     rate: float,
@@ -125,7 +125,7 @@ def descend(
     mean, square = np.zeros(count, F), np.zeros(count, F)
     for step, start in enumerate(starts):
         _forward(links, biases, hidden, codes, start, values)
-        _loss_slopes(links, hidden, values, goals, weights, start, slopes)
+        _loss_slopes(links, hidden, values, labels, weights, start, slopes)
         for node in range(neurons):
             total = F(0)
             for r in range(BATCH):
@@ -153,8 +153,14 @@ def descend(
 
 
 @compiled
-def probe(
-    links: Array, biases: Array, hidden: int, codes: Array, goals: Array, weights: Array, seed: int
+def derivatives(
+    links: Array,
+    biases: Array,
+    hidden: int,
+    codes: Array,
+    labels: Array,
+    weights: Array,
+    seed: int,
 ) -> tuple[Array, Array, Array]:
     """Each neuron's value on each row, and the loss's slope and curvature in that neuron's sum.
 
@@ -165,10 +171,10 @@ def probe(
     values, slopes = np.zeros((neurons + len(codes), BATCH), F), np.zeros((neurons, BATCH), F)
     found = np.zeros((3, neurons, rows), F)
     signs = (2 * np.random.randint(0, 2, 4096 + BATCH) - 1).astype(F)
-    shares = np.zeros((len(goals), BATCH), F)
+    shares = np.zeros((len(labels), BATCH), F)
     for start in range(0, rows, BATCH):
         _forward(links, biases, hidden, codes, start, values)
-        _loss_slopes(links, hidden, values, goals, weights, start, slopes)
+        _loss_slopes(links, hidden, values, labels, weights, start, slopes)
         for node in range(neurons):
             for r in range(BATCH):
                 found[0, node, start + r] = values[node, r]
@@ -176,12 +182,12 @@ def probe(
         # Pruning is no small change, so rows some way from the boundary must count too.
         _softmax(values[hidden:neurons], F(0.7), shares)
         total = np.zeros(BATCH, F)
-        for k in range(len(goals)):
+        for k in range(len(labels)):
             first = np.random.randint(4096)
             for r in range(BATCH):
                 slopes[hidden + k, r] = np.sqrt(shares[k, r]) * signs[first + r]
                 total[r] += slopes[hidden + k, r]
-        for k in range(len(goals)):
+        for k in range(len(labels)):
             for r in range(BATCH):
                 slopes[hidden + k, r] -= shares[k, r] * total[r]
         _backward(links, hidden, values, slopes)

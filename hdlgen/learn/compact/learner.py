@@ -6,6 +6,7 @@ from math import log2
 from threadpoolctl import threadpool_limits
 
 from hdlgen.circuit import Circuit
+from hdlgen.circuit.cost import CostModel
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.learn.api import Learned, Task
 from hdlgen.learn.compact.path import PruningPath
@@ -18,6 +19,7 @@ SIZES_WITHOUT_BUDGET = [4096 >> halvings for halvings in range(7)]
 
 def compact_family(
     dataset: SoftDataset,
+    costs: CostModel,
     *,
     seed: int,
     max_gates: int | None = None,
@@ -27,7 +29,7 @@ def compact_family(
     focus = SIZES_WITHOUT_BUDGET[0] if max_gates is None else max(max_gates, 250)
     if hidden is None:
         hidden = [min(max(32, focus // 250, 2 * len(dataset.output.classes)), 128)]
-    return PruningPath(dataset, hidden, focus, seed).within
+    return PruningPath(dataset, hidden, focus, seed, costs).within
 
 
 def learn_compact(task: Task, settings: CompactSettings) -> Learned:
@@ -39,12 +41,14 @@ def learn_compact(task: Task, settings: CompactSettings) -> Learned:
         distiller = Distiller(data, encoding, task.metric, task.seed, {})
         dataset = distiller.trial if distiller.is_trial_final else distiller.final
         reference = distiller.reference
-    within = compact_family(dataset, seed=task.seed, max_gates=max_gates, hidden=settings.hidden)
+    within = compact_family(
+        dataset, task.costs, seed=task.seed, max_gates=max_gates, hidden=settings.hidden
+    )
     if max_gates is not None:
         return Learned(within(max_gates), reference, within)
 
     def merit(circuit: Circuit) -> float:
         score = dataset.expected_score(circuit.evaluate(dataset.codes))
-        return score - KNEE_GAIN * log2(16 + circuit.estimate_ands())
+        return score - KNEE_GAIN * log2(16 + circuit.cost(task.costs))
 
     return Learned(max(map(within, SIZES_WITHOUT_BUDGET), key=merit), reference, within)

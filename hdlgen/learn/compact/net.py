@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import rel_entr, softmax
 
-from hdlgen.circuit.cost import FULL_ADDER
+from hdlgen.circuit.cost import CostModel
 from hdlgen.learn.compact import kernels
-from hdlgen.learn.compact.inputs import Gate, Input, Threshold
+from hdlgen.learn.compact.inputs import Bit, Gate, Input
 from hdlgen.learn.compact.kernels import BATCH, Array
 
 # A link adds `weight * (top bits of its source - centre)` to its target. Rate 0 fixes its weight.
@@ -22,31 +22,31 @@ HIDDEN_BITS = 6
 FIRST_BITS = 4
 MOST_FIRST_LINKS = 200
 SCORE_RATE = 4  # scores span several nats, where a hidden neuron spans 1
-ARGMAX_ANDS = 25
+ARGMAX_COST = 25
 FREE_BITS = 3.5
 
 
-def sum_ands(bits: Array) -> Array:
+def sum_cost(bits: Array, costs: CostModel) -> Array:
     """A fit to synthesised neurons: a full adder for each bit, though the first few cost less."""
-    return FULL_ADDER * (bits + FREE_BITS * np.expm1(-bits / (FREE_BITS + 0.5)))
+    return costs.full_adder * (bits + FREE_BITS * np.expm1(-bits / (FREE_BITS + 0.5)))
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Whole batches of shuffled rows: each class's share, and a weight that averages about 1.
+    """Whole batches of shuffled rows: their soft labels, and a weight that averages about 1.
 
     `picks` says which of the inputs' rows these are.
     """
 
     inputs: list[Input]
     picks: Array
-    goals: Array
+    labels: Array
     weights: Array
     known: dict[int, Array] = field(default_factory=dict)
 
     def take(self, rows: Array, factors: Array | float = 1.0) -> "Rows":
         weights = (self.weights[rows] * factors).astype(np.float32)
-        return Rows(self.inputs, self.picks[rows], self.goals.take(rows, axis=1), weights)
+        return Rows(self.inputs, self.picks[rows], self.labels.take(rows, axis=1), weights)
 
     def code(self, index: int) -> Array:
         if index not in self.known:
@@ -69,8 +69,8 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Probe:
-    """A network's pass over some rows. `links` count only the inputs that are in `codes`."""
+class Derivatives:
+    """From a forward and a backward pass. `links` number only the inputs that are in `codes`."""
 
     links: Array
     codes: Array
@@ -80,7 +80,7 @@ class Probe:
 
 
 @dataclass
-class Net:
+class SparseNet:
     """Nodes are the hidden neurons, then the class scores, then the inputs of `rows`.
 
     A link may skip layers, so a linear model is a network whose neurons were all pruned.
@@ -90,14 +90,18 @@ class Net:
     layers: Array  # each neuron's, from 1
     biases: Array
     links: Array
+    costs: CostModel
 
     @classmethod
-    def dense(cls, rows: Rows, hidden: Sequence[int], rng: np.random.Generator) -> "Net":
-        layers = np.repeat(np.arange(len(hidden) + 1) + 1, [*hidden, len(rows.goals)])
+    def dense(
+        cls, rows: Rows, hidden: Sequence[int], rng: np.random.Generator, costs: CostModel
+    ) -> "SparseNet":
+        layers = np.repeat(np.arange(len(hidden) + 1) + 1, [*hidden, len(rows.labels)])
         biases = np.where(layers <= len(hidden), 0.3, 0).astype(np.float32)
-        net = cls(rows, layers, biases, np.zeros(0, LINK))
+        net = cls(rows, layers, biases, np.zeros(0, LINK), costs)
+        # Thresholds start unconnected, since their column's window says nearly as much.
         inputs = len(layers) + np.flatnonzero(
-            [not isinstance(item, Threshold) for item in rows.inputs]
+            [not isinstance(item, Bit) or item.test.equals for item in rows.inputs]
         )
         scaled = (rows.code(index) / np.float32(256) for index in range(len(rows.inputs)))
         centres = np.array([*net.biases, *(rows.weights @ x / len(x) for x in scaled)])
@@ -112,7 +116,7 @@ class Net:
         net.set_links(np.concatenate(parts))
         return net
 
-    def on(self, rows: Rows) -> "Net":
+    def on(self, rows: Rows) -> "SparseNet":
         """A copy that learns from these rows."""
         return replace(self, rows=rows, biases=self.biases.copy(), links=self.links.copy())
 
@@ -122,13 +126,13 @@ class Net:
 
     @property
     def hidden(self) -> int:
-        return self.neurons - len(self.rows.goals)
+        return self.neurons - len(self.rows.labels)
 
     @property
     def targets(self) -> Array:
         """The neurons that may have links. Of two classes, the first needs no score."""
         nodes = np.arange(self.neurons)
-        return np.delete(nodes, self.hidden) if len(self.rows.goals) == 2 else nodes
+        return np.delete(nodes, self.hidden) if len(self.rows.labels) == 2 else nodes
 
     def rates(self, targets: Array | int) -> Array:
         return np.where(targets < self.hidden, 1, SCORE_RATE).astype(np.float32)
@@ -147,8 +151,8 @@ class Net:
         while True:
             sources, targets = links["source"], links["target"]
             fed = (sources >= self.neurons) | np.isin(sources, targets)
-            heard = (targets >= self.hidden) | np.isin(targets, sources)
-            live = (links["bits"] > 0) & fed & heard
+            used = (targets >= self.hidden) | np.isin(targets, sources)
+            live = (links["bits"] > 0) & fed & used
             if live.all():
                 self.links = links[np.lexsort((sources, targets))]
                 return
@@ -162,11 +166,11 @@ class Net:
         """The bits that enter each neuron's sum."""
         return np.bincount(self.links["target"], self.links["bits"], self.neurons)
 
-    def rough_ands(self) -> int:
-        classes = len(self.rows.goals)
-        inputs = sum(self.rows.inputs[index].ands for index in self.read_inputs())
-        adders = int(sum_ands(self.fan_in()).sum())
-        return inputs + adders + ARGMAX_ANDS * (classes - 2)
+    def rough_cost(self) -> float:
+        classes = len(self.rows.labels)
+        inputs = sum(self.rows.inputs[index].cost for index in self.read_inputs())
+        adders = int(sum_cost(self.fan_in(), self.costs).sum())
+        return inputs + adders + ARGMAX_COST * (classes - 2)
 
     def _compacted(self) -> tuple[Array, Array]:
         """The links renumbered for just the inputs that they read, and those inputs' codes."""
@@ -181,25 +185,25 @@ class Net:
         batches = len(rows.weights) // BATCH
         order = np.concatenate([rng.permutation(batches) for _ in range(-(-steps // batches))])
         rates = self.rates(np.arange(self.neurons))
-        data = codes, rows.goals, rows.weights, order[:steps] * BATCH
+        data = codes, rows.labels, rows.weights, order[:steps] * BATCH
         kernels.descend(links, self.biases, rates, self.hidden, *data, RATE, shrink)
         self.links["weight"] = links["weight"]
 
-    def probe(self, rng: np.random.Generator) -> Probe:
+    def derivatives(self, rng: np.random.Generator) -> Derivatives:
         rows, (links, codes) = self.rows, self._compacted()
-        data = codes, rows.goals, rows.weights / np.float32(len(rows.weights))
-        found = kernels.probe(links, self.biases, self.hidden, *data, rng.integers(1 << 31))
-        return Probe(links, codes, *found)
+        data = codes, rows.labels, rows.weights / np.float32(len(rows.weights))
+        found = kernels.derivatives(links, self.biases, self.hidden, *data, rng.integers(1 << 31))
+        return Derivatives(links, codes, *found)
 
-    def loss(self, probe: Probe) -> float:
-        """The divergence from the goals, in nats a row."""
-        shares = softmax(probe.values[self.hidden :], axis=0) + np.float32(1e-20)
-        return float(np.mean(rel_entr(self.rows.goals, shares).sum(axis=0) * self.rows.weights))
+    def loss(self, derivatives: Derivatives) -> float:
+        """The divergence from the soft labels, in nats a row."""
+        shares = softmax(derivatives.values[self.hidden :], axis=0) + np.float32(1e-20)
+        return float(np.mean(rel_entr(self.rows.labels, shares).sum(axis=0) * self.rows.weights))
 
-    def on_hard_rows(self, rows: Rows, count: int, rng: np.random.Generator) -> "Net":
+    def on_hard_rows(self, rows: Rows, count: int, rng: np.random.Generator) -> "SparseNet":
         """A copy that learns from a sample of the rows, weighted so as to stand for them all.
 
-        Most rows soon become easy and teach nothing, so the sample favours those in doubt.
+        Most rows soon become easy and teach nothing, so the sample favours uncertain ones.
         """
         if len(rows.picks) <= count:
             return self.on(rows.take(np.arange(len(rows.picks))))
@@ -207,8 +211,8 @@ class Net:
         for start in range(0, len(chances), count):
             part = np.arange(start, min(start + count, len(chances)))
             net = self.on(rows.take(part))
-            shares = softmax(net.probe(rng).values[self.hidden :], axis=0)
-            chances[part] = np.sqrt(1.0001 - (shares * net.rows.goals).sum(axis=0)) + 0.03
+            shares = softmax(net.derivatives(rng).values[self.hidden :], axis=0)
+            chances[part] = np.sqrt(1.0001 - (shares * net.rows.labels).sum(axis=0)) + 0.03
         chances *= rows.weights / (chances @ rows.weights)
         points = (np.arange(count) + rng.random()) / count
         picks = rng.permutation(np.searchsorted(np.cumsum(chances)[:-1], points))

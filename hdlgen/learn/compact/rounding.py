@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from hdlgen.circuit.cost import FULL_ADDER
 from hdlgen.learn.compact.kernels import Array
-from hdlgen.learn.compact.net import Net
+from hdlgen.learn.compact.net import SparseNet
 from hdlgen.learn.compact.pruning import SAME, Choices, recentre
 
-# Training hides most of a rounding error, so a second digit must earn several times the price.
-SECOND_DIGIT_BAR = 3
+# Training hides most of a rounding error, so a second digit must earn several times the penalty.
+SECOND_DIGIT_FACTOR = 3
 # The share of the links that are fixed after each stage.
 STAGES = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0)
 
@@ -19,11 +18,11 @@ def nearest_power(weights: Array) -> Array:
     )
 
 
-def round_weights(net: Net, price: float, steps: int, rng: np.random.Generator) -> None:
+def round_weights(net: SparseNet, penalty: float, steps: int, rng: np.random.Generator) -> None:
     """Make every weight a power of two, though those into the scores share one other factor."""
     scale = 0.0
     for share in STAGES:
-        choices = Choices.of(net, net.probe(rng))
+        choices = Choices.of(net, net.derivatives(rng))
         recentre(net, choices)
         links, variances = net.links, choices.variances[:, SAME]
         scoring = links["target"] >= net.hidden
@@ -33,9 +32,8 @@ def round_weights(net: Net, price: float, steps: int, rng: np.random.Generator) 
         free = np.flatnonzero(links["rate"] > 0)
         free = free[np.argsort(-choices.gains[free, SAME], kind="stable")]
         fixed = free[: len(free) - round((1 - share) * len(links))]
-        digits = _second_digits(
-            links[fixed], powers[fixed], variances[fixed], price * SECOND_DIGIT_BAR
-        )
+        bit_loss = penalty * SECOND_DIGIT_FACTOR * net.costs.full_adder
+        digits = _second_digits(links[fixed], powers[fixed], variances[fixed], bit_loss)
         links["weight"][fixed], links["rate"][fixed] = powers[fixed], 0
         net.set_links(np.concatenate([links, digits if share < 1 else digits[:0]]))
         net.train(steps, rng, shrink=0.0)
@@ -48,7 +46,7 @@ def _best_scale(weights: Array, variances: Array) -> float:
     return float(scales[errors.argmin(), 0])
 
 
-def _second_digits(links: Array, powers: Array, variances: Array, price: float) -> Array:
+def _second_digits(links: Array, powers: Array, variances: Array, bit_loss: float) -> Array:
     """A second, narrower link for each weight whose rounding would cost more than that link."""
     digits = links.copy()
     digits["weight"] -= powers
@@ -56,4 +54,4 @@ def _second_digits(links: Array, powers: Array, variances: Array, price: float) 
     digits["centre"] = np.maximum(
         links["centre"] - (0.5 ** digits["bits"] - 0.5 ** links["bits"]) / 2, 0
     )
-    return digits[digits["weight"] ** 2 * variances / 2 > price * FULL_ADDER * digits["bits"]]
+    return digits[digits["weight"] ** 2 * variances / 2 > bit_loss * digits["bits"]]

@@ -1,33 +1,21 @@
 """From a network whose weights are powers of two to the blocks that compute it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from hdlgen.circuit import (
-    Builder,
-    Circuit,
-    Clauses,
-    Encoding,
-    Members,
-    Output,
-    Requantise,
-    Thresholds,
-    WeightedSums,
-)
-from hdlgen.circuit.blocks import AnyBlock
-from hdlgen.circuit.cost import COMPARATOR, MULTIPLEXER
-from hdlgen.learn.compact.inputs import Category, Gate, Threshold, Window
+from hdlgen.circuit import Builder, Circuit, Clauses, Encoding, Output, Requantise, WeightedSums
+from hdlgen.learn.binarize import add_tests
+from hdlgen.learn.compact.inputs import Bit, Gate, Window
 from hdlgen.learn.compact.kernels import Array
-from hdlgen.learn.compact.net import Net
+from hdlgen.learn.compact.net import SparseNet
 
 # What a nat of loss is worth in accuracy, when the scores' width is chosen.
 ACCURACY_A_NAT = 0.15
 
 Kind = TypeVar("Kind")
-Test = Category | Threshold
 
 
 class Field(NamedTuple):
@@ -38,10 +26,10 @@ class Field(NamedTuple):
     bits: int
 
 
-class Wiring:
+class NetBuilder:
     """Adds a network's blocks to a circuit. `words` has each node's wire and its width."""
 
-    def __init__(self, net: Net, encoding: Encoding) -> None:
+    def __init__(self, net: SparseNet, encoding: Encoding) -> None:
         self.net, self.builder = net, Builder(encoding)
         self.words: dict[int, tuple[int, int]] = {}
         self.widths = np.ones(net.neurons + len(net.rows.inputs), np.int64)
@@ -64,16 +52,11 @@ class Wiring:
                 read |= {literal >> 1 for literal in gate.literals}
         return {first + at: item for at in sorted(read) if isinstance(item := inputs[at], kind)}
 
-    def add_tests(self, name: str, block: AnyBlock, tests: Mapping[int, Test]) -> None:
-        self.record(tests, self.builder.add(name, block, [test.port for test in tests.values()]))
-
     def add_inputs(self) -> None:
         self.add_windows(self.needed(Window))
-        categories, thresholds = self.needed(Category), self.needed(Threshold)
-        sets = tuple((item.code,) for item in categories.values())
-        self.add_tests("categories", Members(sets), categories)
-        limits = tuple(item.threshold for item in thresholds.values())
-        self.add_tests("tests", Thresholds(limits), thresholds)
+        for equals in (True, False):
+            tests = {n: b.test for n, b in self.needed(Bit).items() if b.test.equals == equals}
+            self.record(tests, add_tests(self.builder, [*tests.values()]))
         self.add_gates(self.needed(Gate))
 
     def add_windows(self, windows: dict[int, Window]) -> None:
@@ -148,7 +131,7 @@ class Wiring:
         shifts = np.round(np.log2(0.5**widths / units)).astype(np.int64)
         self.record(nodes, self.add_fields(name, list(map(Field, sums, shifts, widths))))
 
-    def finish(self, scores: Array, price: float, output: Output) -> Circuit:
+    def finish(self, scores: Array, penalty: float, output: Output) -> Circuit:
         """Add the decision. `scores` are the network's own on every row, in nats."""
         net, builder = self.net, self.builder
         nodes = np.arange(net.hidden, net.neurons)
@@ -164,12 +147,12 @@ class Wiring:
             unit /= 2
         whole = np.round(biases / unit)
         sums = np.round((scores - biases[:, None]) / unit) + whole[:, None]
-        floor, shift, bits = _score_window(net, sums, price)
+        floor, shift, bits = _score_window(net, sums, penalty)
         wires = self.add_sums(
             "score", nodes, np.full(len(nodes), unit), (whole + 0.5 - floor) * unit
         )
         wires = self.add_fields("scores", [Field(wire, shift, bits) for wire in wires])
-        # These cost nothing, and give --min-recall a bias to move for each class.
+        # These cost nothing, and give a recall floor a bias to move for each class.
         offsets = WeightedSums.dense(np.eye(len(nodes)), np.zeros(len(nodes)))
         wires = builder.add("offsets", offsets, wires)
         return builder.finish("compact", builder.decide(wires), output)
@@ -180,12 +163,13 @@ def _steps(links: Array) -> Array:
     return links["weight"] * 0.5 ** links["bits"]
 
 
-def _score_window(net: Net, scores: Array, price: float) -> tuple[int, int, int]:
-    """The floor, shift and width of the scores that the argmax reads; each bit is dear there."""
+def _score_window(net: SparseNet, scores: Array, penalty: float) -> tuple[int, int, int]:
+    """The floor, shift and width of the scores that the argmax reads; each bit is costly there."""
     scores = np.ascontiguousarray(scores[:, :16384], np.int64)
     classes, rows = scores.shape
-    earnings = net.rows.goals[:, :rows] * net.rows.weights[:rows] / rows
-    bit_price = ACCURACY_A_NAT * price * (COMPARATOR + MULTIPLEXER) * (classes - 1)
+    earnings = net.rows.labels[:, :rows] * net.rows.weights[:rows] / rows
+    bit_cost = net.costs.comparator + net.costs.multiplexer
+    bit_penalty = ACCURACY_A_NAT * penalty * bit_cost * (classes - 1)
     best = np.quantile(scores.max(axis=0), [0.001, 0.005, 0.02])
     options = []
     rank = np.arange(classes)[::-1, None]  # a maximum is quicker than an argmax down columns
@@ -197,6 +181,6 @@ def _score_window(net: Net, scores: Array, price: float) -> tuple[int, int, int]
                 codes = np.clip(scores - floor >> shift, 0, (1 << bits) - 1)
                 winners = classes - 1 - (codes * classes + rank).max(axis=0) % classes
                 earned = earnings[winners, np.arange(rows)].sum()
-                options.append((bit_price * bits - earned, bits, floor, shift))
+                options.append((bit_penalty * bits - earned, bits, floor, shift))
     _, bits, floor, shift = min(options)
     return floor, shift, bits

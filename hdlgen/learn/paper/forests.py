@@ -112,8 +112,8 @@ class Forests:
             return codes[shares.argmax()], int(self.scheme.quantise(shares.max()))
 
         cascade = TreeCascade(tuple(to_tree(tree, seen, likeliest) for tree in forest))
-        ballots = builder.add(f"{name}_trees", cascade, wires)
-        return builder.add(name, WinnerTakesAll(self.trees), ballots)[0]
+        leaves = builder.add(f"{name}_trees", cascade, wires)
+        return builder.add(name, WinnerTakesAll(self.trees), leaves)[0]
 
     def bitwise(
         self, builder: Builder, name: str, wires: Sequence[int], inputs: Codes, targets: Codes
@@ -126,8 +126,8 @@ class Forests:
             trees = (to_tree(tree, seen, self.probabilities) for tree in forest)
             stem = f"{name}_bit{bit}"
             input_bits = split_bit(builder, stem, wires, [bit])
-            ballots = builder.add(f"{stem}_trees", TreeCascade(tuple(trees)), input_bits)
-            votes += builder.add(stem, MajorityVote(self.trees, self.tie), ballots)
+            leaves = builder.add(f"{stem}_trees", TreeCascade(tuple(trees)), input_bits)
+            votes += builder.add(stem, MajorityVote(self.trees, self.tie), leaves)
         return join_bits(builder, name, votes, targets, self.scheme)
 
     def probabilities(self, shares: Floats) -> Sequence[int]:

@@ -1,8 +1,8 @@
-"""`forest --refine`: forests that are trained where they will sit, with gates as the price.
+"""`forest --refine`: forests that are trained where they will sit, with a penalty on size.
 
 Each neuron is a sum of regression trees on the signed codes that the circuit's previous layer
 really gives. A squared error is weighted by how far it moves the network's answer, which puts
-every neuron's loss in nats, so one price of an AND prunes all of them.
+every neuron's loss in nats, so one penalty prunes all of them.
 """
 
 from bisect import bisect_left
@@ -13,47 +13,40 @@ import pandas as pd
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from hdlgen.circuit import (
-    Circuit,
-    Codes,
-    ValueOutput,
-    WeightedSums,
-)
+from hdlgen.circuit import Circuit, Codes, ValueOutput, WeightedSums
+from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.network import Floats, Network
-from hdlgen.learn.api import Learned
-from hdlgen.learn.paper.priced_trees import PricedLayer
-from hdlgen.learn.paper.scheme import Scheme
+from hdlgen.learn.api import Learned, Task
+from hdlgen.learn.paper.pruned_trees import TreeLayer
 from hdlgen.learn.paper.translation import Translation
 from hdlgen.progress import track
 
-# What an AND must earn, in nats a row, from the largest circuit to a constant.
-PRICES = [1e-6 * 1.6**step for step in range(24)]
-USUAL_PRICE = PRICES[8]
+# The loss that a unit of cost must save, in nats a row, from the largest circuit to a constant.
+PENALTIES = [1e-6 * 1.6**step for step in range(24)]
+USUAL_PENALTY = PENALTIES[8]
 SYNTHETIC_ROWS = 6000
 SWAPPED_SHARE = 0.3
 LAST_WEIGHT = 15
 
 
-def refined(
-    network: Network, rows: pd.DataFrame, scheme: Scheme, seed: int, trees: int, depth: int
-) -> Learned:
-    plain = Translation(network, rows, scheme)
+def refined(plain: Translation, task: Task, trees: int, depth: int) -> Learned:
+    costs = task.costs
     with threadpool_limits(1):  # sums split over threads would round differently
-        dataset = _Lesson(plain, np.random.default_rng(seed))
+        dataset = _TrainingSet(plain, np.random.default_rng(task.seed))
 
     @cache
-    def at_price(price: float) -> Circuit:
+    def circuit_at(penalty: float) -> Circuit:
         with threadpool_limits(1):
-            return _circuit(dataset, trees, depth, price)
+            return _circuit(dataset, trees, depth, penalty, costs)
 
-    def within(ands: int) -> Circuit:
-        fits = bisect_left(PRICES[:-1], True, key=lambda p: at_price(p).estimate_ands() <= ands)
-        return at_price(PRICES[fits])
+    def within(budget: int) -> Circuit:
+        fits = bisect_left(PENALTIES[:-1], True, key=lambda p: circuit_at(p).cost(costs) <= budget)
+        return circuit_at(PENALTIES[fits])
 
-    return plain.learned(at_price(USUAL_PRICE), within)
+    return plain.learned(circuit_at(USUAL_PENALTY), within)
 
 
-class _Lesson:
+class _TrainingSet:
     """Real and synthetic rows, with what the float network makes of them."""
 
     def __init__(self, plain: Translation, rng: np.random.Generator) -> None:
@@ -72,14 +65,14 @@ class _Lesson:
             winners = self.scores.argmax(axis=1)
             self.weights = 1 / np.maximum(np.bincount(winners), 50)[winners]
         self.weights /= self.weights.sum()
-        self.stakes = self._stakes(network)
+        self.scales = self._error_scales(network)
 
-    def _stakes(self, network: Network) -> list[Floats]:
+    def _error_scales(self, network: Network) -> list[Floats]:
         """For each layer, row and neuron, the loss that a squared error of 1 causes."""
         # Errors are not small, so rows some way from the boundary must count too.
         shares = softmax(self.scores / 2, axis=1)[:, :, None]
         slopes = np.broadcast_to(self.last_weights, (len(shares), *self.last_weights.shape))
-        stakes = []
+        scales = []
         for layer in reversed(range(len(self.sums))):
             if self.is_value:
                 curvature = slopes[:, 0] ** 2 / (self.scores.var() or 1)
@@ -87,10 +80,10 @@ class _Lesson:
                 centred = slopes - (shares * slopes).sum(axis=1, keepdims=True)
                 curvature = (shares * centred**2).sum(axis=1)
             curvature = 0.75 * curvature + 0.25 * self.weights @ curvature
-            stakes.append(self.weights[:, None] * curvature / 2)
+            scales.append(self.weights[:, None] * curvature / 2)
             if layer:
                 slopes = (slopes * (self.sums[layer] > 0)[:, None]) @ network.weights[layer]
-        return stakes[::-1]
+        return scales[::-1]
 
 
 def _synthetic(rows: pd.DataFrame, classes: Codes, rng: np.random.Generator) -> pd.DataFrame:
@@ -108,14 +101,16 @@ def _synthetic(rows: pd.DataFrame, classes: Codes, rng: np.random.Generator) -> 
     )
 
 
-def _circuit(dataset: _Lesson, trees: int, depth: int, price: float) -> Circuit:
+def _circuit(
+    dataset: _TrainingSet, trees: int, depth: int, penalty: float, costs: CostModel
+) -> Circuit:
     plain = dataset.plain
     circuit = Translation(plain.network, plain.rows, plain.scheme)
     circuit.port_codes = dataset.port_codes
-    for layer, (sums, stakes) in enumerate(zip(dataset.sums, dataset.stakes, strict=True), 1):
-        priced = PricedLayer(circuit.builder, circuit.wires, circuit.codes(), price)
+    for layer, (sums, scales) in enumerate(zip(dataset.sums, dataset.scales, strict=True), 1):
+        fitter = TreeLayer(circuit.builder, circuit.wires, circuit.codes(), penalty, costs)
         circuit.wires = [
-            priced.neuron(f"layer{layer}_neuron{n + 1}", sums[:, n], stakes[:, n], trees, depth)
+            fitter.neuron(f"layer{layer}_neuron{n + 1}", sums[:, n], scales[:, n], trees, depth)
             for n in track(range(sums.shape[1]), f"refining layer {layer}, neuron")
         ]
     builder, output = circuit.builder, plain.network.output
@@ -135,7 +130,7 @@ def _circuit(dataset: _Lesson, trees: int, depth: int, price: float) -> Circuit:
     )
 
 
-def _refit(dataset: _Lesson, inputs: Codes) -> tuple[Floats, Floats]:
+def _refit(dataset: _TrainingSet, inputs: Codes) -> tuple[Floats, Floats]:
     """The last layer that best gives the float network's answers from these codes."""
     from sklearn.linear_model import LinearRegression, LogisticRegression
 

@@ -29,9 +29,9 @@ def learn_forest(task: Task, settings: ForestSettings) -> Learned:
     """Every hidden neuron as a random forest, or as one for each of its bits."""
     network, rows = _network(task, settings, "forest"), task.data.features
     scheme, depth = Scheme(*settings.quant), settings.depth
-    if settings.refine:
-        return refined(network, rows, scheme, task.seed, settings.trees or MOST_TREES, depth)
     translation, rng = Translation(network, rows, scheme), np.random.default_rng(task.seed)
+    if settings.refine:
+        return refined(translation, task, settings.trees or MOST_TREES, depth)
     tie = 1 if settings.tie is None else settings.tie
     forests = Forests(scheme, rng, settings.trees or 3, depth, settings.inverse_weighting, tie)
     neuron = forests.bitwise if settings.bitwise else forests.word_wise

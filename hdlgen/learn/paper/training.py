@@ -22,10 +22,10 @@ ATTEMPTS = 5
 VALIDATION_SHARE = 0.15
 LEARNING_RATE = 0.01
 BATCHES_AN_EPOCH = 24
-PEAK = 24
+MAX_ACTIVATION = 24
 # An input this far out, such as 999 for "not measured", saturates at its port. Scaling the network
 # down to hold it would round every weight to zero.
-WILD = 512
+OUTLIER = 512
 
 
 def train_network(
@@ -45,10 +45,10 @@ def train_network(
         loss, layers = trainer.run(sizes, settings.optimiser, settings.epochs, rng)
         network = replace(blank, weights=tuple(layers[::2]), biases=tuple(layers[1::2]))
         attempts.append((loss, network))
-        if not _has_died(network, inputs):
+        if not _has_collapsed(network, inputs):
             break
         log.info("the network died in attempt %d of %d", attempt + 1, ATTEMPTS)
-    return _tamed(min(attempts, key=lambda attempt: attempt[0])[1], inputs)
+    return _rescaled(min(attempts, key=lambda attempt: attempt[0])[1], inputs)
 
 
 def _features(rows: pd.DataFrame, scaling: str) -> Iterator[Feature]:
@@ -76,19 +76,19 @@ def _scaled_number(name: str, values: Floats, scaling: str) -> Feature:
     return Feature(name, median, spread, fill=median)
 
 
-def _has_died(network: Network, inputs: Floats) -> bool:
+def _has_collapsed(network: Network, inputs: Floats) -> bool:
     """Whether a layer has lost half its neurons, or one class is always predicted."""
     *hidden, scores = network.activations(inputs)
     lost_half = any((np.ptp(layer, axis=0) == 0).mean() >= 0.5 for layer in hidden)
     return lost_half or len(np.unique(scores.argmax(axis=1))) == 1
 
 
-def _tamed(network: Network, inputs: Floats) -> Network:
+def _rescaled(network: Network, inputs: Floats) -> Network:
     """The same classifier with each layer scaled down, if need be, so that (16,10) holds it."""
-    inputs = np.where(np.abs(inputs) > WILD, 0, inputs)
+    inputs = np.where(np.abs(inputs) > OUTLIER, 0, inputs)
     weights, biases, before = [], [], 1.0
     for layer, values in enumerate(network.activations(inputs)):
-        scale = PEAK / max(PEAK, float(np.quantile(values.max(axis=1), 0.99)))
+        scale = MAX_ACTIVATION / max(MAX_ACTIVATION, float(np.quantile(values.max(axis=1), 0.99)))
         weights.append(network.weights[layer] * scale / before)
         biases.append(network.biases[layer] * scale)
         before = scale

@@ -1,1 +1,1 @@
-"""Readable circuits learned with gates as the price: scorecards and decision trees."""
+"""Readable circuits learned with a penalty on size: scorecards and decision trees."""

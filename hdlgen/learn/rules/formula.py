@@ -1,6 +1,6 @@
-"""Find the Boolean formula that earns the most, when each row pays for being true and gates cost.
+"""Local search for the formula whose true rows have the largest payoff, less a penalty on its size.
 
-A formula is an array in postfix: a literal (see `Answers`), or an operator on the two formulas
+A formula is an array in postfix: a literal (see `BinnedRows`), or an operator on the two formulas
 before it. Any part of it decides the result on only some rows. One pass over those rows prices
 every way to join a literal to that part, or to replace it, so the search is a walk over the parts.
 """
@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from hdlgen.learn.distillation.soft_dataset import Floats, Indices
-from hdlgen.learn.rules.literals import Answers, Words, count_ones
+from hdlgen.learn.rules.literals import BinnedRows, Words, count_ones
 
 Formula = NDArray[np.int64]
 
@@ -25,17 +26,27 @@ ONE = np.uint64(1)
 
 
 class Prices(NamedTuple):
-    """What the search is charged, in ANDs, and what an AND is worth.
+    """The costs of a formula's parts, and the `penalty`: the payoff that a unit of cost must earn.
 
     `literals` is each literal's comparator: 0 where the circuit has it already, and infinite where
-    it is forbidden, as `xor` may be. A formula may cost at most `room` and have `length` literals.
+    it is forbidden, as `xor` may be. `budget` limits a formula's cost, and `length` its literals.
     """
 
     literals: Floats
+    gate: float
     xor: float
-    per_and: float
-    room: float
+    penalty: float
+    budget: float
     length: int
+
+
+class Objective(NamedTuple):
+    """A formula is worth the `payoffs` of those `rows` where it is true, less its penalty."""
+
+    rows: Words
+    payoffs: Floats
+    binned: BinnedRows
+    prices: Prices
 
 
 @njit(cache=True)
@@ -43,35 +54,31 @@ def cost(formula: Formula, prices: Prices) -> float:
     total = 0.0
     for index, token in enumerate(formula):
         if token < 0:
-            total += prices.xor if token == XOR else 1.0
+            total += prices.xor if token == XOR else prices.gate
         elif np.isinf(prices.literals[token]) or not (formula[:index] >> 1 == token >> 1).any():
             total += prices.literals[token]
     return total
 
 
 @njit(cache=True)
-def _answers_to(question: int, answers: Answers) -> Words:
-    words = answers.packed[question]
-    if not answers.is_packed[question]:
-        feature = np.searchsorted(answers.starts, question, "right") - 1
-        rank = question - answers.starts[feature]
+def _test_bits(test: int, binned: BinnedRows) -> Words:
+    words = binned.packed[test]
+    if not binned.is_packed[test]:
+        feature = np.searchsorted(binned.starts, test, "right") - 1
+        rank = test - binned.starts[feature]
         words[:] = 0
-        for row in range(len(answers.levels)):
-            words[row >> 6] |= np.uint64(answers.by_feature[feature, row] > rank) << np.uint64(
-                row & 63
-            )
-        answers.is_packed[question] = True
+        for row in range(len(binned.levels)):
+            bit = np.uint64(binned.by_feature[feature, row] > rank)
+            words[row >> 6] |= bit << np.uint64(row & 63)
+        binned.is_packed[test] = True
     return words
 
 
 @njit(cache=True)
 def _shape(formula: Formula) -> tuple[Indices, Indices, Indices]:
     """Each part's first token, its parent and its sibling."""
-    first, parent, sibling = (
-        np.arange(len(formula)),
-        np.full(len(formula), -1),
-        np.full(len(formula), -1),
-    )
+    first = np.arange(len(formula))
+    parent, sibling = np.full(len(formula), -1), np.full(len(formula), -1)
     for part in range(len(formula)):
         if formula[part] < 0:
             right = part - 1
@@ -83,14 +90,14 @@ def _shape(formula: Formula) -> tuple[Indices, Indices, Indices]:
 
 
 @njit(cache=True)
-def _values(formula: Formula, answers: Answers) -> Words:
+def _values(formula: Formula, binned: BinnedRows) -> Words:
     """Each part's value on every row. Bits beyond the last row are arbitrary."""
-    values = np.empty((len(formula), answers.packed.shape[1]), np.uint64)
+    values = np.empty((len(formula), binned.packed.shape[1]), np.uint64)
     sibling = _shape(formula)[2]
     for part, token in enumerate(formula):
         own = values[part]
         if token >= 0:
-            one, flip = _answers_to(token >> 1, answers), np.uint64(-(token & 1))
+            one, flip = _test_bits(token >> 1, binned), np.uint64(-(token & 1))
             for word in range(len(own)):
                 own[word] = one[word] ^ flip
             continue
@@ -102,8 +109,8 @@ def _values(formula: Formula, answers: Answers) -> Words:
 
 
 @njit(cache=True)
-def evaluate(formula: Formula, answers: Answers) -> Words:
-    return _values(formula, answers)[-1].copy()
+def evaluate(formula: Formula, binned: BinnedRows) -> Words:
+    return _values(formula, binned)[-1].copy()
 
 
 @njit(cache=True)
@@ -133,7 +140,7 @@ def _decided_rows(formula: Formula, values: Words, part: int, rows: Words) -> Wo
 
 
 @njit(cache=True)
-def _some_rows(rows: Words, rng: np.random.Generator) -> tuple[Indices, int]:
+def _some_rows(rows: Words, rng: Generator) -> tuple[Indices, int]:
     """The rows in every few words, if there are many, and how many words each stands for."""
     total = 0
     for word in rows:
@@ -151,24 +158,19 @@ def _some_rows(rows: Words, rng: np.random.Generator) -> tuple[Indices, int]:
 
 @njit(cache=True)
 def _flip_sums(
-    rows: Words,
-    own: Words,
-    result: Words,
-    payoffs: Floats,
-    answers: Answers,
-    rng: np.random.Generator,
+    rows: Words, own: Words, result: Words, payoffs: Floats, binned: BinnedRows, rng: Generator
 ) -> tuple[Floats, Floats]:
-    """What flipping a part earns, by its value: over each question's true rows, and over all.
+    """What flipping a part earns, by its value: over each test's true rows, and over all.
 
     Rows are sampled in proportion to their payoff, since most are settled and pay next to nothing.
     """
-    starts, graded = answers.starts, answers.graded
+    starts, graded = binned.starts, binned.graded
     sums, totals = np.zeros((2, starts[-1]), np.float32), np.zeros(2, np.float32)
     decided, skip = _some_rows(rows, rng)
-    stake = 0.0
+    magnitude = 0.0
     for row in decided:
-        stake += abs(payoffs[row])
-    stride = np.float32(stake / SAMPLED_ROWS * (1.0 if len(decided) > SAMPLED_ROWS else 0.01))
+        magnitude += abs(payoffs[row])
+    stride = np.float32(magnitude / SAMPLED_ROWS * (1.0 if len(decided) > SAMPLED_ROWS else 0.01))
     due = stride * rng.random()
     for row in decided:
         size = abs(payoffs[row])
@@ -182,7 +184,7 @@ def _flip_sums(
         is_true = result[row >> 6] >> place & ONE == ONE
         earned = np.float32(skip * (-size if is_true == (payoffs[row] > 0) else size))
         totals[side] += earned
-        into, levels = sums[side], answers.levels[row]
+        into, levels = sums[side], binned.levels[row]
         for feature in range(graded):
             if levels[feature]:
                 into[np.uint64(starts[feature] + levels[feature] - 1)] += earned
@@ -191,10 +193,10 @@ def _flip_sums(
             into[feature] += earned * np.float32(levels[feature])
     for feature in range(graded):
         false_side = true_side = np.float32(0)
-        for question in range(starts[feature + 1] - 1, starts[feature] - 1, -1):
-            false_side += sums[0, question]
-            true_side += sums[1, question]
-            sums[0, question], sums[1, question] = false_side, true_side
+        for test in range(starts[feature + 1] - 1, starts[feature] - 1, -1):
+            false_side += sums[0, test]
+            true_side += sums[1, test]
+            sums[0, test], sums[1, test] = false_side, true_side
     return sums, totals
 
 
@@ -206,12 +208,12 @@ def _best_literal(move: int, sums: Floats, totals: Floats, charges: Floats) -> t
     base = totals[1] if move in (AND, REPLACE) else np.float32(0)
     opposite = base + on_false * totals[0] + on_true * totals[1]
     best, best_gain = 0, np.float32(-np.inf)
-    for question in range(sums.shape[1]):
-        earned = on_false * sums[0, question] + on_true * sums[1, question]
-        if base + earned - charges[2 * question] > best_gain:
-            best, best_gain = 2 * question, base + earned - charges[2 * question]
-        if opposite - earned - charges[2 * question + 1] > best_gain:
-            best, best_gain = 2 * question + 1, opposite - earned - charges[2 * question + 1]
+    for test in range(sums.shape[1]):
+        earned = on_false * sums[0, test] + on_true * sums[1, test]
+        if base + earned - charges[2 * test] > best_gain:
+            best, best_gain = 2 * test, base + earned - charges[2 * test]
+        if opposite - earned - charges[2 * test + 1] > best_gain:
+            best, best_gain = 2 * test + 1, opposite - earned - charges[2 * test + 1]
     return best, float(best_gain)
 
 
@@ -230,7 +232,7 @@ def _moved(formula: Formula, part: int, move: int, literal: int) -> Formula:
 
 @njit(cache=True)
 def _charges(formula: Formula, prices: Prices) -> Floats:
-    charges = prices.literals * np.float32(prices.per_and)
+    charges = prices.literals * np.float32(prices.penalty)
     for token in formula:
         for literal in (token, token ^ 1):
             if token >= 0 and not np.isinf(charges[literal]):
@@ -240,19 +242,12 @@ def _charges(formula: Formula, prices: Prices) -> Floats:
 
 @njit(cache=True)
 def _best_move(
-    formula: Formula,
-    values: Words,
-    part: int,
-    rows: Words,
-    payoffs: Floats,
-    answers: Answers,
-    prices: Prices,
-    grow: bool,
-    rng: np.random.Generator,
+    formula: Formula, values: Words, part: int, objective: Objective, grow: bool, rng: Generator
 ) -> tuple[Formula, float]:
     """The best change at one part and its net gain. `grow` wants a longer formula at any loss."""
+    rows, payoffs, binned, prices = objective
     decided = _decided_rows(formula, values, part, rows)
-    sums, totals = _flip_sums(decided, values[part], values[-1], payoffs, answers, rng)
+    sums, totals = _flip_sums(decided, values[part], values[-1], payoffs, binned, rng)
     charges, old_cost = _charges(formula, prices), cost(formula, prices)
     parent = _shape(formula)[1][part]
     best, best_gain = formula, -np.inf if grow else 1e-9
@@ -260,24 +255,24 @@ def _best_move(
         if move == REMOVE:
             if parent < 0 or grow:
                 continue
-            literal, promise = 0, totals[1] if formula[parent] == OR else totals[0]
-            promise = totals[1] if formula[parent] == XOR else promise
+            literal, estimate = 0, totals[1] if formula[parent] == OR else totals[0]
+            estimate = totals[1] if formula[parent] == XOR else estimate
         elif move == REPLACE:
             if grow:
                 continue
-            literal, promise = _best_literal(move, sums, totals, charges)
+            literal, estimate = _best_literal(move, sums, totals, charges)
         elif len(formula) // 2 + 1 >= prices.length or (move == XOR and np.isinf(prices.xor)):
             continue
         else:
-            literal, promise = _best_literal(move, sums, totals, charges)
-        if np.isinf(promise) or (move == REPLACE and literal == formula[part]):
+            literal, estimate = _best_literal(move, sums, totals, charges)
+        if np.isinf(estimate) or (move == REPLACE and literal == formula[part]):
             continue
         changed = _moved(formula, part, move, literal)
         new_cost = cost(changed, prices)
-        saving = prices.per_and * (old_cost - new_cost)
-        promise += saving + (charges[literal] if move != REMOVE else 0.0)
-        if promise > best_gain and (new_cost <= max(prices.room, old_cost)):
-            gain = _gain(values[-1], evaluate(changed, answers), rows, payoffs) + saving
+        saving = prices.penalty * (old_cost - new_cost)
+        estimate += saving + (charges[literal] if move != REMOVE else 0.0)
+        if estimate > best_gain and (new_cost <= max(prices.budget, old_cost)):
+            gain = _gain(values[-1], evaluate(changed, binned), rows, payoffs) + saving
             if gain > best_gain:
                 best, best_gain = changed, gain
     return best, best_gain
@@ -285,84 +280,55 @@ def _best_move(
 
 @njit(cache=True, nogil=True)
 def improve(
-    formula: Formula,
-    rows: Words,
-    payoffs: Floats,
-    answers: Answers,
-    prices: Prices,
-    tries: int,
-    rng: np.random.Generator,
+    formula: Formula, objective: Objective, tries: int, rng: Generator
 ) -> tuple[Formula, float]:
     """Make the best change at each of some parts. Returns the formula and what it gained, net."""
-    values, total = _values(formula, answers), 0.0
+    values, total = _values(formula, objective.binned), 0.0
     order = np.zeros(0, np.int64)
     for _ in range(tries):
         if not len(order):
             order = np.argsort(rng.random(len(formula)))
         part, order = order[0], order[1:]
         if part < len(formula):
-            changed, gain = _best_move(
-                formula, values, part, rows, payoffs, answers, prices, False, rng
-            )
+            changed, gain = _best_move(formula, values, part, objective, False, rng)
             if gain > 1e-9:
-                formula, values, total = changed, _values(changed, answers), total + gain
+                formula, values, total = changed, _values(changed, objective.binned), total + gain
     return formula, total
 
 
 @njit(cache=True, nogil=True)
 def lengthen(
-    formula: Formula,
-    part: int,
-    rows: Words,
-    payoffs: Floats,
-    answers: Answers,
-    prices: Prices,
-    rng: np.random.Generator,
+    formula: Formula, part: int, objective: Objective, rng: Generator
 ) -> tuple[Formula, float]:
     """Join the best literal to a part, whether or not it pays."""
-    return _best_move(
-        formula, _values(formula, answers), part, rows, payoffs, answers, prices, True, rng
-    )
+    return _best_move(formula, _values(formula, objective.binned), part, objective, True, rng)
 
 
 @njit(cache=True, nogil=True)
-def best_literal(
-    rows: Words, payoffs: Floats, answers: Answers, prices: Prices, rng: np.random.Generator
-) -> Formula:
+def best_literal(objective: Objective, rng: Generator) -> Formula:
     """The formula of one literal that earns the most."""
+    rows, payoffs, binned, prices = objective
     nothing, start = np.zeros((1, len(rows)), np.uint64), np.zeros(1, np.int64)
-    sums, totals = _flip_sums(rows, nothing[0], nothing[0], payoffs, answers, rng)
-    start[0] = _best_literal(OR, sums, totals, prices.literals * np.float32(prices.per_and))[0]
+    sums, totals = _flip_sums(rows, nothing[0], nothing[0], payoffs, binned, rng)
+    start[0] = _best_literal(OR, sums, totals, prices.literals * np.float32(prices.penalty))[0]
     return start
 
 
 @njit(cache=True, nogil=True)
-def refine(
-    formula: Formula,
-    rows: Words,
-    payoffs: Floats,
-    answers: Answers,
-    prices: Prices,
-    kicks: int,
-    rng: np.random.Generator,
-) -> Formula:
-    """Improve about half of the parts. Then kick: force in literals, and keep them if they win.
+def refine(formula: Formula, objective: Objective, perturbations: int, rng: Generator) -> Formula:
+    """Improve about half of the parts. Then perturb: force in literals, and keep them if they win.
 
-    A kick crosses the flat stretches where only two new literals together would help.
+    That crosses the plateaus where only two new literals together would help.
     """
-    formula = improve(formula, rows, payoffs, answers, prices, (len(formula) + 3) // 2, rng)[0]
-    for _ in range(kicks):
-        kicked, first_gain = lengthen(
-            formula, rng.integers(0, len(formula)), rows, payoffs, answers, prices, rng
-        )
-        if len(kicked) > len(formula):
-            added = np.argmax(np.append(kicked[: len(formula)] != formula, True))
-            again, second_gain = lengthen(kicked, added, rows, payoffs, answers, prices, rng)
-            again, third_gain = improve(
-                again, rows, payoffs, answers, prices, min(len(again), 4), rng
-            )
+    formula = improve(formula, objective, (len(formula) + 3) // 2, rng)[0]
+    for _ in range(perturbations):
+        longer, first_gain = lengthen(formula, rng.integers(0, len(formula)), objective, rng)
+        if len(longer) > len(formula):
+            added = np.argmax(np.append(longer[: len(formula)] != formula, True))
+            again, second_gain = lengthen(longer, added, objective, rng)
+            again, third_gain = improve(again, objective, min(len(again), 4), rng)
             if first_gain > 0 and second_gain + third_gain <= 0:
-                formula = kicked
+                formula = longer
             elif first_gain + second_gain + third_gain > 0:
                 formula = again
     return formula

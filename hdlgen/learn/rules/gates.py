@@ -6,21 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdlgen.circuit import (
-    Builder,
-    Circuit,
-    Clauses,
-    LutLayer,
-    Members,
-    Thresholds,
-    Tree,
-    TreeCascade,
-    WeightedSums,
-)
+from hdlgen.circuit import Builder, Circuit, Clauses, LutLayer, Tree, TreeCascade, WeightedSums
+from hdlgen.learn.binarize import add_tests
 from hdlgen.learn.distillation.soft_dataset import Indices
 from hdlgen.learn.rules.formula import AND, OR, XOR, Formula
+from hdlgen.learn.rules.problem import RuleProblem, tests_in
 from hdlgen.learn.rules.terms import Term
-from hdlgen.learn.rules.workbench import Workbench, questions_in
 
 METHOD = "rules"
 XOR_TABLE = 0b0110
@@ -35,25 +26,12 @@ class _Gate(NamedTuple):
 
 
 def formula_wires(
-    builder: Builder, bench: Workbench, formulas: Sequence[Formula]
+    builder: Builder, problem: RuleProblem, formulas: Sequence[Formula]
 ) -> list[tuple[int, bool]]:
     """Build the formulas. Each is a wire, and whether the formula is that wire's negation."""
-    asked = sorted({int(q) for formula in formulas for q in questions_in(formula)})
-    items, wires = bench.questions.items, dict[int, int]()
-    compared = [q for q in asked if not items[q].equals]
-    tests = Thresholds(tuple(items[q].code for q in compared))
-    wires |= dict(
-        zip(compared, builder.add("tests", tests, [items[q].port for q in compared]), strict=True)
-    )
-    matched = [q for q in asked if items[q].equals]
-    members = Members(tuple((items[q].code,) for q in matched))
-    wires |= dict(
-        zip(
-            matched,
-            builder.add("categories", members, [items[q].port for q in matched]),
-            strict=True,
-        )
-    )
+    used = sorted({int(test) for formula in formulas for test in tests_in(formula)})
+    tests = [problem.candidates.tests[index] for index in used]
+    wires = dict(zip(used, add_tests(builder, tests), strict=True))
     roots = [_parsed(formula, wires) for formula in formulas]
     built = _build_gates(builder, [gate for gate, _ in roots])
     return [(_wire(gate, built), negated) for gate, negated in roots]
@@ -114,18 +92,18 @@ def _build_gates(builder: Builder, roots: list[_Gate | int]) -> dict[_Gate, int]
     return wires
 
 
-def constant_circuit(bench: Workbench) -> Circuit:
-    builder = Builder(bench.dataset.encoding)
-    likeliest = builder.constant(int(bench.mass.sum(axis=1).argmax()))
-    return builder.finish(METHOD, likeliest, bench.dataset.output)
+def constant_circuit(problem: RuleProblem) -> Circuit:
+    builder = Builder(problem.dataset.encoding)
+    likeliest = builder.constant(int(problem.mass.sum(axis=1).argmax()))
+    return builder.finish(METHOD, likeliest, problem.dataset.output)
 
 
-def scorecard_circuit(bench: Workbench, terms: Sequence[Term], biases: Indices) -> Circuit:
-    builder, output = Builder(bench.dataset.encoding), bench.dataset.output
+def scorecard_circuit(problem: RuleProblem, terms: Sequence[Term], biases: Indices) -> Circuit:
+    builder, output = Builder(problem.dataset.encoding), problem.dataset.output
     if not terms:
-        return constant_circuit(bench)
+        return constant_circuit(problem)
     votes_of: dict[int, Indices] = {}
-    wires = formula_wires(builder, bench, [term.formula for term in terms])
+    wires = formula_wires(builder, problem, [term.formula for term in terms])
     for (wire, negated), (_, votes) in zip(wires, terms, strict=True):
         votes_of[wire] = votes_of.get(wire, 0) + (-votes if negated else votes)
         biases = biases + votes * negated
@@ -141,12 +119,12 @@ def scorecard_circuit(bench: Workbench, terms: Sequence[Term], biases: Indices) 
     return builder.finish(METHOD, builder.decide(scores), output)
 
 
-def tree_circuit(bench: Workbench, splits: Sequence[tuple[Formula, int, int]]) -> Circuit:
+def tree_circuit(problem: RuleProblem, splits: Sequence[tuple[Formula, int, int]]) -> Circuit:
     """From (formula, child if false, child if true), where a child `~c` is a leaf of class c."""
-    builder, output = Builder(bench.dataset.encoding), bench.dataset.output
+    builder, output = Builder(problem.dataset.encoding), problem.dataset.output
     if not splits:
-        return constant_circuit(bench)
-    wires = formula_wires(builder, bench, [formula for formula, _, _ in splits])
+        return constant_circuit(problem)
+    wires = formula_wires(builder, problem, [formula for formula, _, _ in splits])
     inputs = {wire: k for k, wire in enumerate(sorted({wire for wire, _ in wires}))}
     nodes = [
         (inputs[wire], 1, *((above, below) if negated else (below, above)))

@@ -5,25 +5,25 @@ from numba import njit
 
 from hdlgen.learn.distillation.soft_dataset import Floats, Indices
 from hdlgen.learn.rules.formula import XOR, Formula
-from hdlgen.learn.rules.literals import Answers, Words, count_ones
+from hdlgen.learn.rules.literals import BinnedRows, Words, count_ones
 
 SAMPLED_ROWS = 512
 # Triples are cubic in the number of bits, so beyond this only pairs are tried.
 MOST_BITS_FOR_TRIPLES = 600
 
 
-def best_parity(answers: Answers, payoffs: Floats, rng: np.random.Generator) -> Formula | None:
-    """The XOR of one-question features that agrees most, or least, with the payoffs' signs."""
-    stakes = np.abs(payoffs, dtype=np.float64)
-    if answers.levels.shape[1] - answers.graded < 2 or not stakes.any():
+def best_parity(binned: BinnedRows, payoffs: Floats, rng: np.random.Generator) -> Formula | None:
+    """The XOR of one-test features that agrees most, or least, with the payoffs' signs."""
+    magnitudes = np.abs(payoffs, dtype=np.float64)
+    if binned.levels.shape[1] - binned.graded < 2 or not magnitudes.any():
         return None
-    rows = rng.choice(len(stakes), SAMPLED_ROWS, p=stakes / stakes.sum())
-    bits = np.column_stack([answers.levels[rows, answers.graded :], payoffs[rows] > 0])
+    rows = rng.choice(len(magnitudes), SAMPLED_ROWS, p=magnitudes / magnitudes.sum())
+    bits = np.column_stack([binned.levels[rows, binned.graded :], payoffs[rows] > 0])
     words = np.ascontiguousarray(np.packbits(bits.T, axis=1)).view(np.uint64)
     chosen = _most_biased(
         np.ascontiguousarray(words[:-1].T), words[-1], len(words) <= MOST_BITS_FOR_TRIPLES
     )
-    first, *rest = 2 * (chosen[chosen >= 0] + answers.starts[answers.graded])
+    first, *rest = 2 * (chosen[chosen >= 0] + binned.starts[binned.graded])
     return np.array([first, *(token for literal in rest for token in (literal, XOR))])
 
 
@@ -45,8 +45,6 @@ def _most_biased(columns: Words, wanted: Words, triples: bool) -> Indices:
                     rest[third] += count_ones(so_far ^ thirds[third])
             for third in range(len(rest)):
                 if abs(rest[third]) > best_bias:
-                    best, best_bias = (
-                        np.array([first, second, second + 1 + third]),
-                        abs(rest[third]),
-                    )
+                    best = np.array([first, second, second + 1 + third])
+                    best_bias = abs(rest[third])
     return best

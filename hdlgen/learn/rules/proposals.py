@@ -6,8 +6,8 @@ import numpy as np
 
 from hdlgen.learn.distillation.soft_dataset import Floats
 from hdlgen.learn.rules import formula as formulas
-from hdlgen.learn.rules.formula import Formula, Prices
-from hdlgen.learn.rules.workbench import Workbench
+from hdlgen.learn.rules.formula import Formula, Objective, Prices
+from hdlgen.learn.rules.problem import RuleProblem
 
 # The quadratic model overshoots where a class is rare, so a first vote is kept to this score.
 LARGEST_FIRST_VOTE = 4.0
@@ -22,7 +22,7 @@ class Slopes(NamedTuple):
 
 
 def new_rule(
-    bench: Workbench,
+    problem: RuleProblem,
     slopes: Slopes,
     sign: int,
     unit: float,
@@ -31,20 +31,21 @@ def new_rule(
 ) -> Formula:
     """Grow a rule for or against a class from one literal, raising its vote as it narrows."""
     gradients, curvatures = sign * slopes.gradients, slopes.curvatures
-    rows, answers = bench.all_rows, bench.answers
+    rows, binned = problem.all_rows, problem.binned
     # A random tilt toward narrower rules keeps one failed proposal from being made again.
     tilt = np.float32(rng.random() ** 2) * np.abs(gradients)
-    formula = formulas.best_literal(rows, gradients - tilt / 2, answers, prices, rng)
+    tilted: Floats = gradients - tilt / np.float32(2)
+    formula = formulas.best_literal(Objective(rows, tilted, binned, prices), rng)
     for step in range(GROWING_STEPS):
-        values = bench.truth(formula)
+        values = problem.truth(formula)
         best_vote = (gradients @ values) / (curvatures @ values + 1e-12)
         vote = np.float32(np.clip(best_vote, unit, LARGEST_FIRST_VOTE))
-        payoffs = vote * (gradients - vote / 2 * curvatures)
+        objective = Objective(rows, vote * (gradients - vote / 2 * curvatures), binned, prices)
         if step == 0 and rng.random() < 0.5:
-            formula = formulas.lengthen(formula, 0, rows, payoffs, answers, prices, rng)[0]
+            formula = formulas.lengthen(formula, 0, objective, rng)[0]
             continue
         tries = min(len(formula), 5)
-        formula, gain = formulas.improve(formula, rows, payoffs, answers, prices, tries, rng)
+        formula, gain = formulas.improve(formula, objective, tries, rng)
         if gain <= 0 and step:
             break
     return formula

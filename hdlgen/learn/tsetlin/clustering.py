@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hdlgen.errors import option
 from hdlgen.learn.tsetlin.inputs import Inputs, fit_inputs
 from hdlgen.learn.tsetlin.label_critic import Cluster, LabelCritic, bit_means
-from hdlgen.learn.tsetlin.listing import Wording
+from hdlgen.learn.tsetlin.listing import LiteralFormatter
 from hdlgen.learn.tsetlin.pictures import sheet
 from hdlgen.learn.tsetlin.settings import ClusterSettings, Settings
 from hdlgen.learn.tsetlin.simd import Words
@@ -32,20 +33,20 @@ class Clustering:
 
     def describe(self) -> list[dict[str, Any]]:
         """Each cluster's size, and its patterns in words."""
-        wording = Wording(self.inputs)
+        formatter = LiteralFormatter(self.inputs)
         return [
             {
                 "cluster": number,
                 "rows": len(cluster.rows),
-                "supporting": wording.phrases(cluster.supporting),
-                "discriminating": wording.phrases(cluster.discriminating),
+                "supporting": formatter.phrases(cluster.supporting),
+                "discriminating": formatter.phrases(cluster.discriminating),
             }
             for number, cluster in enumerate(self.clusters)
         ]
 
     def pictures(self) -> bytes:
         """A PNG of each cluster's patterns over images."""
-        draw, lines = Wording(self.inputs).picture, []
+        draw, lines = LiteralFormatter(self.inputs).picture, []
         for number, (_, supporting, discriminating) in enumerate(self.clusters):
             tiles = [("supporting", draw(supporting)), ("discriminating", draw(discriminating))]
             lines.append((f"cluster {number}", tiles))
@@ -68,7 +69,8 @@ def cluster_rows(
     found = LabelCritic(machine, inputs.geometry, clusters, settings.seed).cluster(table)
     found = [_ranked(cluster, table) for cluster in found]
     if len(found) < (clusters or 2):
-        remedy = "try another --seed or --literal-budget" if clusters else "set --clusters for more"
+        retry = f"try another {option('seed')} or {option('literal_budget')}"
+        remedy = retry if clusters else f"set {option('clusters')} for more"
         log.warning("the rows did not part into more than %d cluster(s); %s", len(found), remedy)
     return Clustering(inputs, found)
 

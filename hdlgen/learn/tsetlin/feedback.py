@@ -133,31 +133,31 @@ def _step(bank: Bank, clause: int, word: int, up: np.uint64, down: np.uint64) ->
 
 
 @inlined
-def _noise(rules: Rules, luck: np.uint64, word: int) -> np.uint64:
+def _noise(rules: Rules, salt: np.uint64, word: int) -> np.uint64:
     """The clause's draw picks where its stretch of noise starts, and how far each word turns."""
-    bits = rules.noise[(luck & np.uint64(NOISE_WORDS - 1)) + np.uint64(word)]
-    turn = luck >> np.uint64(16) & np.uint64(63)
+    bits = rules.noise[(salt & np.uint64(NOISE_WORDS - 1)) + np.uint64(word)]
+    turn = salt >> np.uint64(16) & np.uint64(63)
     return bits >> turn | bits << (np.uint64(64) - turn & np.uint64(63))
 
 
 @inlined
-def _type_ia(bank: Bank, rules: Rules, clause: int, bits: Words, luck: np.uint64) -> np.uint64:
+def _type_ia(bank: Bank, rules: Rules, clause: int, bits: Words, salt: np.uint64) -> np.uint64:
     words, flipped = len(rules.real), ZERO
     damped = ZERO if rules.boost else ~ZERO
     for word in range(words):
         ones, zeros = bits[word], ~bits[word] & rules.real[word]
-        noise = _noise(rules, luck, word)
+        noise = _noise(rules, salt, word)
         flipped |= _step(bank, clause, word, ones & ~(noise & damped), zeros & noise)
-        noise = _noise(rules, luck, words + word)
+        noise = _noise(rules, salt, words + word)
         flipped |= _step(bank, clause, words + word, zeros & ~(noise & damped), ones & noise)
     return flipped
 
 
 @inlined
-def _type_ib(bank: Bank, rules: Rules, clause: int, luck: np.uint64) -> np.uint64:
+def _type_ib(bank: Bank, rules: Rules, clause: int, salt: np.uint64) -> np.uint64:
     flipped = ZERO
     for word in range(len(bank.included)):
-        flipped |= _step(bank, clause, word, ZERO, _noise(rules, luck, word))
+        flipped |= _step(bank, clause, word, ZERO, _noise(rules, salt, word))
     return flipped
 
 
@@ -185,20 +185,20 @@ def _list_members(bank: Bank, clause: int) -> None:
 def _give_feedback(
     bank: Bank, rules: Rules, clause: int, type_i: bool, bits: Words, scratch: Scratch
 ) -> None:
-    luck, true, weight = scratch.draws[clause], not scratch.misses[clause], bank.weights[clause]
+    salt, true, weight = scratch.draws[clause], not scratch.misses[clause], bank.weights[clause]
     if not (true or type_i):
         return
     if true and rules.weighted and (type_i or abs(weight) > 1):
         bank.weights[clause] += 1 if type_i == (weight > 0) else -1
     if type_i and not (true and bank.lengths[clause] <= rules.budget):
-        flipped = _type_ib(bank, rules, clause, luck)
+        flipped = _type_ib(bank, rules, clause, salt)
     else:
         if bank.members.size:
             match(scratch.planes, bank.members[clause], bank.lengths[clause])
-            read_patch(scratch.planes, draw(luck, 0), scratch.patch)
+            read_patch(scratch.planes, draw(salt, 0), scratch.patch)
             bits = scratch.patch
         if type_i:
-            flipped = _type_ia(bank, rules, clause, bits, luck)
+            flipped = _type_ia(bank, rules, clause, bits, salt)
         else:
             flipped = _type_ii(bank, rules, clause, bits)
     if bank.members.size and flipped:

@@ -3,29 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hdlgen.circuit import (
-    Builder,
-    CategoryColumn,
-    Codes,
-    Column,
-    Encoding,
-    Members,
-    NumberColumn,
-    Range,
-    TextColumn,
-    Thresholds,
-)
-from hdlgen.circuit.cost import roundest_threshold, threshold_cost
+from hdlgen.circuit import Builder, Codes, Encoding
+from hdlgen.circuit.columns import CategoryColumn, Column, NumberColumn, TextColumn
 from hdlgen.circuit.ranges import BIT
 from hdlgen.data.encoders import Ranges, fit_encoding, text_column
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, option
+from hdlgen.learn.binarize import (
+    Binarizer,
+    ColumnTest,
+    add_tests,
+    near_quantiles,
+    roundest_threshold,
+)
 from hdlgen.learn.setting_checks import require_count
 from hdlgen.learn.tsetlin.patches import Geometry
 from hdlgen.learn.tsetlin.settings import VOCABULARY, Kind, require_memory
@@ -35,33 +31,24 @@ from hdlgen.progress import log
 TABLE_LEVELS = 16
 MOST_CATEGORIES = 256
 # The paper's one test of a grey pixel: above 75 of 255.
-INK = 75 / 255
+GREY_THRESHOLD = 75 / 255
 CODES_AT_ONCE = 1 << 24
 
-
-class Check(NamedTuple):
-    """A bit: whether a port's code is at least `code`, or, if `exact`, equal to it."""
-
-    wire: int
-    code: int
-    exact: bool = False
-
-    def cost(self, span: Range) -> int:
-        return span.width - 1 if self.exact else threshold_cost(span, self.code)
+Check = ColumnTest  # released pickles have this name, and "checks" for `Inputs.tests`
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """An encoding, the checks on its ports, and how their bits lie for the machine."""
+    """An encoding, the tests on its ports, and how their bits lie for the machine."""
 
     encoding: Encoding
-    checks: tuple[Check, ...]
+    tests: tuple[ColumnTest, ...]
     geometry: Geometry
 
     @property
     def levels(self) -> int:
-        """The number of checks on each value of an image."""
-        return len(self.checks) // len(self.encoding.ports)
+        """The number of tests on each value of an image."""
+        return len(self.tests) // len(self.encoding.ports)
 
     @property
     def kind(self) -> Kind:
@@ -70,8 +57,8 @@ class Inputs:
         return "text" if any(isinstance(c, TextColumn) for c in self.encoding.columns) else "table"
 
     def bits(self, codes: Codes) -> NDArray[np.bool_]:
-        """The checks' results, by row and check."""
-        wires, limits, exact = np.array(self.checks).T
+        """The tests' results, by row and test."""
+        wires, limits, exact = np.array(self.tests).T
         read = codes.T[wires]
         passed = read >= limits[:, None]
         passed[exact == 1] = read[exact == 1] == limits[exact == 1, None]
@@ -79,29 +66,25 @@ class Inputs:
 
     def chunks(self, rows: Any) -> Iterator[NDArray[np.bool_]]:
         frame = self.encoding.frame(rows)
-        size = max(1, CODES_AT_ONCE // len(self.checks))
+        size = max(1, CODES_AT_ONCE // len(self.tests))
         for start in range(0, len(frame) or 1, size):
             yield self.bits(self.encoding.encode(frame[start : start + size]))
 
     def pack(self, rows: Any) -> Words:
         """Raw rows as the machine reads them."""
-        what = f"{len(rows):,} rows of {len(self.checks):,} bits"
-        require_memory(len(rows) * len(self.checks) // 4, what, "use fewer rows, levels or words")
+        what = f"{len(rows):,} rows of {len(self.tests):,} bits"
+        require_memory(len(rows) * len(self.tests) // 4, what, "use fewer rows, levels or words")
         return np.concatenate([self.geometry.pack(bits) for bits in self.chunks(rows)])
 
-    def wire_up(self, builder: Builder, wanted: Sequence[int]) -> list[int]:
-        """Add the gates of these checks, and return their wires. A one-bit port needs none."""
-        checks = [self.checks[index] for index in wanted]
-        exact = [check for check in checks if check.exact]
-        ordered = [
-            c for c in checks if not c.exact and (builder.ranges[c.wire], c.code) != (BIT, 1)
-        ]
-        thresholds = Thresholds(tuple(check.code for check in ordered))
-        members = Members(tuple((check.code,) for check in exact))
-        wires = builder.add("tests", thresholds, [check.wire for check in ordered])
-        wires += builder.add("categories", members, [check.wire for check in exact])
-        made = dict(zip(ordered + exact, wires, strict=True))
-        return [made.get(check, check.wire) for check in checks]
+    def add_bits(self, builder: Builder, wanted: Sequence[int]) -> list[int]:
+        """Add the blocks of these tests, and return their wires. A one-bit port needs none."""
+        tests = [self.tests[index] for index in wanted]
+        built = [t for t in tests if t.equals or (builder.ranges[t.port], t.code) != (BIT, 1)]
+        wires = dict(zip(built, add_tests(builder, built), strict=True))
+        return [wires.get(test, test.port) for test in tests]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(("tests" if k == "checks" else k, v) for k, v in state.items())
 
 
 def fit_inputs(
@@ -114,14 +97,15 @@ def fit_inputs(
     vocabulary: int = VOCABULARY,
     ranges: Ranges | None = None,
     output_port: str = "label",
-    frugal: bool = False,
+    round_cuts: bool = False,
 ) -> Inputs:
-    """Choose the ports and checks. `frugal` moves a pixel's thresholds to cheaper ones nearby."""
+    """Choose the ports and tests. `round_cuts` moves a pixel's thresholds to cheaper ones."""
     names = [text] if isinstance(text, str) else list(text)
     if vocabulary != VOCABULARY and not names:
-        raise InputError("--vocabulary limits the words of a text column; name one with --text")
+        limit, text = option("vocabulary"), option("text")
+        raise InputError(f"{limit} limits the words of a text column; name one with {text}")
     if ranged := [name for name in names if name in (ranges or ())]:
-        raise InputError(f"--range needs numbers, but column {ranged[0]!r} holds text")
+        raise InputError(f"{option('ranges')} needs numbers, but column {ranged[0]!r} holds text")
     fit = partial(
         fit_encoding,
         features,
@@ -137,73 +121,50 @@ def fit_inputs(
             )
         return _table_inputs(fit(), features, levels or TABLE_LEVELS)
     if names:
-        raise InputError("these rows are images, so no column holds text; leave --text out")
+        raise InputError(
+            f"these rows are images, so no column holds text; leave {option('text')} out"
+        )
     window = _window(patch, image)
     pixel = _pixel_column(features)
     if ranges and not pixel.unscaled:
         raise InputError(
-            "these images are scaled, all pixels alike, so none can take --range; leave it out, "
-            "or give the pixels as whole numbers from 0 to 65,535"
+            f"these images are scaled, all pixels alike, so none can take {option('ranges')}; "
+            "leave it out, or give the pixels as whole numbers from 0 to 65,535"
         )
     encoding = fit(
         number_column=lambda name, port, _: msgspec.structs.replace(pixel, name=name, port=port),
         flagged=(),
         image=image,
     )
-    cuts = _pixel_cuts(pixel, levels or _pixel_levels(*image), frugal)
-    checks = tuple(Check(wire, cut) for wire in range(len(encoding.ports)) for cut in cuts)
-    return Inputs(encoding, checks, Geometry(image[0], image[1], image[2] * len(cuts), *window))
+    cuts = _pixel_cuts(pixel, levels or _pixel_levels(*image), round_cuts)
+    tests = tuple(ColumnTest(wire, cut) for wire in range(len(encoding.ports)) for cut in cuts)
+    return Inputs(encoding, tests, Geometry(image[0], image[1], image[2] * len(cuts), *window))
 
 
 def _table_inputs(encoding: Encoding, features: pd.DataFrame, levels: int) -> Inputs:
-    checks: list[Check] = []
+    binarizer = Binarizer(near_quantiles, levels, MOST_CATEGORIES)
+    tests: list[ColumnTest] = []
     for column in encoding.columns:
-        wire = encoding.wires[column.ports[0].name]
-        checks += _column_checks(column, wire, features[column.name], levels)
-    return Inputs(encoding, tuple(checks), Geometry.flat(len(checks)))
+        tests += _column_tests(encoding, column, features[column.name], binarizer)
+    return Inputs(encoding, tuple(tests), Geometry.flat(len(tests)))
 
 
-def _column_checks(column: Column, wire: int, cells: pd.Series, levels: int) -> list[Check]:
-    if isinstance(column, TextColumn):
-        return [Check(wire + index, 1) for index in range(len(column.words))]
-    flag = [Check(wire + 1, 1)] if column.flag else []
-    span = column.domain.full
-    if span == BIT:
-        return [Check(wire, 1), *flag]
-    codes = column.encode(cells.dropna())[:, 0]
-    if isinstance(column, NumberColumn):
-        return [Check(wire, cut) for cut in _thermometer(codes, span, levels)] + flag
-    return [Check(wire, code, exact=True) for code in _common_categories(column, codes)] + flag
-
-
-def _common_categories(column: CategoryColumn, codes: Codes) -> list[int]:
-    if len(column.categories) > MOST_CATEGORIES:
+def _column_tests(
+    encoding: Encoding, column: Column, cells: pd.Series, binarizer: Binarizer
+) -> list[ColumnTest]:
+    bits = [ColumnTest(encoding.wires[port.name], 1) for port in column.ports]
+    if isinstance(column, TextColumn) or column.domain.full == BIT:
+        return bits
+    if isinstance(column, CategoryColumn) and len(column.categories) > MOST_CATEGORIES:
         log.warning(
             "column %r has %d categories, and only the %d commonest are tested; "
-            "if it holds sentences, name it with --text",
-            *(column.name, len(column.categories), MOST_CATEGORIES),
+            "if it holds sentences, name it with %s",
+            *(column.name, len(column.categories), MOST_CATEGORIES, option("text")),
         )
-    return sorted(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CATEGORIES].tolist())
-
-
-def _thermometer(codes: Codes, span: Range, levels: int) -> list[int]:
-    """Thresholds near evenly spaced quantiles, each the cheapest within a quarter step."""
-    distinct, counts = np.unique(codes, return_counts=True)
-    if len(distinct) < 2:
-        return [span.high]
-    # Gap g lies between distinct[g] and distinct[g + 1].
-    firsts = lasts = np.arange(len(distinct) - 1)
-    if len(firsts) > levels:
-        # A value that many rows share counts as one level's worth, so it can't use up the others.
-        below = np.cumsum(np.minimum(counts, max(1, len(codes) // levels)))
-        spacing = below[-1] / (levels + 1)
-        aims = spacing * np.arange(1, levels + 1)
-        firsts, lasts = (
-            np.abs(below[:-1] - (aims + side * spacing)[:, None]).argmin(axis=1)
-            for side in (-0.25, 0.25)
-        )
-    gaps = zip(distinct[firsts].tolist(), distinct[lasts + 1].tolist(), strict=True)
-    return sorted({roundest_threshold(span, low + 1, high) for low, high in gaps})
+    port, flag = bits[0].port, bits[1:]
+    tests = binarizer.candidates(encoding, port, column.encode(cells.dropna())[:, 0])
+    # A constant column keeps one test, so that a machine always has a bit to read.
+    return (tests or [ColumnTest(port, column.domain.full.high)]) + flag
 
 
 def _pixel_column(features: pd.DataFrame) -> NumberColumn:
@@ -220,12 +181,12 @@ def _pixel_levels(height: int, width: int, channels: int) -> int:
     return 8 if channels > 1 else 1 if height * width > 256 else 3
 
 
-def _pixel_cuts(pixel: NumberColumn, levels: int, frugal: bool) -> list[int]:
+def _pixel_cuts(pixel: NumberColumn, levels: int, round_cuts: bool) -> list[int]:
     low, high = map(pixel.code, pixel.seen)
     levels = min(levels, max(1, high - low))
-    shares = [INK] if levels == 1 else np.arange(1, levels + 1) / (levels + 1)
+    shares = [GREY_THRESHOLD] if levels == 1 else np.arange(1, levels + 1) / (levels + 1)
     cuts = [low + int(share * (high - low) + 1e-9) + 1 for share in shares]
-    slack = frugal * (high - low) // (4 * (levels + 1))
+    slack = round_cuts * (high - low) // (4 * (levels + 1))
     return sorted({roundest_threshold(pixel.domain.full, c - slack, c + slack) for c in cuts})
 
 

@@ -33,7 +33,7 @@ def learn_tsetlin(task: Task, settings: TsetlinSettings) -> Learned:
         vocabulary=settings.vocabulary,
         ranges=task.ranges,
         output_port=data.output.port,
-        frugal=task.max_gates is not None,
+        round_cuts=task.max_gates is not None,
     )
     is_regression = isinstance(data.output, ValueOutput)
     suited = settings.machine(CLAUSES[inputs.kind]).suited(inputs.kind, is_regression)
@@ -47,11 +47,11 @@ def learn_tsetlin(task: Task, settings: TsetlinSettings) -> Learned:
     )
     trained = Trained(machine, inputs, output)
     _require_agreement(trained, data, table)
-    pruner = cache(lambda: Pruner(trained.ballot, inputs, data, balanced, seed))
+    pruner = cache(lambda: Pruner(trained.sums, inputs, data, balanced, seed, task.costs))
 
-    def within(ands: int) -> Circuit:
-        fits = trained.circuit.estimate_ands() <= ands
-        return trained.circuit if fits else pruner().within(ands)
+    def within(budget: int) -> Circuit:
+        fits = trained.circuit.cost(task.costs) <= budget
+        return trained.circuit if fits else pruner().within(budget)
 
     def predict(rows: Any) -> Any:
         codes = machine.predict(inputs.pack(rows), threads)
@@ -85,7 +85,7 @@ def _details(trained: Trained) -> dict[str, Any]:
     machine, settings = trained.machine, trained.machine.settings
     return {
         "clauses": machine.lengths.size,
-        "distinct_clauses": len(trained.ballot.clauses),
+        "distinct_clauses": len(trained.sums.clauses),
         "mean_literals": round(float(machine.lengths.mean()), 2),
         "most_literals": int(machine.lengths.max()),
         "literal_budget": settings.literal_budget,

@@ -22,8 +22,9 @@ from hdlgen.circuit import (
     WeightedSums,
 )
 from hdlgen.circuit.phrases import number_text, wire_phrase
-from hdlgen.learn.tsetlin.ballot import CLAUSES, METHOD, VOTES
-from hdlgen.learn.tsetlin.inputs import Check, Inputs
+from hdlgen.learn.binarize import ColumnTest
+from hdlgen.learn.tsetlin.clause_sums import CLAUSES, METHOD, VOTES
+from hdlgen.learn.tsetlin.inputs import Inputs
 from hdlgen.learn.tsetlin.pictures import Tile, sheet, tile
 
 PICTURES_A_LINE = 10
@@ -31,19 +32,19 @@ MOST_PICTURED_SUMS = 50
 
 
 @dataclass(frozen=True)
-class Wording:
+class LiteralFormatter:
     """Literals in words and pictures. Literal 2i is bit i of a patch, and 2i + 1 its negation."""
 
     inputs: Inputs
 
     @cached_property
     def _phrases(self) -> list[str]:
-        encoding, checks = self.inputs.encoding, self.inputs.checks
+        encoding, tests = self.inputs.encoding, self.inputs.tests
         if encoding.image:
-            bits = checks[: self.inputs.geometry.patch_bits]
-            return [self._pixel(check, sign) for check in bits for sign in (">=", "<")]
+            bits = tests[: self.inputs.geometry.patch_bits]
+            return [self._pixel(test, sign) for test in bits for sign in (">=", "<")]
         builder = Builder(encoding)
-        wires = self.inputs.wire_up(builder, range(len(checks)))
+        wires = self.inputs.add_bits(builder, range(len(tests)))
         circuit = builder.finish(METHOD, builder.constant(0), ClassOutput((0,)))
         return [wire_phrase(circuit, wire, negated) for wire in wires for negated in (False, True)]
 
@@ -52,11 +53,11 @@ class Wording:
         geometry = self.inputs.geometry
         return geometry.patch_height, geometry.patch_width, geometry.channels // self.inputs.levels
 
-    def _pixel(self, check: Check, sign: str) -> str:
-        column = self.inputs.encoding.columns[check.wire]
+    def _pixel(self, test: ColumnTest, sign: str) -> str:
+        column = self.inputs.encoding.columns[test.port]
         assert isinstance(column, NumberColumn)
-        place = np.unravel_index(check.wire, self._patch)[: 2 + (self._patch[2] > 1)]
-        return f"[{','.join(map(str, place))}] {sign} {number_text(column.value(check.code))}"
+        place = np.unravel_index(test.port, self._patch)[: 2 + (self._patch[2] > 1)]
+        return f"[{','.join(map(str, place))}] {sign} {number_text(column.value(test.code))}"
 
     def phrases(self, literals: Sequence[int]) -> list[str]:
         return [self._phrases[literal] for literal in literals]
@@ -76,7 +77,7 @@ class Wording:
 
 def clause_files(inputs: Inputs, circuit: Circuit) -> Mapping[str, bytes]:
     """`clauses.txt`, and for images `clauses.png`, for a machine's circuit or a pruned one."""
-    blocks, wording = {block.name: block for block in circuit.blocks}, Wording(inputs)
+    blocks, formatter = {block.name: block for block in circuit.blocks}, LiteralFormatter(inputs)
     clauses, votes = _clauses(blocks.get(CLAUSES), circuit, inputs), blocks[VOTES]
     assert isinstance(votes, WeightedSums)
     titles, rule = _meaning(circuit)
@@ -86,7 +87,7 @@ def clause_files(inputs: Inputs, circuit: Circuit) -> Mapping[str, bytes]:
     for title, terms, bias in zip(titles, votes.terms, votes.biases, strict=True):
         ranked = sorted(((w, clauses[at]) for at, w in terms), key=lambda vote: -vote[0])
         lines += ["", f"Votes for {title}", *([f"{bias:+7d}  always"] if bias else [])]
-        lines += [f"{weight:+7d}  {wording.clause(clause)}" for weight, clause in ranked]
+        lines += [f"{weight:+7d}  {formatter.clause(clause)}" for weight, clause in ranked]
         strongest = sorted(ranked, key=lambda vote: -abs(vote[0]))
         for side, sign in ("for", 1), ("against", -1):
             shown = [vote for vote in strongest if vote[0] * sign > 0][:PICTURES_A_LINE]
@@ -95,7 +96,7 @@ def clause_files(inputs: Inputs, circuit: Circuit) -> Mapping[str, bytes]:
     if inputs.encoding.image:
         files["clauses.png"] = sheet(
             [
-                (title, [(f"{weight:+d}", wording.picture(c.literals)) for weight, c in shown])
+                (title, [(f"{weight:+d}", formatter.picture(c.literals)) for weight, c in shown])
                 for title, shown in pictures[: 2 * MOST_PICTURED_SUMS]
             ]
         )
@@ -108,20 +109,20 @@ def _clauses(block: object, circuit: Circuit, inputs: Inputs) -> Sequence[PatchC
         return block.clauses if isinstance(block, PatchClauses) else ()
     # A build's rules can add flag ports, which moves the later ones.
     ports, wires = circuit.encoding.ports, inputs.encoding.wires
-    numbers = {check: number for number, check in enumerate(inputs.checks)}
-    checks = (_check_behind(circuit, wire) for wire in block.inputs)
-    bits = [numbers[check._replace(wire=wires[ports[check.wire].name])] for check in checks]
+    numbers = {test: number for number, test in enumerate(inputs.tests)}
+    tests = (_test_behind(circuit, wire) for wire in block.inputs)
+    bits = [numbers[test._replace(port=wires[ports[test.port].name])] for test in tests]
     renumbered = (tuple(2 * bits[n >> 1] + (n & 1) for n in clause) for clause in block.clauses)
     return [PatchClause(literals, (0, 0), (0, 0)) for literals in renumbered]
 
 
-def _check_behind(circuit: Circuit, wire: int) -> Check:
+def _test_behind(circuit: Circuit, wire: int) -> ColumnTest:
     match circuit.driver(wire):
         case Thresholds() as block, index:
-            return Check(block.inputs[index], block.thresholds[index])
+            return ColumnTest(block.inputs[index], block.thresholds[index])
         case Members() as block, index:
-            return Check(block.inputs[index], block.sets[index][0], exact=True)
-    return Check(wire, 1)
+            return ColumnTest(block.inputs[index], block.sets[index][0], equals=True)
+    return ColumnTest(wire, 1)
 
 
 def _lengths(clauses: Sequence[PatchClause]) -> str:

@@ -85,9 +85,9 @@ class Machine:
             for _ in track(range(epochs), "Tsetlin epochs"):
                 order = self._balanced(targets) if balanced else self._rng.permutation(len(table))
                 for rows in track(np.array_split(order, parts), "parts of this epoch"):
-                    dataset = partial(self._teach, table, rows, *self._goals(targets[rows]))
+                    train = partial(self._train_bank, table, rows, *self._goals(targets[rows]))
                     keys = self._rng.integers(1 << 64, size=len(self.banks), dtype=np.uint64)
-                    list(each(dataset, range(len(self.banks)), keys, scratches))
+                    list(each(train, range(len(self.banks)), keys, scratches))
 
     def _vectors(self) -> int:
         return 1 + self.geometry.rows * self.geometry.columns // 64
@@ -107,7 +107,7 @@ class Machine:
             return targets, targets
         return targets, (targets + self._rng.integers(1, self.classes, len(targets))) % self.classes
 
-    def _teach(
+    def _train_bank(
         self,
         table: Words,
         rows: Integers,

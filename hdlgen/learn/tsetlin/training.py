@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hdlgen.circuit import Circuit, ClassOutput, Output
 from hdlgen.errors import InputError
 from hdlgen.learn.setting_checks import require_count
-from hdlgen.learn.tsetlin.ballot import Ballot, ballot_of, to_circuit
+from hdlgen.learn.tsetlin.clause_sums import ClauseSums, clause_sums, to_circuit
 from hdlgen.learn.tsetlin.inputs import Inputs
 from hdlgen.learn.tsetlin.machine import Machine
 from hdlgen.learn.tsetlin.patches import Geometry
@@ -71,9 +71,9 @@ class Trained:
     output: Output
 
     @cached_property
-    def ballot(self) -> Ballot:
-        return ballot_of(self.machine, self.inputs)
+    def sums(self) -> ClauseSums:
+        return clause_sums(self.machine, self.inputs)
 
     @cached_property
     def circuit(self) -> Circuit:
-        return to_circuit(self.ballot, self.inputs, self.output)
+        return to_circuit(self.sums, self.inputs, self.output)

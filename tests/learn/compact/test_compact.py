@@ -6,18 +6,19 @@ from sklearn.datasets import load_digits
 
 from examples.patients import patients
 from hdlgen.circuit import ClassOutput
+from hdlgen.circuit.cost import ANDS
 from hdlgen.circuit.model_file import to_json
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.learn.compact import inputs
 from hdlgen.learn.compact.learner import compact_family
-from hdlgen.learn.compact.net import Net
+from hdlgen.learn.compact.net import SparseNet
 from hdlgen.learn.compact.path import PruningPath
 from hdlgen.learn.compact.rounding import nearest_power, round_weights
-from hdlgen.learn.compact.wiring import Wiring
+from hdlgen.learn.compact.wiring import NetBuilder
 from hdlgen.learn.distillation.soft_dataset import labelled_dataset
 
 
-def lesson_of(rows, targets, **options):
+def dataset_of(rows, targets, **options):
     rows, targets = pd.DataFrame(rows).rename(columns=str), np.asarray(targets, int)
     encoding = fit_encoding(rows, **options)
     output = ClassOutput(classes=tuple(range(targets.max() + 1)))
@@ -42,19 +43,19 @@ def mixed_dataset(classes):
     )
     risk = abs(rows.signed) / 100 + (rows.year - 2010) / 15 + np.log(rows.skewed.fillna(9)) / 2
     risk += 2 * ((rows.ward == "c") & (rows.bit == 1))
-    return lesson_of(rows, pd.qcut(risk, classes, labels=False), ranges={"signed": (-512, 511)})
+    return dataset_of(rows, pd.qcut(risk, classes, labels=False), ranges={"signed": (-512, 511)})
 
 
 @pytest.mark.parametrize(("classes", "hidden"), [(2, [8]), (4, [6, 4])])
 def test_the_circuit_computes_what_was_trained(classes, hidden):
     dataset, rng = mixed_dataset(classes), np.random.default_rng(0)
-    path = PruningPath(dataset, hidden, focus=600, seed=0)
+    path = PruningPath(dataset, hidden, focus=600, seed=0, costs=ANDS)
     assert score(path.within(600), dataset) > 0.75
     path.within(100)
-    for rung in path.rungs[::6]:
-        net = rung.net.on(path.rows)
-        round_weights(net, rung.price, 50, rng)
-        values, wiring = net.probe(rng).values, Wiring(net, dataset.encoding)
+    for checkpoint in path.checkpoints[::6]:
+        net = checkpoint.net.on(path.rows)
+        round_weights(net, checkpoint.penalty, 50, rng)
+        values, wiring = net.derivatives(rng).values, NetBuilder(net, dataset.encoding)
         circuit = wiring.finish(values[net.hidden :], 0.0, dataset.output)
         wires = circuit.trace(dataset.codes[path.rows.picks])
         for node, (wire, width) in wiring.words.items():
@@ -63,41 +64,41 @@ def test_the_circuit_computes_what_was_trained(classes, hidden):
         expected = values[net.hidden :].argmax(axis=0)
         if classes == 2:
             assert (wires[circuit.result] == expected).all()
-        elif rung.ands > 100:  # the argmax reads only top bits, so near ties may differ
-            targets = path.rows.goals.argmax(axis=0)
+        elif checkpoint.cost > 100:  # the argmax reads only top bits, so near ties may differ
+            targets = path.rows.labels.argmax(axis=0)
             assert np.mean(wires[circuit.result] == targets) > np.mean(expected == targets) - 0.02
 
 
 def test_the_slopes_are_the_loss_s_own():
     dataset, rng = mixed_dataset(3), np.random.default_rng(0)
-    rows = PruningPath(dataset, [4], focus=600, seed=0).rows
-    net = Net.dense(rows, [4], rng)
+    rows = PruningPath(dataset, [4], focus=600, seed=0, costs=ANDS).rows
+    net = SparseNet.dense(rows, [4], rng, ANDS)
     net.links["bits"][net.links["source"] < net.hidden] = 20  # so that the loss is smooth
 
     def loss(node, change):
         moved = net.on(rows)
         moved.biases[node] += change
-        logs = log_softmax(moved.probe(rng).values[net.hidden :].astype(float), axis=0)
-        return -np.mean((rows.goals * logs).sum(axis=0) * rows.weights)
+        logs = log_softmax(moved.derivatives(rng).values[net.hidden :].astype(float), axis=0)
+        return -np.mean((rows.labels * logs).sum(axis=0) * rows.weights)
 
     expected = [(loss(node, 1e-3) - loss(node, -1e-3)) / 2e-3 for node in range(net.neurons)]
-    assert net.probe(rng).slopes.sum(axis=1) == pytest.approx(expected, abs=1e-3)
+    assert net.derivatives(rng).slopes.sum(axis=1) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_sample_of_hard_rows_stands_for_them_all():
     dataset, rng = mixed_dataset(4), np.random.default_rng(0)
-    rows = PruningPath(dataset, [4], focus=600, seed=0).rows
-    net = Net.dense(rows, [4], rng)
+    rows = PruningPath(dataset, [4], focus=600, seed=0, costs=ANDS).rows
+    net = SparseNet.dense(rows, [4], rng, ANDS)
     net.train(500, rng)
     samples = [net.on_hard_rows(rows, 256, rng).rows for _ in range(30)]
-    shares = np.mean([sample.goals @ sample.weights / 256 for sample in samples], axis=0)
+    shares = np.mean([sample.labels @ sample.weights / 256 for sample in samples], axis=0)
     assert shares == pytest.approx([0.25] * 4, abs=0.01)
 
 
 def test_digits_at_every_size_whatever_the_order_of_asking():
     rows, targets = load_digits(return_X_y=True)
-    dataset = lesson_of(rows[:1400], targets[:1400])
-    within, again = (compact_family(dataset, seed=0, max_gates=1500) for _ in range(2))
+    dataset = dataset_of(rows[:1400], targets[:1400])
+    within, again = (compact_family(dataset, ANDS, seed=0, max_gates=1500) for _ in range(2))
     sizes = [0, 100, 700, 1500]
     circuits = [within(size) for size in sizes]
     assert all(c.estimate_ands() <= size for c, size in zip(circuits, sizes, strict=True))
@@ -109,8 +110,8 @@ def test_digits_at_every_size_whatever_the_order_of_asking():
 
 def test_an_easy_function_takes_few_gates_and_only_its_own_inputs():
     bits = np.random.default_rng(0).integers(2, size=(1500, 20))
-    dataset = lesson_of(bits, (bits[:, 3] ^ bits[:, 7]) & bits[:, 11])
-    circuits = [compact_family(dataset, seed=seed, max_gates=5000)(5000) for seed in range(3)]
+    dataset = dataset_of(bits, (bits[:, 3] ^ bits[:, 7]) & bits[:, 11])
+    circuits = [compact_family(dataset, ANDS, seed=seed, max_gates=5000)(5000) for seed in range(3)]
     assert all(score(c, dataset) == pytest.approx(1) and c.estimate_ands() < 150 for c in circuits)
     # Pruning is greedy and follows the processor's rounding, so one run may keep a spare input.
     read = [{wire for block in c.blocks for wire in block.inputs if wire < 20} for c in circuits]
@@ -118,14 +119,14 @@ def test_an_easy_function_takes_few_gates_and_only_its_own_inputs():
 
 
 def test_constant_columns_give_a_constant():
-    dataset = lesson_of(np.full((9, 2), 5), np.arange(9) % 3)
-    assert compact_family(dataset, seed=0)(1000).estimate_ands() == 0
+    dataset = dataset_of(np.full((9, 2), 5), np.arange(9) % 3)
+    assert compact_family(dataset, ANDS, seed=0)(1000).estimate_ands() == 0
 
 
 def test_a_very_wide_table_keeps_its_telling_columns(monkeypatch):
     monkeypatch.setattr(inputs, "MOST_INPUTS", 2)
     rows = np.random.default_rng(0).integers(256, size=(500, 30))
-    kept = inputs.port_inputs(lesson_of(rows, rows[:, 17] > rows[:, 25]))
+    kept = inputs.port_inputs(dataset_of(rows, rows[:, 17] > rows[:, 25]))
     assert {item.port for item in kept} == {17, 25}
 
 

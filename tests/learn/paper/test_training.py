@@ -78,7 +78,7 @@ def test_a_dead_network_is_restarted(wine, monkeypatch, caplog):
 
 def test_scaling_down_keeps_the_answers(wine, network):
     inputs = 100 * network.inputs(wine.features)
-    before, after = (n.activations(inputs) for n in (network, training._tamed(network, inputs)))
+    before, after = (n.activations(inputs) for n in (network, training._rescaled(network, inputs)))
     assert before[-1].max() > 32 > max(np.quantile(layer, 0.99) for layer in after)
     assert (before[-1].argmax(axis=1) == after[-1].argmax(axis=1)).all()
 
@@ -86,4 +86,6 @@ def test_scaling_down_keeps_the_answers(wine, network):
 def test_a_few_wild_cells_do_not_shrink_the_weights(wine, network):
     inputs = network.inputs(wine.features)
     inputs[::30, 0] = 50_000
-    assert training._tamed(network, inputs).weights[0] == pytest.approx(network.weights[0], rel=0.2)
+    assert training._rescaled(network, inputs).weights[0] == pytest.approx(
+        network.weights[0], rel=0.2
+    )

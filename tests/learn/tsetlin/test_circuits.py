@@ -13,8 +13,9 @@ from hdlgen.errors import InputError
 from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.options import BuildOptions
 from hdlgen.flow.pipeline import search
-from hdlgen.learn.tsetlin.ballot import essential_literals
-from hdlgen.learn.tsetlin.inputs import Check, fit_inputs
+from hdlgen.learn.binarize import ColumnTest
+from hdlgen.learn.tsetlin.clause_sums import essential_literals
+from hdlgen.learn.tsetlin.inputs import fit_inputs
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.ports import AigRunner
 
@@ -138,32 +139,37 @@ def test_the_same_seed_gives_the_same_bytes_on_any_threads():
 
 
 def test_essential_literals_mean_the_same_and_none_can_go():
-    checks = [Check(0, 1), Check(0, 2), Check(0, 3), *(Check(1, code, True) for code in range(3))]
+    tests = [
+        ColumnTest(0, 1),
+        ColumnTest(0, 2),
+        ColumnTest(0, 3),
+        *(ColumnTest(1, code, True) for code in range(3)),
+    ]
     cases = list(product(range(4), range(4)))
 
     def meaning(literals):
         def holds(case, literal):
-            wire, code, exact = checks[literal >> 1]
+            wire, code, exact = tests[literal >> 1]
             return (case[wire] == code if exact else case[wire] >= code) != literal & 1
 
         return {case for case in cases if all(holds(case, literal) for literal in literals)}
 
     for literals in (c for size in range(1, 5) for c in combinations(range(12), size)):
-        kept = essential_literals(literals, checks)
+        kept = essential_literals(literals, tests)
         assert meaning(literals) == (set() if kept is None else meaning(kept))
         assert all(meaning(set(kept) - {one}) != meaning(kept) for one in kept or ())
 
 
 def test_grey_pixels_are_tested_above_75_or_at_64_to_save_gates():
     pixels = pd.DataFrame(np.resize(np.arange(256, dtype=np.uint8), (3, 400))).add_prefix("x")
-    for frugal, cut in (False, 76), (True, 64):
-        inputs = fit_inputs(pixels, image=(20, 20, 1), frugal=frugal)
-        assert {check.code for check in inputs.checks} == {cut}
+    for round_cuts, cut in (False, 76), (True, 64):
+        inputs = fit_inputs(pixels, image=(20, 20, 1), round_cuts=round_cuts)
+        assert {test.code for test in inputs.tests} == {cut}
 
 
 def test_a_common_value_does_not_use_up_the_levels():
     inputs = fit_inputs(pd.DataFrame({"dose": [0] * 900 + list(range(1, 101))}), levels=8)
-    assert len(inputs.checks) >= 5
+    assert len(inputs.tests) >= 5
 
 
 def test_a_stated_range_sets_the_port():

@@ -1,4 +1,4 @@
-"""Small labelled lessons, with no teacher."""
+"""Small labelled datasets, with no teacher."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from hdlgen.data.encoders import fit_encoding
 from hdlgen.learn.distillation.soft_dataset import labelled_dataset
 
 
-def lesson_of(table, labels):
+def dataset_of(table, labels):
     table, labels = pd.DataFrame(table).rename(columns=lambda c: f"x{c}"), np.asarray(labels, int)
     encoding, output = fit_encoding(table), ClassOutput(tuple(range(labels.max() + 1)))
     return labelled_dataset(encoding, output, encoding.encode(table), labels)

@@ -1,4 +1,4 @@
-"""A trained machine with everything needless taken out, and its circuit."""
+"""A trained machine as sums of its distinct, simplified clauses, and their circuit."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,8 @@ from hdlgen.circuit import (
     Requantise,
     WeightedSums,
 )
-from hdlgen.learn.tsetlin.inputs import Check, Inputs
+from hdlgen.learn.binarize import ColumnTest
+from hdlgen.learn.tsetlin.inputs import Inputs
 from hdlgen.learn.tsetlin.machine import Machine
 from hdlgen.learn.tsetlin.patches import Geometry
 
@@ -26,7 +27,7 @@ CLAUSES, VOTES = "clauses", "votes"  # the blocks' names
 
 
 @dataclass(frozen=True)
-class Ballot:
+class ClauseSums:
     """Sums of weighted clauses: one for each class, or a single one for two classes or a value.
 
     A table's clause is a patch with one place. A value is clipped to `ceiling`, if there is one.
@@ -41,9 +42,9 @@ class Ballot:
         return list(dict.fromkeys(clause for votes in self.sums for clause in votes))
 
 
-def ballot_of(machine: Machine, inputs: Inputs) -> Ballot:
+def clause_sums(machine: Machine, inputs: Inputs) -> ClauseSums:
     """Drop empty and contradictory clauses, shorten the rest, and merge those that are equal."""
-    geometry, checks = inputs.geometry, _patch_checks(inputs)
+    geometry, tests = inputs.geometry, _patch_tests(inputs)
     two_sided = machine.classes == 2
     sums: list[Counter[PatchClause]] = [Counter() for _ in range(len(machine.banks) - two_sided)]
     biases = [0] * len(sums)
@@ -51,52 +52,52 @@ def ballot_of(machine: Machine, inputs: Inputs) -> Ballot:
         # Two classes need only the second one's lead over the first.
         side, sign = (0, 2 * index - 1) if two_sided else (index, 1)
         for literals, weight in zip(machine.clauses(index), bank.weights.tolist(), strict=True):
-            clause = _simplified(literals, checks, geometry) if literals else None
+            clause = _simplified(literals, tests, geometry) if literals else None
             if clause and clause.literals:
                 sums[side][clause] += sign * weight
             elif clause:  # it only names places, and some patch is always there
                 biases[side] += sign * weight
     kept = [{clause: weight for clause, weight in votes.items() if weight} for votes in sums]
-    return Ballot(kept, biases, None if machine.classes else machine.threshold)
+    return ClauseSums(kept, biases, None if machine.classes else machine.threshold)
 
 
-def _patch_checks(inputs: Inputs) -> Sequence[Check]:
-    """A check for each feature of a patch. Its row and column count as wires -1 and -2."""
+def _patch_tests(inputs: Inputs) -> Sequence[ColumnTest]:
+    """A test for each feature of a patch. Its row and column count as ports -1 and -2."""
     geometry = inputs.geometry
     if not geometry.slides:
-        return inputs.checks
-    checks = [Check(*divmod(bit, inputs.levels)) for bit in range(geometry.patch_bits)]
-    checks += [Check(-1, row) for row in range(1, geometry.rows)]
-    return checks + [Check(-2, column) for column in range(1, geometry.columns)]
+        return inputs.tests
+    tests = [ColumnTest(*divmod(bit, inputs.levels)) for bit in range(geometry.patch_bits)]
+    tests += [ColumnTest(-1, row) for row in range(1, geometry.rows)]
+    return tests + [ColumnTest(-2, column) for column in range(1, geometry.columns)]
 
 
 def _simplified(
-    literals: Iterable[int], checks: Sequence[Check], geometry: Geometry
+    literals: Iterable[int], tests: Sequence[ColumnTest], geometry: Geometry
 ) -> PatchClause | None:
-    kept = essential_literals(literals, checks)
+    kept = essential_literals(literals, tests)
     if kept is None:
         return None
     places = {-1: [0, geometry.rows - 1], -2: [0, geometry.columns - 1]}
     for literal in kept:
-        wire, code, _ = checks[literal >> 1]
-        if wire in places:
-            places[wire][literal & 1] = code - (literal & 1)
+        port, code, _ = tests[literal >> 1]
+        if port in places:
+            places[port][literal & 1] = code - (literal & 1)
     (top, bottom), (left, right) = places.values()
     pixels = tuple(literal for literal in kept if literal >> 1 < geometry.patch_bits)
     return PatchClause(pixels, (top, bottom), (left, right))
 
 
-def essential_literals(literals: Iterable[int], checks: Sequence[Check]) -> list[int] | None:
+def essential_literals(literals: Iterable[int], tests: Sequence[ColumnTest]) -> list[int] | None:
     """The literals that no other one implies, or None if they can't all be true.
 
-    The checks of one wire are all exact or none are, and are numbered in rising order.
+    The tests of one port are all equalities or all thresholds, and are numbered in rising order.
     """
-    by_wire: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    by_port: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for literal in sorted(literals):
-        by_wire[checks[literal >> 1].wire][literal & 1].append(literal)
+        by_port[tests[literal >> 1].port][literal & 1].append(literal)
     kept: list[int] = []
-    for passed, failed in by_wire.values():
-        if checks[(passed or failed)[0] >> 1].exact:
+    for passed, failed in by_port.values():
+        if tests[(passed or failed)[0] >> 1].equals:
             if len(passed) > 1 or (passed and passed[0] + 1 in failed):
                 return None
             kept += passed or failed
@@ -108,7 +109,7 @@ def essential_literals(literals: Iterable[int], checks: Sequence[Check]) -> list
 
 
 def add_clauses(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause]) -> list[int]:
-    """Add the clauses and the checks that they read, and return the clauses' wires."""
+    """Add the clauses and the tests that they read, and return the clauses' wires."""
     if not clauses:
         return []
     return (_add_sliding if inputs.geometry.slides else _add_fixed)(builder, inputs, clauses)
@@ -116,9 +117,9 @@ def add_clauses(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause]
 
 def _add_fixed(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause]) -> list[int]:
     read = sorted({literal >> 1 for clause in clauses for literal in clause.literals})
-    place = {check: index for index, check in enumerate(read)}
+    place = {test: index for index, test in enumerate(read)}
     renumbered = (tuple(2 * place[n >> 1] + (n & 1) for n in c.literals) for c in clauses)
-    return builder.add(CLAUSES, Clauses(tuple(renumbered)), inputs.wire_up(builder, read))
+    return builder.add(CLAUSES, Clauses(tuple(renumbered)), inputs.add_bits(builder, read))
 
 
 def _add_sliding(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause]) -> list[int]:
@@ -130,20 +131,20 @@ def _add_sliding(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause
         for row, column, channel in map(block.place, clause.literals):
             read[top + row : bottom + row + 1, left + column : right + column + 1, channel] = True
     wires = np.full(read.size, 0 if read.all() else builder.constant(0))
-    wires[read.ravel()] = inputs.wire_up(builder, np.flatnonzero(read).tolist())
+    wires[read.ravel()] = inputs.add_bits(builder, np.flatnonzero(read).tolist())
     return builder.add(CLAUSES, block, wires)
 
 
-def to_circuit(ballot: Ballot, inputs: Inputs, output: Output) -> Circuit:
-    builder, clauses = Builder(inputs.encoding), ballot.clauses
+def to_circuit(model: ClauseSums, inputs: Inputs, output: Output) -> Circuit:
+    builder, clauses = Builder(inputs.encoding), model.clauses
     place = {clause: index for index, clause in enumerate(clauses)}
-    terms = tuple(tuple((place[c], weight) for c, weight in row.items()) for row in ballot.sums)
-    sums = WeightedSums(terms, tuple(ballot.biases))
+    terms = tuple(tuple((place[c], weight) for c, weight in row.items()) for row in model.sums)
+    sums = WeightedSums(terms, tuple(model.biases))
     votes = builder.add(VOTES, sums, add_clauses(builder, inputs, clauses))
     if isinstance(output, ClassOutput):
         result = builder.decide(votes) if len(output.classes) > 1 else builder.constant(0)
-    elif ballot.ceiling is not None and builder.ranges[votes[0]].high > ballot.ceiling:
-        result = builder.add("clip", Requantise((0,), (0,), (ballot.ceiling,)), votes)[0]
+    elif model.ceiling is not None and builder.ranges[votes[0]].high > model.ceiling:
+        result = builder.add("clip", Requantise((0,), (0,), (model.ceiling,)), votes)[0]
     else:
         result = votes[0]
     return builder.finish(METHOD, result, output)
