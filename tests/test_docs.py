@@ -31,6 +31,7 @@ def start(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=lambda page: page.stem)
 def test_the_commands_run(page, start, tmp_path):
     done = subprocess.run(
@@ -51,6 +52,7 @@ def test_links_within_the_project_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["python.md", "architecture.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -30,6 +30,7 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_the_package_and_nothing_else(wheel):
     files = (path for path in (ROOT / "hdlgen").rglob("*") if "__pycache__" not in path.parts)
     expected = {path.relative_to(ROOT).as_posix() for path in files if path.is_file()}
@@ -39,6 +40,7 @@ def test_the_wheel_holds_the_package_and_nothing_else(wheel):
     assert any(name.endswith("/LICENSE") for name in names)
 
 
+@pytest.mark.slow
 def test_the_wheel_does_the_main_job_outside_the_checkout(wheel, patients_csv, tmp_path):
     site = tmp_path / "site"
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", site, wheel)

@@ -85,6 +85,7 @@ def test_the_same_circuit_from_another_tool_is_the_one_that_is_read(scorecard_fo
     assert BuildFolder(scorecard_folder).aig.comment == "by another tool"
 
 
+@pytest.mark.slow
 def test_no_cut_or_flip_of_the_aig_gives_wrong_answers(scorecard_folder):
     path, rng, circuit = scorecard_folder / "circuit.aig", random.Random(0), scorecard()
     data, codes, refused = path.read_bytes(), probe_codes(circuit.encoding, 999, seed=1), 0

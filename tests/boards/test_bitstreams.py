@@ -90,6 +90,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_ice40_bitstream_itself_classifies_rows_sent_to_its_pins(fpga, frames, tmp_path):
     code, report = fpga("--board", "icebreaker", "--baud", "1000000", "--stages", "3")
     assert (code, report["latency_cycles"]) == (0, 3)
@@ -106,6 +107,7 @@ def test_the_ice40_bitstream_itself_classifies_rows_sent_to_its_pins(fpga, frame
     assert answers == list(enumerate(classes)) and len(set(classes)) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "mhz", "mark", "loading"),
     [
@@ -124,6 +126,7 @@ def test_the_other_boards_are_built_and_programmed(fpga, stand_in, name, mhz, ma
     assert Path("asked").read_text().strip() == loading
 
 
+@pytest.mark.slow
 def test_a_users_platform_gets_more_stages_after_a_miss(fpga, monkeypatch):
     monkeypatch.setattr(fitting, "estimate_stages", lambda *_: 1)
     code, report = fpga("--board", "mine.py:Roomy", "--mhz", "85", "--program")
@@ -131,6 +134,7 @@ def test_a_users_platform_gets_more_stages_after_a_miss(fpga, monkeypatch):
     assert Path("loaded.bin").read_bytes() == Path(report["bitstream"]).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_miss_says_by_how_much_and_keeps_the_last_output(fpga):
     before = contents("out")
     code, report = fpga("--board", "mine.py:Roomy", "--stages", "1", "--mhz", "300")
@@ -139,6 +143,7 @@ def test_a_miss_says_by_how_much_and_keeps_the_last_output(fpga):
     assert "raise --stages" in report["error"] and contents("out") == before
 
 
+@pytest.mark.slow
 def test_a_design_too_large_says_by_how_much(fpga):
     code, report = fpga("--board", "mine.py:Tiny", "--stages", "20")
     needed, over = re.search(r"needs (\d+) logic cells .* 384, (\d+) too", report["error"]).groups()
@@ -146,6 +151,7 @@ def test_a_design_too_large_says_by_how_much(fpga):
     assert "--max-gates" in report["error"] and "fewer --stages" in report["error"]
 
 
+@pytest.mark.slow
 def test_a_hopeless_design_is_refused_before_any_tool_runs():
     aig = Aig(("a", "b"), np.tile([2, 4], (60_000, 1)), (6,), ("y",))
     with pytest.raises(InputError, match=r"does not fit the icebreaker.*too many.*ulx3s"):
@@ -204,6 +210,7 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stop_leaves_the_last_output_and_no_tool(fpga, tmp_path, number):
     add_files(Path("out"), {"fpga/icebreaker/top.bin": b"the last bitstream"})

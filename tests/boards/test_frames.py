@@ -72,6 +72,7 @@ def test_the_reader_finds_exactly_the_undamaged_answers(frames):
         assert found == [answer] * data.count(sound)
 
 
+@pytest.mark.slow
 def test_the_board_answers_exactly_the_undamaged_requests(frames, board):
     rng, rows = random.Random(0), samples.codes(samples.classifier(), 600)
     tags = [rng.randrange(127) for _ in rows]

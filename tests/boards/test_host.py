@@ -104,6 +104,7 @@ def test_damage_costs_only_time(run, board, fault, direction):
     assert result["predictions"] == classes(samples.classifier())
 
 
+@pytest.mark.slow
 def test_late_answers_are_not_taken_for_later_rows(run, board):
     queue = [b"", b""]
 
@@ -125,6 +126,7 @@ def test_what_is_no_board_is_given_up(run, respond):
     assert code == 3 and "no sound reply" in result["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("after", "message"), [(b"", "no sound reply"), (None, "broke")])
 def test_a_board_that_stops_or_is_unplugged_leaves_no_output(run, board, tmp_path, after, message):
     working, heard = through(board), bytearray()
@@ -138,6 +140,7 @@ def test_a_board_that_stops_or_is_unplugged_leaves_no_output(run, board, tmp_pat
     assert not (tmp_path / "answers.csv").exists()
 
 
+@pytest.mark.slow
 def test_answers_that_are_always_damaged_never_become_classes(run, board):
     def spoil(data):
         return data if data[:1] == b"\xff" else bytes(byte ^ (byte < 3) for byte in data)

@@ -98,6 +98,7 @@ def with_odd_value(text, rng):
         parent = parent[key]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [damaged, with_odd_value])
 def test_fuzzed_files_are_refused_or_work(damage):
     rng, accepted = random.Random(0), 0

@@ -61,6 +61,7 @@ def by_branches(lines, cells):
     raise AssertionError("the tree gave no answer")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
     ("search", "by_hand"), [(Scorecard, by_points), (DecisionTree, by_branches)]

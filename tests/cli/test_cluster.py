@@ -37,6 +37,7 @@ def test_zeros_and_ones_are_told_apart_without_labels(hdlgen, tmp_path):
     assert Image.open(tmp_path / "without/patterns.png").format == "PNG"
 
 
+@pytest.mark.slow
 def test_an_earlier_runs_pictures_are_removed(hdlgen, tmp_path):
     table, _ = noisy_copies([0.5, 0.5], bits=36)
     table.to_csv(tmp_path / "t.csv", index=False)

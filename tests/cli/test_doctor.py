@@ -1,7 +1,10 @@
+import pytest
+
 from hdlgen.cli import installation
 from hdlgen.tools import finding, yosys
 
 
+@pytest.mark.slow
 def test_everything_works_in_the_test_environment(hdlgen):
     ran = hdlgen("doctor", "--json")
     checks = {check["name"]: check for check in ran.json["checks"]}

@@ -77,6 +77,7 @@ def test_a_reader_that_stops_early_is_no_error():
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_command_leaves_the_output_whole_and_no_tool(scorecard_folder, tmp_path, number):
     # A Yosys that never finishes, so that the signal surely arrives in the middle of the work.

@@ -103,11 +103,13 @@ def test_numpy_in_every_type_that_holds_the_inputs(kind):
             assert outputs.T.tolist() == case.expected, (case.block, dtype)
 
 
+@pytest.mark.slow
 def test_amaranth(kind):
     rig = Rig(cases_of(kind))
     rig.check(run_amaranth(rig, rig.ports, [rig.output], rig.codes)[rig.output.name])
 
 
+@pytest.mark.slow
 def test_icarus(kind):
     rig, design = lowered(kind)
     rig.check(

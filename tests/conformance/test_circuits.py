@@ -43,6 +43,7 @@ def random_circuit(rng):
     return builder.finish("random", total, ValueOutput())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_every_back_end_agrees(seed):
     rng = random.Random(seed)

@@ -18,6 +18,7 @@ endmodule
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", regenerate.EXAMPLES)
 def test_an_example_is_current_and_simulates(hdlgen, tmp_path, method):
     folder = regenerate.HERE / method
@@ -28,6 +29,7 @@ def test_an_example_is_current_and_simulates(hdlgen, tmp_path, method):
     assert (ran.json["vectors"], ran.json["mismatches"]) == (150, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "code", "message"),
     [([], 0, "PASS=1"), (["--source", "monitor.v", "--top", "monitor"], 1, "gave 0, not 1")],

@@ -16,6 +16,7 @@ async def test(dut):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bench", "error", "message"),
     [

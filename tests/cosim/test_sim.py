@@ -25,6 +25,7 @@ def test_the_rows_of_a_table_are_the_vectors(hdlgen, scorecard_folder, patients_
     assert files_in(scorecard_folder) == before
 
 
+@pytest.mark.slow
 def test_a_changed_threshold_fails_on_exactly_its_rows(hdlgen, scorecard_folder, patients_csv):
     rewrite(scorecard_folder, "age >= 7'd65", "age >= 7'd75")
     table = patients()
@@ -58,12 +59,14 @@ def test_verilog_that_cannot_run_fails(hdlgen, scorecard_folder, old, new, code,
     assert message in ran.err
 
 
+@pytest.mark.slow
 def test_a_small_circuit_gets_every_input_under_any_module_name(hdlgen, tmp_path):
     export(difference(), tmp_path / "a b", name="gap")
     ran = hdlgen("sim", tmp_path / "a b")
     assert "PASS: 128 vectors (every possible input), 0 mismatches" in ran.out
 
 
+@pytest.mark.slow
 def test_verilator_with_awkward_ports_on_several_buses(hdlgen, tmp_path):
     names = ["delete", "name", "clk", *(f"wide{index}" for index in range(45))]
     builder = Builder(encoding_of(dict.fromkeys(names, (-(2**47), 2**47 - 1))))
@@ -94,6 +97,7 @@ def test_an_old_verilator_is_refused(hdlgen, scorecard_folder, tmp_path, monkeyp
     assert "5.006 is too old" in ran.err
 
 
+@pytest.mark.slow
 def test_verilog_that_was_left_out_is_made_and_a_strangers_is_noticed(hdlgen, tmp_path):
     export(scorecard(oldest=20), tmp_path / "young", "aiger")
     ran = hdlgen("sim", tmp_path / "young", "--vectors", 50)

@@ -11,12 +11,14 @@ from examples.patients import patients
 from hdlgen.artifacts.folder import BuildFolder
 
 
+@pytest.mark.slow
 @parametrize_with_checks([hdlgen.CircuitClassifier(max_gates=20)])
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
 
 
+@pytest.mark.slow
 def test_it_works_in_a_pipeline_under_a_grid_search():
     pipeline = make_pipeline(StandardScaler(), hdlgen.CircuitClassifier())
     search = GridSearchCV(
@@ -26,6 +28,7 @@ def test_it_works_in_a_pipeline_under_a_grid_search():
     assert scores[0] < 0.7 and scores[1] > 0.88
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [("no", "yes"), (3, 7), (False, True)])
 def test_labels_and_names_survive_export(labels, tmp_path):
     table = patients()[:120]
@@ -49,6 +52,7 @@ def test_ranges_may_come_from_the_rows_and_one_item_needs_no_list():
     assert model.fit(table, y).circuit_.encoding.column("age").domain == (0, 255)
 
 
+@pytest.mark.slow
 def test_one_number_is_one_hidden_layer():
     model = hdlgen.CircuitClassifier(method="forest", hidden=1, quant=(3, 1), options={"epochs": 1})
     assert model.fit(np.eye(4), [0, 1, 0, 1]).summary_["hidden"] == [1]

@@ -11,6 +11,7 @@ from hdlgen import TsetlinClassifier, TsetlinRegressor
 from hdlgen.circuit.model_file import to_json
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Skipping check check_array_api_input")
 @pytest.mark.parametrize(
     "estimator",

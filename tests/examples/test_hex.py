@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 
 from examples import hex as hex_game
 
@@ -16,6 +17,7 @@ def test_the_last_mover_has_the_chain():
         assert hex_game.joins(black) == (row.winner == "black") != hex_game.joins(white.T)
 
 
+@pytest.mark.slow
 def test_the_example_learns_the_winner(tmp_path):
     flags = ["--games", "2500", "--clauses", "20", "--epochs", "20", "--target", "aiger"]
     assert hex_game.main([str(tmp_path), *flags]) == 0

@@ -139,6 +139,7 @@ def test_an_imported_network_takes_the_papers_routes(method, settings, least):
     assert np.mean(circuit.predict(table) == model.predict(table)) >= least
 
 
+@pytest.mark.slow
 def test_a_model_beyond_the_budget_is_distilled(build):
     model = RandomForestClassifier(20, random_state=0).fit(TABLE, WORDS)
     summary, text = build(TABLE, model, "--max-gates", "60", "--classes", "yes,no")
@@ -146,6 +147,7 @@ def test_a_model_beyond_the_budget_is_distilled(build):
     assert "Distilled RandomForestClassifier, as it is too large for 60 ANDs" in text
 
 
+@pytest.mark.slow
 def test_a_distilled_model_is_proved_monotone_and_the_cost_is_given(build):
     model = DecisionTreeClassifier(max_depth=2).fit(TABLE, WORDS)
     flags = "--method", "rules", "--monotone", "dose:up:yes", "--max-gates", "15"
@@ -197,6 +199,7 @@ def test_the_models_names_alone_choose_the_columns(build):
     assert summary["model_columns"] == [*TABLE, "id"] and summary["agreement"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
@@ -232,6 +235,7 @@ def test_an_arrow_table_is_matched_by_name():
     assert (circuit.predict(TABLE) == model.predict(TABLE)).all()
 
 
+@pytest.mark.slow
 def test_a_teacher_with_its_own_threshold_teaches_that():
     table = TABLE[["count"]]
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.95).fit(table, LABELS)

@@ -16,6 +16,7 @@ def distinct(codes):
     return set(map(tuple, codes.tolist()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_examples_run_out_exactly_when_brute_force_does(seed):
     each = random_design(seed)

@@ -50,6 +50,7 @@ def status_of(truth):
     return "proved" if truth else "refuted"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_either_way")
 def test_rules():
     rng, seen = random.Random(0), Counter()

@@ -14,6 +14,7 @@ from hdlgen.synth.pipelining import clocked_verilog
 from tests.boards import samples
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mhz", "period_ps", "rows"), [(12, 83334, 12), (27, 37038, 4)])
 def test_from_the_chips_timing_to_the_class_pins(tmp_path, mhz, period_ps, rows):
     netlist = samples.sensor()
@@ -30,6 +31,7 @@ def test_from_the_chips_timing_to_the_class_pins(tmp_path, mhz, period_ps, rows)
     assert "PASS=1" in run_bench("tests.fpga.mcp3208_bench", [tmp_path / "top.v"], "top", tmp_path)
 
 
+@pytest.mark.slow
 def test_the_script_builds_a_bitstream(tmp_path, capsys):
     folder, _ = samples.save(samples.sensor(), tmp_path)
     assert standalone.main([folder, "--board", "icebreaker"]) == 0

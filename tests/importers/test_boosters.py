@@ -41,6 +41,7 @@ def test_random_xgboost_options(seed):
     assert_matches(model, table[:300], unseen=table[300:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_random_lightgbm_options(seed):
     rng = np.random.default_rng(seed)

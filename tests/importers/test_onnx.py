@@ -64,6 +64,7 @@ def test_a_network_exported_for_one_row_at_a_time():
     assert_matches(model, ROWS, lambda rows: run(model, rows).argmax(axis=1))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_module_for_images_and_its_export(tmp_path):
     torch.manual_seed(0)
@@ -105,6 +106,7 @@ def test_every_kind_of_branch(mode, missing_is_true):
     assert_matches(model, rows, lambda rows: run(model, rows))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [(3, 7), ("a", "b", "c")])
 @pytest.mark.parametrize(
     "model",

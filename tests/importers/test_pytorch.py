@@ -49,6 +49,7 @@ def test_a_users_own_module_in_training_mode():
     assert module.training and set(circuit.predict(ROWS)) == {0, 1, 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_random_networks(seed):
     torch.manual_seed(seed)

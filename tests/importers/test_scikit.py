@@ -43,6 +43,7 @@ def test_random_tree_models(seed):
     assert_matches(model, table[:300], unseen=table[300:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -85,6 +86,7 @@ def test_regressors(model):
     assert_matches(model.fit(table, values + 100), table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_random_pipelines(seed):
     rng = np.random.default_rng(seed)

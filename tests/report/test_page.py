@@ -49,6 +49,7 @@ def show(_tab, tmp_path):
     assert not errors and set(requests) == {(tmp_path / "page.html").as_uri()}
 
 
+@pytest.mark.slow
 def test_the_page_decides_as_the_aig_does(show):
     for seed in range(8):
         each = random_design(seed)
@@ -121,6 +122,7 @@ def test_a_reader_types_values(show, hdlgen, scorecard_folder, tmp_path):
     assert "9.123" in (tmp_path / "rows.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_new_model_shows_a_value_and_no_old_proofs(show, hdlgen, scorecard_folder):
     hdlgen("verify", scorecard_folder, "--monotone", "age:up:admit")
     export(difference(), scorecard_folder, ["aiger"])

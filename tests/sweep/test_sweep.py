@@ -76,6 +76,7 @@ def test_the_front_looks_at_validation_scores_alone():
         assert pareto_front(rows[::-1], metric) == [rows[0], rows[2], rows[5]]
 
 
+@pytest.mark.slow
 def test_a_grid_trains_once_survives_a_failure_and_resumes(sweep, trained, tmp_path, monkeypatch):
     flags = [*NETWORKS, "arithmetic", "forest", "--quant", "6,3", "3,9", "--depth", 3, "--jobs", 1]
     save = sweep_module.replace_files
@@ -100,6 +101,7 @@ def test_a_grid_trains_once_survives_a_failure_and_resumes(sweep, trained, tmp_p
     assert table_of(tmp_path / "sweep").equals(table)
 
 
+@pytest.mark.slow
 def test_a_point_is_what_build_makes_and_other_rows_are_not_mistaken_for_it(
     sweep, hdlgen, patients_csv, tmp_path, monkeypatch
 ):
@@ -142,6 +144,7 @@ def test_bad_input(sweep, flags, code, message):
     assert message in ran.err
 
 
+@pytest.mark.slow
 def test_a_task_that_kills_its_local_worker_fails_alone():
     tasks = {str(number): (number,) for number in (1, "die", 2, None, 3)}
     with local_pool("study", jobs=2) as pool:
@@ -151,6 +154,7 @@ def test_a_task_that_kills_its_local_worker_fails_alone():
     assert results == {"1": 2, "2": 4, "3": 6}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_local_worker_or_tool_outlives_the_sweep(tmp_path, number):
     code = (
@@ -168,6 +172,7 @@ def test_no_local_worker_or_tool_outlives_the_sweep(tmp_path, number):
     assert have_ended(family)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_results_when_a_worker_is_killed(sweep, tmp_path):
     flags = [*NETWORKS, "arithmetic", "--quant", "5,2", "6,3", "7,3", "--seed", 0, 1]
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": None}

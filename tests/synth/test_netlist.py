@@ -34,6 +34,7 @@ def constant_circuit():
     return builder.finish("rules", builder.constant(0), ClassOutput(("no", "yes")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("yosys", ["native", "yowasp"])
 def test_either_yosys_makes_a_small_proved_circuit(monkeypatch, yosys):
     monkeypatch.setenv("HDLGEN_YOSYS", yosys)

@@ -17,6 +17,7 @@ def packed(row, ports, verilog):
     return sum(codes[name] % (2 << int(high) - int(low)) << int(low) for high, low, name in places)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "stages", "width"),
     [(samples.classifier, 4, 8), (samples.regressor, 1, 24), (samples.constant, 2, 8)],

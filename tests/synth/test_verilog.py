@@ -51,6 +51,7 @@ def read_back(folder, circuit):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [hostile_circuit, lambda: random_circuit(random.Random(0))])
 def test_every_tool_accepts_it_and_it_equals_the_aig(tmp_path, make):
     circuit = make()

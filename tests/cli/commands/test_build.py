@@ -20,6 +20,7 @@ def aig_in(folder):
     return from_aiger((folder / "circuit.aig").read_bytes())
 
 
+@pytest.mark.slow
 def test_the_summary_is_what_the_files_really_do(hdlgen, patients_csv, tmp_path):
     out, held = tmp_path / "out", tmp_path / "held.csv"
     ran = hdlgen("build", patients_csv, "--max-gates", 60, "-o", out, "--save-holdout", held)
@@ -40,6 +41,7 @@ def test_the_summary_is_what_the_files_really_do(hdlgen, patients_csv, tmp_path)
     assert (load(out).predict(shuffled) == answers).all()
 
 
+@pytest.mark.slow
 def test_the_test_rows_choose_nothing_and_builds_repeat(hdlgen, patients_csv, tmp_path):
     table = pd.read_csv(patients_csv)
     table[:150].to_csv(patients_csv, index=False)
@@ -51,6 +53,7 @@ def test_the_test_rows_choose_nothing_and_builds_repeat(hdlgen, patients_csv, tm
         assert (tmp_path / "one" / file).read_bytes() == (tmp_path / "other" / file).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_recall_is_set_on_validation_rows_and_a_range_sizes_its_port(hdlgen, tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(-300, 300, (2000, 3)), columns=["a", "b", "c"])
@@ -65,6 +68,7 @@ def test_a_recall_is_set_on_validation_rows_and_a_range_sizes_its_port(hdlgen, t
     assert (circuit.encoding.encode(table)[:, 0] == table.a).all()
 
 
+@pytest.mark.slow
 def test_a_pla_keeps_every_input_in_order(hdlgen, tmp_path):
     bits = np.random.default_rng(0).integers(0, 2, (1500, 24))
     bits[:, 3] = 0
@@ -78,12 +82,14 @@ def test_a_pla_keeps_every_input_in_order(hdlgen, tmp_path):
     assert (len(aig.input_names), aig.read_inputs, aig.ands) == (24, [2, 11, 20], 6)
 
 
+@pytest.mark.slow
 def test_columns_that_never_vary_give_a_constant_and_a_warning(hdlgen, tmp_path):
     (tmp_path / "t.csv").write_text("a,b,y\n" + "1,2,no\n1,2,yes\n" * 10)
     ran = hdlgen("build", tmp_path / "t.csv", "-o", tmp_path / "out", "--json")
     assert ran.json["ands"] == 0 and "collapsed to a constant" in ran.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [0, 1])
 def test_some_circuit_fits_any_budget(hdlgen, tmp_path, budget):
     rng = np.random.default_rng(0)

@@ -95,6 +95,7 @@ def test_a_sample_of_hard_rows_stands_for_them_all():
     assert shares == pytest.approx([0.25] * 4, abs=0.01)
 
 
+@pytest.mark.slow
 def test_digits_at_every_size_whatever_the_order_of_asking():
     rows, targets = load_digits(return_X_y=True)
     dataset = dataset_of(rows[:1400], targets[:1400])
@@ -108,6 +109,7 @@ def test_digits_at_every_size_whatever_the_order_of_asking():
     assert to_json(again(1500)) == to_json(circuits[-1])
 
 
+@pytest.mark.slow
 def test_an_easy_function_takes_few_gates_and_only_its_own_inputs():
     bits = np.random.default_rng(0).integers(2, size=(1500, 20))
     dataset = dataset_of(bits, (bits[:, 3] ^ bits[:, 7]) & bits[:, 11])
@@ -134,6 +136,7 @@ def test_weights_round_to_the_nearest_power_of_two():
     assert nearest_power(np.array([1.49, 1.51, -0.3, -5.9])).tolist() == [1, 2, -0.25, -4]
 
 
+@pytest.mark.slow
 def test_a_table_builds_within_its_budget_and_simulates(hdlgen, tmp_path):
     table, out = tmp_path / "patients.csv", tmp_path / "out"
     patients(200).to_csv(table, index=False)

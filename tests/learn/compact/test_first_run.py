@@ -4,9 +4,12 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from examples.patients import patients
 
 
+@pytest.mark.slow
 def test_the_first_build_after_an_install_equals_the_second(tmp_path):
     patients(200).to_csv(tmp_path / "patients.csv", index=False)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}

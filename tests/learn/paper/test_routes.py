@@ -126,6 +126,7 @@ def test_the_seed_decides(wine, network, route, settings):
     assert first == again != other
 
 
+@pytest.mark.slow
 def test_refining_beats_the_plain_forest_and_meets_a_budget(wine, network):
     known, unseen = wine.features[::2], wine.features[1::2]
     plain, refined = (translated("forest", network, known, refine=flag) for flag in (False, True))
@@ -170,6 +171,7 @@ def test_unfit_settings_are_refused(wine, network, route, settings, message):
         translated(route, network, wine.features, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "least"),
     [

@@ -81,6 +81,7 @@ def learn_form(form, **more):
     return data, learn_tsetlin(data, seed=0, **{"clauses": 8, "epochs": 15} | settings | more)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_gates_equal_the_machine_on_unseen_rows(form):
     _, learned = learn_form(form)
@@ -91,6 +92,7 @@ def test_gates_equal_the_machine_on_unseen_rows(form):
     assert np.array_equal(decoded, learned.reference.predict(rows))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_pruned_to_its_budget(form):
     data, learned = learn_form(form)
