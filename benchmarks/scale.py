@@ -1,9 +1,10 @@
 """Time and memory of `auto` as tables grow, and MNIST as one-bit pixels.
 
-python benchmarks/scale.py DATA [--jobs support2,support2_x10,million,mnist]
+python benchmarks/scale.py DATA [--jobs support2,support2_x10,million,mnist,cores]
 """
 
 import argparse
+import os
 from functools import partial
 from pathlib import Path
 
@@ -42,6 +43,20 @@ def timed(args, name, table):
     return {"ands": summary["ands"], "balanced_accuracy": accuracy} | costs
 
 
+def cores(args):
+    """The wall time of `support2` on two cores, over that on one. It needs Linux and idle cores."""
+    allowed, seconds, models = sorted(os.sched_getaffinity(0)), [], set()
+    for count in (1, 2):
+        os.sched_setaffinity(0, allowed[:count])
+        folder = args.work / f"cores_{count}"
+        costs = built(args.data / "tables/support2.csv", folder, ["--max-gates", 1000])[1]
+        seconds.append(costs["wall_s"])
+        models.add((folder / "model.json").read_bytes())
+    os.sched_setaffinity(0, allowed)
+    ratio = round(seconds[1] / seconds[0], 3)
+    return costs | {"one_core_wall_s": seconds[0], "ratio": ratio, "same_model": len(models) == 1}
+
+
 def mnist(args):
     arrays = np.load(args.data / "images/mnist.npz")
     files = [args.work / f"mnist.{part}.csv" for part in ("train", "test")]
@@ -56,6 +71,7 @@ JOBS = {
     "support2_x10": partial(support2, copies=10),
     "million": million,
     "mnist": mnist,
+    "cores": cores,
 }
 
 

@@ -1,4 +1,4 @@
-"""The kinds of circuit that `auto` can try."""
+"""The families of circuit that `auto` can try."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ Within = Callable[[int], Circuit]
 
 @dataclass(frozen=True)
 class Family:
-    """`learn(final)` trains on the distiller's final dataset, or else on its trial one.
+    """`learn(final)` trains on all the rows, or else without the validation fold.
 
-    Outside `smallest..largest` ANDs, measurements show that another family does better.
+    Outside the sizes `smallest..largest`, another family does better.
     """
 
     name: str
     learn: Callable[[bool], Within]
-    is_taught: bool = True
+    is_distilled: bool = True
     smallest: int = 0
     largest: int = 1 << 30
 

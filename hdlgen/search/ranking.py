@@ -1,4 +1,4 @@
-"""Choose among circuits by their validation rows, without being fooled by so few."""
+"""Rank circuits on a validation fold, allowing for its sampling error."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,39 +16,41 @@ TIE = 0.001
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
-    """A circuit's answers on the validation rows, its score there, and its score in the exam."""
+class Evaluation:
+    """A circuit's predictions and score on the validation fold, and its score on soft labels."""
 
-    answers: Indices
+    predictions: Indices
     validation: float
-    exam: float
+    expected: float
 
 
-def advantages(marks: Sequence[Marks], validation: SoftDataset) -> list[float]:
-    """Each circuit's score less that of the exam's best.
+def advantages(evaluations: Sequence[Evaluation], validation: SoftDataset) -> list[float]:
+    """Each circuit's score less that of the best on soft labels.
 
     The labels decide as far as they can. Within their error bars, which on a small table are
-    several points wide, the teacher's exam on thousands of rows gives the finer answer.
+    several points wide, the teacher's soft labels on thousands of rows give the finer answer.
     """
-    rows, best = np.arange(len(validation)), max(marks, key=lambda mark: mark.exam)
+    rows, best = np.arange(len(validation)), max(evaluations, key=lambda one: one.expected)
     found = []
-    for mark in marks:
+    for one in evaluations:
         wins = (
-            validation.probabilities[rows, mark.answers]
-            - validation.probabilities[rows, best.answers]
+            validation.probabilities[rows, one.predictions]
+            - validation.probabilities[rows, best.predictions]
         )
         # The heaviest row is counted once more, so that agreeing on a few rows proves nothing.
         error = ERROR_BARS * np.hypot(
             np.linalg.norm(wins * validation.weights), validation.weights.max()
         )
-        measured = mark.validation - best.validation
-        found.append(float(np.clip(mark.exam - best.exam, measured - error, measured + error)))
+        measured = one.validation - best.validation
+        found.append(
+            float(np.clip(one.expected - best.expected, measured - error, measured + error))
+        )
     return found
 
 
-def tie_margin(marks: Sequence[Marks], distiller: Distiller) -> float:
+def tie_margin(evaluations: Sequence[Evaluation], distiller: Distiller) -> float:
     """How close two scores must be to count as equal. Labels alone tell them apart less finely."""
-    best = max(mark.validation for mark in marks)
+    best = max(one.validation for one in evaluations)
     error = np.sqrt(max(0, best * (1 - best))) * np.linalg.norm(distiller.validation.weights)
     return max(TIE, 0.7 * float(error) * distiller.labels_decide)
 

@@ -1,8 +1,9 @@
 """A circuit on its way to gates, and the checks that nothing changed on the way."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+import threading
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from hdlgen.circuit import Circuit, Codes
@@ -11,6 +12,7 @@ from hdlgen.errors import CheckError, InputError
 from hdlgen.gateware import Core
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import to_aiger
+from hdlgen.parallel import locked_property
 from hdlgen.progress import log
 from hdlgen.synth.abc import Step, optimise_provably, prove_steps
 from hdlgen.synth.lowering import to_aig, to_rtlil
@@ -21,6 +23,8 @@ from hdlgen.synth.verilog import check_module_name, circuit_verilog
 PROBE_ROWS = 4096
 # Beyond this, Amaranth and Yosys take hours and many gigabytes.
 MOST_ANDS = 1_500_000
+# Amaranth numbers its signals with one counter, which is not safe between threads.
+_ELABORATING = threading.Lock()
 
 
 class TooLargeError(InputError):
@@ -28,13 +32,14 @@ class TooLargeError(InputError):
 
 
 @dataclass(frozen=True)
-class Netlist:
-    """Each form of a circuit, made when it is first asked for."""
+class _Synthesis:
+    """The work of the tools. It compares by `logic`: all of the circuit that reaches the gates."""
 
-    circuit: Circuit
+    logic: object
+    circuit: Circuit = field(compare=False)
 
-    @cached_property
-    def _rtlil(self) -> str:
+    @locked_property
+    def rtlil(self) -> str:
         if (estimate := self.circuit.estimate_ands()) > MOST_ANDS:
             raise TooLargeError(
                 f"the circuit would have about {estimate:,} ANDs, and hdlgen synthesises up to "
@@ -43,27 +48,49 @@ class Netlist:
             )
         if estimate > 20_000:
             log.info("synthesising about %s ANDs", f"{estimate:,}")
-        return to_rtlil(Core(self.circuit))
+        with _ELABORATING:
+            return to_rtlil(Core(self.circuit))
 
-    @cached_property
+    @locked_property
     def plain(self) -> Aig:
-        """The AIG as Yosys flattens it."""
-        return to_aig(self._rtlil, self.circuit.encoding.ports, self.circuit.output_ports)
+        return to_aig(self.rtlil, self.circuit.encoding.ports, self.circuit.output_ports)
 
-    @cached_property
-    def _optimised(self) -> tuple[Aig, list[Step]]:
+    @locked_property
+    def optimised(self) -> tuple[Aig, list[Step]]:
         return optimise_provably(self.plain)
 
-    @cached_property
+
+@dataclass(frozen=True)
+class Netlist:
+    """Each form of a circuit, made when it is first asked for."""
+
+    circuit: Circuit
+    reuses_synthesis: bool = False
+
+    @locked_property
+    def _synthesis(self) -> _Synthesis:
+        circuit = self.circuit
+        ports = (*circuit.encoding.ports, *circuit.output_ports)
+        synthesis = _Synthesis((ports, circuit.blocks, *circuit.outputs.values()), circuit)
+        return _first_equal(synthesis) if self.reuses_synthesis else synthesis
+
+    @property
+    def plain(self) -> Aig:
+        """The AIG as Yosys flattens it."""
+        return self._synthesis.plain
+
+    @locked_property
     def aig(self) -> Aig:
         """The optimised AIG: what `circuit.aig` holds."""
-        aig = self._optimised[0]
+        aig = self._synthesis.optimised[0]
         return replace(aig, comment=stamp(self.circuit, aig))
 
     def verilog(self, name: str = "classifier") -> str:
         if check_module_name(name) in (*self.circuit.encoding.wires, *self.circuit.outputs):
             raise InputError(f"{name!r} is the name of a port, so it can't name the module too")
-        design = self._rtlil if name == "classifier" else to_rtlil(Core(self.circuit), name)
+        design = (
+            self._synthesis.rtlil if name == "classifier" else to_rtlil(Core(self.circuit), name)
+        )
         return circuit_verilog(self.circuit, design)
 
     def check(self, proof_seconds: float, rows: Any = None) -> dict[str, Any]:
@@ -73,7 +100,7 @@ class Netlist:
         _require_match(runner, probe_codes(circuit.encoding, PROBE_ROWS))
         for start in range(0, 0 if rows is None else len(rows), 50_000):
             _require_match(runner, circuit.encoding.encode(rows[start : start + 50_000]))
-        proved = prove_steps(self._optimised[1], proof_seconds)
+        proved = prove_steps(self._synthesis.optimised[1], proof_seconds)
         if proved is False:
             raise CheckError("ABC's optimisation changed the circuit; this is a fault in the tools")
         if proved is None:
@@ -90,17 +117,16 @@ class Netlist:
 
 
 def netlist_of(circuit: Circuit) -> Netlist:
-    """A circuit is synthesised once, however often the search and the build come back to it."""
-    # To Python the labels 1, 1.0 and True are equal, and so are circuits that differ only in them.
-    return _netlist(circuit, repr(circuit.output))
+    """A netlist that shares the synthesis of any recent circuit with the same logic."""
+    return Netlist(circuit, reuses_synthesis=True)
 
 
 @lru_cache(maxsize=32)
-def _netlist(circuit: Circuit, _labels: str) -> Netlist:
-    return Netlist(circuit)
+def _first_equal(synthesis: _Synthesis) -> _Synthesis:
+    return synthesis
 
 
-forget_netlists = _netlist.cache_clear
+forget_netlists = _first_equal.cache_clear
 
 
 def stamp(circuit: Circuit, aig: Aig) -> str:

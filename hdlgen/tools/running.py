@@ -2,15 +2,19 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from hdlgen.errors import ToolError
+from hdlgen.parallel import stop_if_cancelled
 from hdlgen.progress import log
 from hdlgen.tools.finding import search_path
 
 HEARTBEAT_SECONDS = 20
+# A thread that waits for a program looks this often whether it should stop.
+POLL_SECONDS = 0.2
 
 
 class ToolTimeoutError(ToolError):
@@ -54,14 +58,16 @@ def last_lines(output: str, count: int = 12) -> str:
 
 
 def _wait(process: subprocess.Popen[str], name: str, seconds: float | None) -> str:
-    waited = 0.0
-    while seconds is None or waited < seconds:
-        pause = HEARTBEAT_SECONDS if seconds is None else min(HEARTBEAT_SECONDS, seconds - waited)
+    start, heartbeat = time.monotonic(), HEARTBEAT_SECONDS
+    waited, limit = 0.0, float("inf") if seconds is None else seconds
+    while waited < limit:
         try:
-            return process.communicate(timeout=pause)[0]
+            return process.communicate(timeout=min(POLL_SECONDS, limit - waited))[0]
         except subprocess.TimeoutExpired:
-            waited += pause
-            log.info("%s has been working for %.0f s", name, waited)
+            stop_if_cancelled()
+            if (waited := time.monotonic() - start) >= heartbeat:
+                log.info("%s has been working for %.0f s", name, waited)
+                heartbeat += HEARTBEAT_SECONDS
     raise ToolTimeoutError(f"{name} did not finish in {seconds:g} s")
 
 

@@ -9,6 +9,7 @@ from hdlgen.circuit import Builder, ClassOutput, Clauses
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.learn.api import Learned
 from hdlgen.search.budget import OverBudgetError, fit_budget
+from hdlgen.synth.netlist import Netlist, netlist_of
 
 ENCODING = fit_encoding(pd.DataFrame(np.eye(120, dtype=int)).add_prefix("x"))
 
@@ -28,7 +29,7 @@ def test_the_budget_is_met_and_nearly_filled(error):
 
 @pytest.mark.parametrize("within", [None, lambda ands: of_size(max(ands, 25))])
 def test_when_nothing_fits_the_smallest_size_is_named(within):
-    with pytest.raises(OverBudgetError, match=r"--max-gates 10: the smallest .* has 25 ANDs"):
+    with pytest.raises(OverBudgetError, match=r"max_gates=10: the smallest .* has 25 ANDs"):
         fit_budget(Learned(of_size(25), within=within), 10)
 
 
@@ -36,3 +37,12 @@ def test_circuits_that_differ_only_in_the_type_of_their_labels_are_kept_apart():
     for classes in [(0, 1), (False, True), (0.0, 1.0)]:
         learned = Learned(replace(of_size(2), output=ClassOutput(classes)))
         assert repr(fit_budget(learned, 5).circuit.output.classes) == repr(classes)
+
+
+def test_a_synthesis_is_reused_for_the_same_logic_only():
+    circuit = of_size(3)
+    relabelled = replace(circuit, method="compact", output=ClassOutput(("no", "yes")))
+    assert netlist_of(relabelled).plain is netlist_of(circuit).plain
+    assert netlist_of(relabelled).aig.comment == Netlist(relabelled).aig.comment
+    assert netlist_of(replace(circuit, result=0)).aig.ands == 0
+    assert netlist_of(of_size(4)).aig.ands == 4

@@ -1,21 +1,21 @@
 import numpy as np
 import pytest
 
-from hdlgen.search.ranking import Marks, advantages, choose
+from hdlgen.search.ranking import Evaluation, advantages, choose
 from tests.learn.rules.datasets import dataset_of
 
 
-def marks_with(errors, exam, dataset):
+def evaluation_with(errors, expected, dataset):
     answers = dataset.probabilities.argmax(axis=1)
     answers[:errors] ^= 1
-    return Marks(answers, dataset.expected_score(answers), exam)
+    return Evaluation(answers, dataset.expected_score(answers), expected)
 
 
 @pytest.mark.parametrize(("rows", "winner"), [(40, 0), (4000, 1)])
 def test_the_labels_overrule_the_teacher_only_where_they_are_enough(rows, winner):
     dataset = dataset_of(np.arange(rows), np.arange(rows) % 2)
-    marks = [marks_with(rows // 40, 0.91, dataset), marks_with(0, 0.90, dataset)]
-    assert np.argmax(advantages(marks, dataset)) == winner
+    evaluations = [evaluation_with(rows // 40, 0.91, dataset), evaluation_with(0, 0.90, dataset)]
+    assert np.argmax(advantages(evaluations, dataset)) == winner
 
 
 def test_with_a_budget_a_tie_goes_to_the_smaller():

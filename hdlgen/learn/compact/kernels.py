@@ -16,7 +16,7 @@ BATCH = 128
 F = np.float32
 BELOW_ONE = F(1 - 2**-10)
 
-compiled = njit(cache=True, fastmath=True, error_model="numpy")
+compiled = njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 # Numba optimises a callee again inside each caller. With fastmath the two copies round differently,
 # and the run that compiles them would use one and every later run the other.
 inlined = njit(inline="always")

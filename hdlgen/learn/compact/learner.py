@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from math import log2
 
-from threadpoolctl import threadpool_limits
-
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.cost import CostModel
 from hdlgen.data.encoders import fit_encoding
@@ -13,6 +11,7 @@ from hdlgen.learn.compact.path import PruningPath
 from hdlgen.learn.compact.settings import CompactSettings
 from hdlgen.learn.distillation.distiller import KNEE_GAIN, Distiller
 from hdlgen.learn.distillation.soft_dataset import SoftDataset
+from hdlgen.parallel import worker_threads
 
 SIZES_WITHOUT_BUDGET = [4096 >> halvings for halvings in range(7)]
 
@@ -37,7 +36,7 @@ def learn_compact(task: Task, settings: CompactSettings) -> Learned:
     data, max_gates = task.data, task.max_gates
     data.class_output("compact")
     encoding = fit_encoding(data.features, ranges=task.ranges, image=data.image)
-    with threadpool_limits(1):
+    with worker_threads():
         distiller = Distiller(data, encoding, task.metric, task.seed, {})
         dataset = distiller.trial if distiller.is_trial_final else distiller.final
         reference = distiller.reference

@@ -17,6 +17,7 @@ from hdlgen.learn.compact.pruning import rewire
 from hdlgen.learn.compact.rounding import round_weights
 from hdlgen.learn.compact.wiring import NetBuilder
 from hdlgen.learn.distillation.soft_dataset import SoftDataset
+from hdlgen.parallel import stop_if_cancelled
 from hdlgen.progress import log
 
 # The share of the gates that a round keeps: far above the size in focus, near it, and far below.
@@ -72,6 +73,7 @@ class PruningPath:
     def checkpoint(self, number: int) -> Checkpoint:
         """Only the last has no gates."""
         while number >= len(self.checkpoints):
+            stop_if_cancelled()
             self.checkpoints.append(next(self.descent))
         return self.checkpoints[number]
 

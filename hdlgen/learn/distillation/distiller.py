@@ -1,8 +1,7 @@
-"""From a table to the lessons and exams with which circuits are learned and compared."""
+"""Split off a validation fold, train the teacher, and make the students' training sets."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,8 @@ from hdlgen.learn.distillation.soft_dataset import (
     distilled_dataset,
     labelled_dataset,
 )
-from hdlgen.learn.distillation.teachers import MEMBERS, QUICK_MEMBERS, Ensemble, Mix
+from hdlgen.learn.distillation.teachers import MEMBERS, QUICK_MEMBERS, Stacker, TeacherEnsemble
+from hdlgen.parallel import Job, locked_property
 from hdlgen.progress import log
 
 # A user's own model: from raw cells to class probabilities.
@@ -35,17 +35,18 @@ FEWEST_LOGIC_ROWS = 200
 MOST_ROWS = 120_000
 MOST_TEACHER_ROWS = 60_000
 MOST_CELLS_FOR_TREES = 20_000_000
-TRIAL_ROWS, FINAL_ROWS, EXAM_ROWS = 24_000, 64_000, 8_000
+TRIAL_ROWS, FINAL_ROWS, SOFT_VALIDATION_ROWS = 24_000, 64_000, 8_000
 LARGE_TABLE_ROWS, MOST_CELLS = 160_000, 130_000_000
-MADE_UP_FOR_EACH_ROW = 300
+SYNTHETIC_FOR_EACH_ROW = 300
 
 
 @dataclass
 class Distiller:
-    """Candidates learn from `trial`, which owes nothing to the validation rows' cells or labels,
-    and are compared on `validation` and `exam`. The chosen kind then learns from `final`.
+    """The datasets on which students (circuits) are trained and compared, each made on demand.
 
-    `floors` are the recalls wanted of some classes, which then weigh more.
+    Candidates train on `trial`, and are scored on `validation` and `soft_validation`. The chosen
+    family trains again on `final`, which has all the rows. The validation fold reaches `trial`
+    only through the stacker's few weights. Classes with `floors` on their recall weigh more.
     """
 
     data: Dataset
@@ -59,62 +60,78 @@ class Distiller:
         if len(self.data) > MOST_ROWS:
             log.info("learning from %s of the rows, with all of any rare class", f"{MOST_ROWS:,}")
         self.shares = np.bincount(self.data.targets) / len(self.data)
-        self.data = self.data.take(_thinned(self.data.targets, MOST_ROWS, self.seed))
+        self.data = self.data.take(_subsample(self.data.targets, MOST_ROWS, self.seed))
         self.codes: Codes = self.encoding.encode(self.data.features)
         if all(port.span.low >= 0 and port.span.width <= 8 for port in self.encoding.ports):
             self.codes = self.codes.astype(np.uint8)  # so that a dataset on images fits in memory
         share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / len(self.data))
-        self.kept, held = hold_out(self.data, share, self.seed)
+        self.training_rows, held = hold_out(self.data, share, self.seed)
         # With a row or two in each class there is nothing to hold back.
-        self.held = held if len(held) else self.kept
+        self.validation_rows = held if len(held) else self.training_rows
         # With this many rows, learning again with the validation rows too would gain nothing.
         self.is_trial_final = share < VALIDATION_SHARE / 2
         # A table of bits may hold a Boolean function, which float models often fail to learn.
-        # Given enough validation rows, they alone judge there.
+        # Given enough validation rows, their labels alone score the students there.
         is_bits = all(port.span.width == 1 for port in self.encoding.ports)
         self.is_logic = is_bits and len(self.data) >= FEWEST_LOGIC_ROWS and not self.is_trial_final
-        self.labels_decide = self.is_logic and len(self.held) >= MANY_VALIDATION_ROWS
+        self.labels_decide = self.is_logic and len(self.validation_rows) >= MANY_VALIDATION_ROWS
+
+    def prepare(self) -> None:
+        """Train the trial and the final teacher side by side, if there are threads for both."""
+        if self.own_teacher:  # a user's model may not be safe to call from other threads
+            _ = self.trial, self.is_trial_final or self.final
+        elif not self.labels_decide:
+            Job(lambda: self.trial)
+        _ = self.soft_validation
 
     def labelled(self, rows: Indices | None = None) -> SoftDataset:
+        """These rows, or all, with their own labels."""
         rows = np.arange(len(self.data)) if rows is None else rows
         targets, output = self.data.targets[rows], self.data.class_output("rules")
         shares = self.shares if self.metric == "accuracy" else None
         return labelled_dataset(self.encoding, output, self.codes[rows], targets, shares)
 
-    @cached_property
+    @locked_property
     def validation(self) -> SoftDataset:
-        return self.labelled(self.held)
+        return self.labelled(self.validation_rows)
 
-    @cached_property
-    def exam(self) -> SoftDataset:
-        """Fresh rows marked by the best teacher: near the validation rows, if those are many."""
+    @locked_property
+    def soft_validation(self) -> SoftDataset:
+        """New rows labelled by the final teacher: near the validation rows, if those are many."""
         if self.labels_decide:
             return self.validation
-        real = self.validation if len(self.held) >= MANY_VALIDATION_ROWS else self.labelled()
-        made_up = min(EXAM_ROWS, MADE_UP_FOR_EACH_ROW * len(real))
-        return distilled_dataset(real, self.teacher, made_up, self.seed + 1)
+        real = (
+            self.validation
+            if len(self.validation_rows) >= MANY_VALIDATION_ROWS
+            else self.labelled()
+        )
+        synthetic = min(SOFT_VALIDATION_ROWS, SYNTHETIC_FOR_EACH_ROW * len(real))
+        return distilled_dataset(real, self.teacher, synthetic, self.seed + 1)
 
-    @cached_property
+    @locked_property
     def trial(self) -> SoftDataset:
         rows = LARGE_TABLE_ROWS if self.is_trial_final else TRIAL_ROWS
-        return self._tilted(self._taught(self.labelled(self.kept), self._trial_teacher, rows))
+        return self._reweighted(
+            self._distilled(self.labelled(self.training_rows), self._trial_teacher, rows)
+        )
 
-    @cached_property
+    @locked_property
     def final(self) -> SoftDataset:
-        return self._tilted(self._taught(self.labelled(), self.teacher, FINAL_ROWS))
+        return self._reweighted(self._distilled(self.labelled(), self.teacher, FINAL_ROWS))
 
     def plain(self, final: bool) -> SoftDataset:
-        """The labels alone, for functions that a circuit can learn and a float model can't."""
-        return self.labelled(None if final else self.kept)
+        """A training set with no teacher, for functions that only a circuit can learn."""
+        return self.labelled(None if final else self.training_rows)
 
-    @cached_property
+    @locked_property
     def teacher(self) -> Teacher:
+        """The final teacher, trained on all the rows where that gains anything."""
         if self.own_teacher or self.is_trial_final or self.labels_decide:
             return self._trial_teacher
-        return self._mixed(self._panel(np.arange(len(self.data))))
+        return self._stacked(self._ensemble(np.arange(len(self.data))))
 
-    @cached_property
-    def teacher_validation(self) -> float:
+    @locked_property
+    def teacher_score(self) -> float:
         return self.validation.expected_score(
             self._trial_teacher(self.validation.codes).argmax(axis=1)
         )
@@ -123,58 +140,64 @@ class Distiller:
     def reference(self) -> Reference:
         teacher, encoding = self.teacher, self.encoding
         name = (
-            "the teacher" if self.own_teacher else f"mix of {', '.join(self._trial_panel.members)}"
+            "the teacher"
+            if self.own_teacher
+            else f"mix of {', '.join(self._trial_ensemble.members)}"
         )
         return Reference(name, lambda rows: teacher(encoding.encode(rows)).argmax(axis=1))
 
-    @cached_property
+    @locked_property
     def _trial_teacher(self) -> Teacher:
         if ask := self.own_teacher:
             return lambda codes: np.asarray(ask(_raw_rows(self.encoding, codes)), np.float32)
-        return self._mixed(self._trial_panel)
+        return self._stacked(self._trial_ensemble)
 
-    @cached_property
-    def _trial_panel(self) -> Ensemble:
+    @locked_property
+    def _trial_ensemble(self) -> TeacherEnsemble:
         log.info("training the float teachers")
-        return self._panel(self.kept)
+        return self._ensemble(self.training_rows)
 
-    def _panel(self, rows: Indices) -> Ensemble:
-        kept = _thinned(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
+    def _ensemble(self, rows: Indices) -> TeacherEnsemble:
+        kept = _subsample(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
         is_huge = len(self.data) * self.codes.shape[1] > MOST_CELLS_FOR_TREES
-        return Ensemble(self.labelled(rows[kept]), self.seed, QUICK_MEMBERS if is_huge else MEMBERS)
+        return TeacherEnsemble(
+            self.labelled(rows[kept]), self.seed, QUICK_MEMBERS if is_huge else MEMBERS
+        )
 
-    @cached_property
-    def _mix(self) -> Mix:
-        """Fitted on the validation rows. Measured, more folds than this one make it no better."""
-        opinions = self._trial_panel.opinions(self.validation.codes)
-        return Mix.fitted(opinions, self.data.targets[self.held], self.validation.weights)
+    @locked_property
+    def _stacker(self) -> Stacker:
+        """Fitted on the validation fold alone, since more folds make it no better."""
+        logits = self._trial_ensemble.log_probabilities(self.validation.codes)
+        return Stacker.fitted(
+            logits, self.data.targets[self.validation_rows], self.validation.weights
+        )
 
-    def _mixed(self, panel: Ensemble) -> Teacher:
-        mix = self._mix
-        return lambda codes: mix.probabilities(panel.opinions(codes))
+    def _stacked(self, ensemble: TeacherEnsemble) -> Teacher:
+        stacker = self._stacker
+        return lambda codes: stacker.probabilities(ensemble.log_probabilities(codes))
 
-    def _taught(self, real: SoftDataset, teacher: Teacher, rows: int) -> SoftDataset:
+    def _distilled(self, real: SoftDataset, teacher: Teacher, rows: int) -> SoftDataset:
         rows = min(rows, MOST_CELLS // real.codes.shape[1])
-        made_up = min(max(0, rows - len(real)), MADE_UP_FOR_EACH_ROW * len(real))
-        return distilled_dataset(real, teacher, made_up, self.seed)
+        synthetic = min(max(0, rows - len(real)), SYNTHETIC_FOR_EACH_ROW * len(real))
+        return distilled_dataset(real, teacher, synthetic, self.seed)
 
-    def _tilted(self, dataset: SoftDataset) -> SoftDataset:
+    def _reweighted(self, dataset: SoftDataset) -> SoftDataset:
         """Weigh classes so that the teacher meets the floors, and the gates go where they count."""
         if not self.floors:
             return dataset
         mass = dataset.probabilities * dataset.weights[:, None]
-        tilts = np.ones(mass.shape[1], np.float32)
+        class_weights = np.ones(mass.shape[1], np.float32)
         for _ in range(20):
-            answers = (mass * tilts).argmax(axis=1)
+            predictions = (mass * class_weights).argmax(axis=1)
             for index, floor in self.floors.items():
-                if mass[answers == index, index].sum() < floor * mass[:, index].sum():
-                    tilts[index] *= 1.2
-        mass *= tilts
+                if mass[predictions == index, index].sum() < floor * mass[:, index].sum():
+                    class_weights[index] *= 1.2
+        mass *= class_weights
         totals = mass.sum(axis=1)
         return replace(dataset, probabilities=mass / totals[:, None], weights=totals / totals.sum())
 
 
-def _thinned(targets: Indices, most: int, seed: int) -> Indices:
+def _subsample(targets: Indices, most: int, seed: int) -> Indices:
     """At most this many rows, taken from the classes in turn so that rare ones keep all theirs."""
     shuffled = np.random.default_rng(seed).permutation(len(targets))
     turns = pd.Series(targets[shuffled]).groupby(targets[shuffled]).cumcount().to_numpy()

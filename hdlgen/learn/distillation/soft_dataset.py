@@ -1,7 +1,7 @@
-"""What a gate-priced learner is taught: real and made-up rows, with a teacher's soft labels.
+"""A student's training set: real and synthetic rows, with a teacher's soft labels.
 
-A small circuit learns more from a good float model than from the labels, because the model can be
-asked about as many rows as we like, and its answers carry no noise.
+A small circuit learns more from a good float model than from the labels, because the model can
+label any number of rows, and its probabilities carry no label noise.
 """
 
 from collections.abc import Callable
@@ -25,9 +25,9 @@ NOISE = 0.25  # of the distance to the neighbour
 
 @dataclass(frozen=True)
 class SoftDataset:
-    """`codes` are (rows, ports), and `probabilities` (rows, classes). `weights` sum to 1.
+    """Weighted rows of port `codes`, each with its class `probabilities` (its soft label).
 
-    The weights carry the metric: the weighted probability of the answers given is its value.
+    The weights sum to 1, and are such that `expected_score` gives the chosen metric.
     """
 
     encoding: Encoding
@@ -39,8 +39,8 @@ class SoftDataset:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def expected_score(self, answers: Indices) -> float:
-        return float(self.weights @ self.probabilities[np.arange(len(self)), answers])
+    def expected_score(self, predictions: Indices) -> float:
+        return float(self.weights @ self.probabilities[np.arange(len(self)), predictions])
 
 
 def labelled_dataset(
@@ -50,24 +50,26 @@ def labelled_dataset(
     targets: Indices,
     shares: NDArray[np.float64] | None = None,
 ) -> SoftDataset:
-    """The rows and their labels alone. Each class weighs its share, or else all weigh the same."""
+    """Rows with one-hot labels. Each class weighs its share, or else all weigh the same."""
     weights = (1.0 if shares is None else shares[targets]) / np.bincount(targets)[targets]
-    certain = np.eye(len(output.classes), dtype=np.float32)[targets]
+    one_hot = np.eye(len(output.classes), dtype=np.float32)[targets]
     return SoftDataset(
-        encoding, output, codes, certain, (weights / weights.sum()).astype(np.float32)
+        encoding, output, codes, one_hot, (weights / weights.sum()).astype(np.float32)
     )
 
 
-def distilled_dataset(real: SoftDataset, teacher: Teacher, made_up: int, seed: int) -> SoftDataset:
-    """The real rows and some made up near them, all labelled by the teacher."""
+def distilled_dataset(
+    real: SoftDataset, teacher: Teacher, synthetic: int, seed: int
+) -> SoftDataset:
+    """The real rows and `synthetic` more near them, all with the teacher's soft labels."""
     rng = np.random.default_rng(seed)
     # Rare classes get more rows than their share, though not so many that the rest go short.
     chances = np.sqrt(real.weights, dtype=np.float64)
     chances /= chances.sum()
-    parents = rng.choice(len(real), made_up, p=chances)
-    codes = np.concatenate([real.codes, _variations(real, parents, rng)])
+    parents = rng.choice(len(real), synthetic, p=chances)
+    codes = np.concatenate([real.codes, _synthetic_rows(real, parents, rng)])
     origins = np.concatenate([np.arange(len(real)), parents])
-    weights = (real.weights / (1 + made_up * chances))[origins]
+    weights = (real.weights / (1 + synthetic * chances))[origins]
     return SoftDataset(
         real.encoding,
         real.output,
@@ -88,16 +90,16 @@ def design_matrix(encoding: Encoding, codes: Codes) -> Floats:
     return np.ascontiguousarray(np.array(parts, np.float32).T)
 
 
-def _variations(real: SoftDataset, parents: Indices, rng: np.random.Generator) -> Codes:
+def _synthetic_rows(real: SoftDataset, parents: Indices, rng: np.random.Generator) -> Codes:
     """Each parent with some columns taken from a near neighbour, and its numbers jittered."""
     codes = np.asfortranarray(real.codes[parents])
     if not len(parents):
         return codes
-    partners, distances = _partners(real, parents, rng)
+    neighbours, distances = _neighbours(real, parents, rng)
     for column in real.encoding.columns:
         wires = np.array([real.encoding.wires[port.name] for port in column.ports])
         swapped = np.flatnonzero(rng.random(len(parents)) < SWAPPED_SHARE)
-        codes[np.ix_(swapped, wires)] = real.codes[np.ix_(partners[swapped], wires)]
+        codes[np.ix_(swapped, wires)] = real.codes[np.ix_(neighbours[swapped], wires)]
         if isinstance(column, NumberColumn) and column.domain.width > 1:
             seen = real.codes[:, wires[0]]
             # A value that most rows share, such as zero or a fill, means something as it is.
@@ -110,7 +112,7 @@ def _variations(real: SoftDataset, parents: Indices, rng: np.random.Generator) -
     return codes
 
 
-def _partners(
+def _neighbours(
     real: SoftDataset, parents: Indices, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
     """A near neighbour of each parent, and its distance in standard deviations a column."""

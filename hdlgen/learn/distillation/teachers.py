@@ -1,9 +1,8 @@
-"""A float ensemble that is hard to beat on any table, to teach from and to compare with."""
+"""The teacher: a stacked ensemble of float models, which circuits learn from and are held to."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -21,12 +20,13 @@ from sklearn.neural_network import MLPClassifier
 
 from hdlgen.circuit import Codes
 from hdlgen.learn.distillation.soft_dataset import Floats, Indices, SoftDataset, design_matrix
-from hdlgen.progress import track
+from hdlgen.parallel import parallel_map, stop_if_cancelled
+from hdlgen.progress import log
 
 MEMBERS = ("forest", "extra trees", "boosting", "network", "kernel", "linear")
 QUICK_MEMBERS = ("network", "kernel")
 # How many validation rows it takes to outweigh the belief that the members are equally good.
-EVEN_MIX_ROWS = 6.0
+PRIOR_ROWS = 6.0
 LARGE_ROWS = ROWS_AT_ONCE = 20_000
 
 
@@ -39,7 +39,7 @@ class _KernelRidge:
     def fit(self, points: Floats, targets: Indices, sample_weight: Floats) -> "_KernelRidge":
         self.classes_ = np.unique(targets)
         wanted = (targets[:, None] == self.classes_).astype(np.float32)
-        trial = np.random.default_rng(self.seed).permutation(len(points))[:1500]
+        sample = np.random.default_rng(self.seed).permutation(len(points))[:1500]
 
         def fitted(width: float, rows: Any, centres: int) -> tuple[Nystroem, RidgeCV]:
             gamma = width / max(float(points.var(axis=0).sum()), 1e-6)
@@ -51,7 +51,7 @@ class _KernelRidge:
                 features.fit_transform(points[rows]), wanted[rows], sample_weight[rows]
             )
 
-        width = max((0.25, 1, 3), key=lambda width: fitted(width, trial, 150)[1].best_score_)
+        width = max((0.25, 1, 3), key=lambda width: fitted(width, sample, 150)[1].best_score_)
         self.features, self.ridge = fitted(width, np.arange(len(points)), 500)
         return self
 
@@ -123,8 +123,8 @@ def _member(name: str, rows: int, columns: int, classes: int, seed: int) -> Any:
     return _KernelRidge(seed) if name == "kernel" else LogisticRegression(C=0.3, max_iter=100)
 
 
-class Ensemble:
-    """The members, trained on some labelled rows. Each gives its own log-probabilities."""
+class TeacherEnsemble:
+    """One float model for each of `names`, all trained on the same labelled rows."""
 
     def __init__(self, dataset: SoftDataset, seed: int, names: Sequence[str] = MEMBERS) -> None:
         self.encoding, self.class_count = dataset.encoding, len(dataset.output.classes)
@@ -133,52 +133,59 @@ class Ensemble:
         self.centre, self.spread = points.mean(axis=0), np.maximum(points.std(axis=0), 0.5)
         targets, weights = dataset.probabilities.argmax(axis=1), dataset.weights * len(dataset)
         points = (points - self.centre) / self.spread
-        with _quietly():
-            self.members = {
-                name: _member(name, len(points), points.shape[1], self.class_count, seed).fit(
-                    points, targets, sample_weight=weights
-                )
-                for name in track(names, "training teachers")
-            }
 
-    def opinions(self, codes: Codes) -> Floats:
-        """Log-probabilities, by member, row and class."""
-        opinions = np.zeros((len(self.members), len(codes), self.class_count), np.float32)
+        def trained(name: str) -> Any:
+            stop_if_cancelled()
+            if len(points) > LARGE_ROWS:
+                log.info("training the teacher's %s model", name)
+            model = _member(name, len(points), points.shape[1], self.class_count, seed)
+            try:
+                return model.fit(points, targets, sample_weight=weights)
+            except UserWarning as warning:  # MLPClassifier turns Ctrl-C into a warning
+                raise warning.__context__ or warning from None
+
+        self.members = dict(zip(names, parallel_map(trained, names), strict=True))
+
+    def log_probabilities(self, codes: Codes) -> Floats:
+        """An array of shape (members, rows, classes)."""
+        members = self.members.values()
+        found = np.zeros((len(members), len(codes), self.class_count), np.float32)
         for start in range(0, len(codes), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             points = (design_matrix(self.encoding, codes[rows]) - self.centre) / self.spread
-            for opinion, member in zip(opinions, self.members.values(), strict=True):
-                opinion[rows, member.classes_] = member.predict_proba(points)
+            predicted = parallel_map(methodcaller("predict_proba", points), members)
+            for own, member, probabilities in zip(found, members, predicted, strict=True):
+                own[rows, member.classes_] = probabilities
         # The floor stops one overconfident member from vetoing the rest.
-        return np.log(opinions + 0.01 / self.class_count)
+        return np.log(found + 0.01 / self.class_count)
 
 
 @dataclass(frozen=True)
-class Mix:
-    """How much each member counts, and a shift for each class."""
+class Stacker:
+    """Combines the members' log-probabilities: a weight for each member, a bias for each class."""
 
     shares: NDArray[np.float64]
-    shifts: NDArray[np.float64]
+    biases: NDArray[np.float64]
 
     @classmethod
-    def fitted(cls, opinions: Floats, targets: Indices, weights: Floats) -> "Mix":
-        """The likeliest mix on rows that the members have not seen, leaning toward an even one."""
-        members, rows, classes = opinions.shape
+    def fitted(cls, logits: Floats, targets: Indices, weights: Floats) -> "Stacker":
+        """Maximum likelihood on rows that the members have not seen, shrunk to equal weights."""
+        members, rows, classes = logits.shape
         weights = weights / weights.sum()
-        prior = EVEN_MIX_ROWS * float(weights @ weights)
+        prior = PRIOR_ROWS * float(weights @ weights)
         truth = np.eye(classes)[targets]
 
         def loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-            shares, shifts = values[:members], values[members:]
-            logs = log_softmax(np.tensordot(shares, opinions, 1) + shifts, axis=1)
+            shares, biases = values[:members], values[members:]
+            logs = log_softmax(np.tensordot(shares, logits, 1) + biases, axis=1)
             errors = (np.exp(logs) - truth) * weights[:, None]
-            lean = np.concatenate([shares - shares.mean(), shifts])
-            lean[:members] += 0.2 * (shares.mean() - 1 / members)
-            slope = np.concatenate([np.tensordot(opinions, errors, 2), errors.sum(axis=0)])
-            penalty = lean[:members] @ (shares - 1 / members) + shifts @ shifts
+            shrinkage = np.concatenate([shares - shares.mean(), biases])
+            shrinkage[:members] += 0.2 * (shares.mean() - 1 / members)
+            gradient = np.concatenate([np.tensordot(logits, errors, 2), errors.sum(axis=0)])
+            penalty = shrinkage[:members] @ (shares - 1 / members) + biases @ biases
             return -weights @ logs[
                 np.arange(rows), targets
-            ] + prior * penalty, slope + 2 * prior * lean
+            ] + prior * penalty, gradient + 2 * prior * shrinkage
 
         start = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
         bounds = [(0, None)] * members + [(None, None)] * classes
@@ -187,15 +194,7 @@ class Mix:
         )
         return cls(best[:members], best[members:])
 
-    def probabilities(self, opinions: Floats) -> Floats:
-        return softmax(np.tensordot(self.shares, opinions, 1) + self.shifts, axis=1).astype(
+    def probabilities(self, logits: Floats) -> Floats:
+        return softmax(np.tensordot(self.shares, logits, 1) + self.biases, axis=1).astype(
             np.float32
         )
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The members stop at a fixed amount of work, and needn't say that they have not converged."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield

@@ -4,6 +4,7 @@ from typing import Protocol, Self
 
 from hdlgen.circuit import Circuit
 from hdlgen.learn.rules.problem import RuleProblem
+from hdlgen.parallel import stop_if_cancelled
 
 FIRST_PENALTY = 0.004
 # Below this a thousand more gates would gain less than a tenth of a point.
@@ -55,6 +56,7 @@ class RegularisationPath:
     def _grown_past(self, budget: float) -> tuple[float, Search]:
         """The penalty and model of the first point that costs more, or the last worth having."""
         while self.points[-1][1].cost <= budget and self.points[-1][0] > LOWEST_PENALTY:
+            stop_if_cancelled()
             penalty, before = self.points[-1]
             search = before.copy()
             search.optimise(penalty, LARGEST_GROWTH * before.cost + 60)
