@@ -23,14 +23,14 @@ class _Saved(msgspec.Struct):
 
 
 def load_proofs(folder: BuildFolder) -> list[Record]:
-    """What the build and later checks found out about this very AIG."""
+    """The verdicts on this AIG, from its build and from later checks."""
     built: list[Any] = folder.summary.get("guarantees", [])
     records = [*msgspec.convert(built, list[Record]), *_saved(folder)]
     return list({record.claim: record for record in records}.values())
 
 
 def save_proofs(folder: BuildFolder, verdicts: Sequence[Verdict]) -> None:
-    """Keep the settled answers for the report. A folder that can't be written is no failure."""
+    """Save the decided verdicts for the report. A read-only folder only gives a warning."""
     settled = [verdict.record() for verdict in verdicts if verdict.status != "unknown"]
     records = {record.claim: record for record in (*_saved(folder), *settled)}
     saved = msgspec.to_builtins(_Saved(_digest(folder), list(records.values())))

@@ -1,4 +1,4 @@
-"""Write files so that a failure leaves the previous ones whole, and nobody else's are lost."""
+"""Atomic writes to a build folder, which never overwrite files that hdlgen didn't write."""
 
 import hashlib
 import json
@@ -92,7 +92,7 @@ def _with_manifest(files: Mapping[str, bytes], kept: Mapping[str, str]) -> dict[
 
 
 def _commit(folder: Path, files: Mapping[str, bytes], stale: Iterable[str] = ()) -> None:
-    """Write everything aside first, so that all that is left to do is rename."""
+    """Write every file to a staging folder, and then rename them all into place."""
     try:
         for name in files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -131,7 +131,7 @@ def _remove(folder: Path, name: str) -> None:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C and a polite kill until the block has finished."""
+    """Defer SIGINT and SIGTERM until the block has finished."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -11,7 +11,7 @@ from hdlgen.logic.stages import Staged
 
 
 class Bridge(wiring.Component):
-    """Answers each sound request on `rx` with a frame on `tx`. `divisor` is cycles a bit.
+    """Answers each valid request on `rx` with a frame on `tx`. `divisor` is cycles a bit.
 
     A row lies still in its buffer while its CRC arrives. That takes longer than the longest
     pipeline, even at the least divisor, so the answer is ready when the request has been checked.
@@ -45,7 +45,7 @@ class Bridge(wiring.Component):
 
 
 class _Requests(wiring.Component):
-    """Gathers bytes. `asked` pulses after a sound request, with `identify` if it was that one."""
+    """Gathers bytes. `asked` pulses after a valid request, with `identify` if it was that one."""
 
     def __init__(self, frames: Frames) -> None:
         self._frames = frames

@@ -1,4 +1,4 @@
-"""Find the pipeline with which a design fits a board and meets its clock."""
+"""Choose the number of pipeline stages with which a design fits a board and meets timing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from amaranth import Elaboratable
 
 from hdlgen.boards.catalogue import BOARDS, Board, Family
 from hdlgen.boards.platforms import family_of, new_platform
-from hdlgen.boards.toolchain import NoRoomError, Placed, place
+from hdlgen.boards.toolchain import NoRoomError, PlacedDesign, place
 from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.stages import MOST_STAGES, Staged
@@ -24,9 +24,9 @@ MOST_ANDS_A_CELL = 10
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedDesign:
     staged: Staged
-    placed: Placed
+    placed: PlacedDesign
     clock_mhz: float
 
 
@@ -38,20 +38,20 @@ def estimate_stages(aig: Aig, family: Family, mhz: float) -> int:
 
 def fit(
     aig: Aig, design: DesignFactory, board: Board, stages: int | None, mhz: float | None
-) -> Fitted:
+) -> FittedDesign:
     """Place the design. Unless `stages` is given, a miss is tried again with more of them."""
     platform = new_platform(board)
     family, clock = family_of(platform), platform.default_clk_frequency
     wanted = max(clock / 1e6, mhz or 0)
     count = stages or estimate_stages(aig, family, wanted)
-    attempts: list[Fitted] = []
+    attempts: list[FittedDesign] = []
     try:
-        _require_hope(aig, board)
+        _check_capacity(aig, board)
         while True:
             staged = pipeline(aig, count)
             log.info("stages for %g MHz: %d, proved equal to circuit.aig", wanted, count)
             placed = place(design(staged, clock), new_platform(board), wanted)
-            attempts.append(Fitted(staged, placed, clock / 1e6))
+            attempts.append(FittedDesign(staged, placed, clock / 1e6))
             if placed.fmax_mhz >= wanted:
                 return attempts[-1]
             limit = min(MOST_STAGES, aig.levels)
@@ -63,7 +63,7 @@ def fit(
         raise NoRoomError(_room_message(error, board, aig, count)) from None
 
 
-def _require_hope(aig: Aig, board: Board) -> None:
+def _check_capacity(aig: Aig, board: Board) -> None:
     least = max(aig.ands // MOST_ANDS_A_CELL, len(aig.read_inputs))
     if least > board.cells > 0:
         raise NoRoomError(
@@ -81,7 +81,7 @@ def _room_message(error: NoRoomError, board: Board, aig: Aig, stages: int) -> st
     return f"the design does not fit the {board.name}: {error}; {', or '.join(remedies)}"
 
 
-def _timing_message(attempts: list[Fitted], wanted: float, fixed: bool) -> str:
+def _timing_message(attempts: list[FittedDesign], wanted: float, fixed: bool) -> str:
     best = max(attempts, key=lambda attempt: attempt.placed.fmax_mhz)
     reached, count = best.placed.fmax_mhz, best.staged.stages
     remedies = ["build a smaller circuit with --max-gates"]

@@ -140,7 +140,7 @@ class Frames:
 
 
 class FrameReader:
-    """Picks the sound frames out of whatever a board sends, in pieces of any size."""
+    """Picks the valid frames out of whatever a board sends, in pieces of any size."""
 
     def __init__(self, frames: Frames) -> None:
         self._frames, self._rest = frames, b""

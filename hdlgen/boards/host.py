@@ -1,4 +1,4 @@
-"""The host's side of the serial protocol. Every wait has an end, and every answer a sound CRC."""
+"""The host's side of the serial protocol, with timeouts, retries and CRC checks."""
 
 import time
 from collections.abc import Iterator
@@ -64,7 +64,7 @@ def open_serial(device: str, baud: int, patience: float) -> Iterator[Line]:
 
 
 class Link:
-    """Asks a board for answers. `patience` is the wait in seconds beyond the bytes' own time."""
+    """Sends rows to a board. `patience` is the timeout in seconds, beyond the transfer time."""
 
     def __init__(self, line: Line, frames: Frames, baud: int, patience: float) -> None:
         self._line, self._frames, self._baud, self._patience = line, frames, baud, patience
@@ -79,7 +79,7 @@ class Link:
                 if isinstance(reply, Identity):
                     return _require_same(reply, self._frames.identity)
         raise ToolError(
-            f"the board gave no sound reply in {TRIES} tries; check that --port is its serial port "
+            f"the board gave no valid reply in {TRIES} tries; check that --port is its serial port "
             f"(an iCEBreaker's is the second of two), that `hdlgen fpga --program` has loaded it, "
             f"and that it was built for --baud {self._baud}"
         )
@@ -108,7 +108,7 @@ class Link:
             if fruitless == TRIES:
                 self.check_board()
                 raise ToolError(
-                    f"the board is there, but {TRIES} tries in a row brought no sound answer; "
+                    f"the board is there, but {TRIES} tries in a row brought no valid answer; "
                     "check the cable, or build and run with a lower --baud"
                 )
         return [answers[tag] for tag in tags]

@@ -27,9 +27,9 @@ _PROGRAMMERS = {
 def find_board(name: str) -> Board:
     """A known board, however its name is spaced, or a user's MODULE:CLASS or FILE.py:CLASS."""
     if ":" in name:
-        return Board(_squeezed(name.rpartition(":")[2]), name)
+        return Board(_normalised(name.rpartition(":")[2]), name)
     for board in BOARDS.values():
-        if _squeezed(board.name) == _squeezed(name):
+        if _normalised(board.name) == _normalised(name):
             return board
     raise InputError(
         f"{unknown_name('board', name, BOARDS)} "
@@ -37,7 +37,7 @@ def find_board(name: str) -> Board:
     )
 
 
-def _squeezed(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 

@@ -1,4 +1,4 @@
-"""A board for those who have none: the bridge's own gates, simulated at its two pins."""
+"""A simulated board: the bridge's own gates, driven at its two UART pins."""
 
 import numpy as np
 

@@ -27,7 +27,7 @@ class NoRoomError(InputError):
 
 
 @dataclass(frozen=True)
-class Placed:
+class PlacedDesign:
     """A routed design's measurements, and its files by name."""
 
     luts: int
@@ -38,7 +38,7 @@ class Placed:
     files: dict[str, bytes]
 
 
-def place(design: Elaboratable, platform: Any, mhz: float) -> Placed:
+def place(design: Elaboratable, platform: Any, mhz: float) -> PlacedDesign:
     """Build a bitstream. One that misses `mhz` comes back too, for the caller to judge."""
     family = family_of(platform)
     plan = _plan(design, platform, family, mhz)
@@ -111,7 +111,7 @@ def _routing_failure(used: dict[str, tuple[int, int]], family: Family, output: s
     return ToolError(f"nextpnr failed:\n{last_lines(output)}")
 
 
-def _measured(folder: Path, family: Family, cells: tuple[int, int]) -> Placed:
+def _measured(folder: Path, family: Family, cells: tuple[int, int]) -> PlacedDesign:
     counts = json.loads((folder / "cells.json").read_bytes())["design"]["num_cells_by_type"]
     luts, flip_flops = (
         sum(count for kind, count in counts.items() if re.fullmatch(pattern, kind))
@@ -121,4 +121,4 @@ def _measured(folder: Path, family: Family, cells: tuple[int, int]) -> Placed:
     kept = [folder / f"{TOP}.{suffix}" for suffix in (family.suffix, "pcf", "lpf", "cst")]
     files = {path.name: path.read_bytes() for path in kept if path.exists()}
     files["nextpnr.log"] = (folder / f"{TOP}.tim").read_bytes()
-    return Placed(luts, flip_flops, *cells, min(clock["achieved"] for clock in clocks), files)
+    return PlacedDesign(luts, flip_flops, *cells, min(clock["achieved"] for clock in clocks), files)

@@ -13,7 +13,7 @@ from hdlgen.circuit.outputs import ExtraOutput, Output
 
 
 class Builder:
-    """Keeps the blocks so far and the range of each wire. The ports are the first wires."""
+    """Holds a circuit's blocks and wire ranges while it is built. The ports are the first wires."""
 
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding

@@ -38,7 +38,7 @@ class _Column(
 
 
 class _Cell(_Column, frozen=True, kw_only=True):
-    """One value on one port. A missing cell sends `fill`, and raises the port `flag` if any."""
+    """A column on one port. A missing cell sends `fill`, and sets the port `flag` if any."""
 
     port: str
     fill: int = 0

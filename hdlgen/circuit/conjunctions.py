@@ -1,4 +1,4 @@
-"""Plan many ANDs of literals so that they share what they have in common."""
+"""Common subexpression elimination for ANDs of literals."""
 
 import heapq
 from collections import Counter, defaultdict

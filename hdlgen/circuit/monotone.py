@@ -1,4 +1,4 @@
-"""A direction that a decision must follow."""
+"""A monotonicity constraint on one column."""
 
 from dataclasses import dataclass
 

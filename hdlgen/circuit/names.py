@@ -40,7 +40,7 @@ def is_identifier(name: str) -> bool:
 
 
 class PortNamer:
-    """Hands out distinct port names. A column whose name is already fit keeps it."""
+    """Makes distinct port names. A column whose name is already legal keeps it."""
 
     def __init__(self, columns: Iterable[str], outputs: Iterable[str] = ("label",)) -> None:
         self._taken = set(RESERVED) | set(outputs)
@@ -50,9 +50,9 @@ class PortNamer:
     def column(self, name: str) -> str:
         return name if name in self._kept else self.extra(name)
 
-    def extra(self, wish: str) -> str:
+    def extra(self, preferred: str) -> str:
         """A name for a port that is not a column's own, such as a missing-value flag."""
-        name = stem = _plain(wish)
+        name = stem = _plain(preferred)
         number = 0
         while name in self._taken:
             number += 1

@@ -1,4 +1,4 @@
-"""What is installed, and whether it works. Each tool is given a one-gate job."""
+"""Check that each tool and package is installed. Yosys and Icarus are tried on one gate."""
 
 import platform
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _GATE = b"module gate(input a, b, output label); assign label = a & b; endmodule
 
 
 class ToolStatus(NamedTuple):
-    """`detail` is what was found, or what is wrong and how to mend it."""
+    """One tool's state. `detail` is its version, or what is wrong and how to fix it."""
 
     name: str
     required: bool

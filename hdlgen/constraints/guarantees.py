@@ -1,4 +1,4 @@
-"""`--rule` and `--monotone` at build time: checked before learning, built in, and proved."""
+"""Rules and monotonicity at build time: checked before learning, built in, and proved."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -14,9 +14,9 @@ from hdlgen.circuit.names import PortNamer
 from hdlgen.constraints.overrides import with_flags, with_rules
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Ranges, fit_encoding
-from hdlgen.errors import InputError, UndecidedError
-from hdlgen.formal.clashes import Clashes
+from hdlgen.errors import InputError, UndecidedError, flag_of, option
 from hdlgen.formal.conditions import Rule, asked_missing, named_columns
+from hdlgen.formal.conflicts import ConflictChecker
 from hdlgen.formal.design import Design
 from hdlgen.formal.fields import Fields, row_text
 from hdlgen.formal.language import parse_monotone, parse_rule
@@ -33,7 +33,7 @@ FINE_BITS = 32
 
 
 class Guarantees:
-    """Making one checks the properties against the table, so that mistakes cost no training."""
+    """A build's rules and monotonicity constraints, validated before any training."""
 
     def __init__(
         self,
@@ -51,20 +51,21 @@ class Guarantees:
         self.directions: tuple[Monotone, ...] = tuple(
             parse_monotone(text, self._fine_encoding, training.output) for text in monotone
         )
-        if self.directions and not isinstance(training.output, ClassOutput):
+        if not isinstance(training.output, ClassOutput) and (monotone or rules):
+            name = "monotone" if monotone else "rules"
             raise InputError(
-                "--monotone needs classes; check a regression with `hdlgen verify --monotone`"
+                f"{option(name)} needs classes; check a regression with "
+                f"`hdlgen verify {flag_of(name)}`"
             )
         if not rules:
             return
-        if not isinstance(training.output, ClassOutput):
-            raise InputError("--rule needs classes; check a regression with `hdlgen verify --rule`")
-        clashes = Clashes(
+        assert isinstance(training.output, ClassOutput)
+        conflicts = ConflictChecker(
             self._parse(self._fine_encoding), Fields(self._fine_encoding), proof_seconds
         )
-        clashes.require_consistent()
+        conflicts.require_consistent()
         for direction in self.directions:
-            clashes.require_compatible(direction, training.output)
+            conflicts.require_compatible(direction, training.output)
 
     def apply(self, circuit: Circuit) -> Circuit:
         """The circuit with gates that make it obey the rules."""
@@ -74,7 +75,7 @@ class Guarantees:
         encoding = flagged.encoding
         if encoding not in self._rules_by_encoding:
             rules = self._rules_by_encoding[encoding] = self._parse(encoding)
-            Clashes(rules, Fields(encoding), self._proof_seconds).require_distinguishable()
+            ConflictChecker(rules, Fields(encoding), self._proof_seconds).require_distinguishable()
         ruled = with_rules(flagged, self._rules_by_encoding[encoding])
         self._before_rules[ruled] = circuit
         return ruled
@@ -96,7 +97,7 @@ class Guarantees:
             verdict = verify_rule(design, rule, seconds)
             records.append(self._proved(verdict, rule.text))
         for direction, text in zip(self.directions, self._monotone, strict=True):
-            log.info("proving --monotone %s", text)
+            log.info("proving %s %s", option("monotone"), text)
             verdict = verify_monotone(design, direction, seconds)
             records.append(self._proved(verdict, text))
         return records
@@ -108,29 +109,29 @@ class Guarantees:
             raise InputError(f"the rule {verdict.claim!r}: {verdict.notes[0]}")
         if verdict.status == "unknown":
             raise UndecidedError(
-                f"'{verdict.claim}' was not proved in {self._proof_seconds:g} s, so "
-                "nothing was written; raise --proof-seconds or lower --max-gates"
+                f"'{verdict.claim}' was not proved in {self._proof_seconds:g} s, so nothing was "
+                f"written; raise {option('proof_seconds')} or lower {option('max_gates')}"
             )
         pairs = zip(verdict.counterexample, verdict.predictions, strict=True)
         shown = " but ".join(f"({row_text(row)}) gets {answer}" for row, answer in pairs)
         raise InputError(
             f"'{verdict.claim}' does not hold once the rules overrule what was learned: {shown}. "
-            "Widen or drop a rule, so that it goes on applying in each --monotone direction"
+            f"Widen or drop a rule, so that it still applies in each {option('monotone')} direction"
         )
 
     def _parse(self, encoding: Encoding) -> list[Rule]:
         rules = [parse_rule(text, encoding, self._training.output) for text in self._rules]
         for rule in rules:
             if len(rule.allowed) != 1:
-                raise InputError(f"--rule {rule.text!r} must name the one class to give")
+                raise InputError(f"the rule {rule.text!r} must name the one class to give")
         return rules
 
     @cached_property
     def _needing_flags(self) -> set[str]:
         conditions = [rule.condition for rule in self._parse(self._fine_encoding)]
         cells = self._training.features
-        gappy = {name for name in named_columns(*conditions) if cells[name].isna().any()}
-        return gappy | asked_missing(*conditions)
+        with_missing = {name for name in named_columns(*conditions) if cells[name].isna().any()}
+        return with_missing | asked_missing(*conditions)
 
     @cached_property
     def _fine_encoding(self) -> Encoding:
@@ -148,7 +149,7 @@ class Guarantees:
 
 
 def cost(final: Netlist, without: Netlist, rows: Dataset) -> dict[str, Any]:
-    """What a guarantee took: both AIGs simulated on the same rows."""
+    """The size and accuracy of a circuit with and without a constraint, on the same rows."""
     both: dict[str, Any] = {}
     for name, netlist in (("with", final), ("without", without)):
         answers = AigRunner(netlist.circuit, netlist.aig).on_rows(rows.features)

@@ -18,7 +18,7 @@ from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.names import PortNamer
 from hdlgen.formal.conditions import AllOf, Among, AnyOf, Bound, Condition, Contains, Not, Rule
 from hdlgen.formal.fields import Field, Fields
-from hdlgen.formal.symbols import bound_cut
+from hdlgen.formal.symbolic import bound_cut
 
 # As in `Clauses`, a literal here is twice a wire's number, plus one if negated.
 
@@ -37,11 +37,11 @@ def with_flags(circuit: Circuit, names: Collection[str]) -> Circuit:
 
 
 def with_rules(circuit: Circuit, rules: Sequence[Rule]) -> Circuit:
-    """A rule takes every code that has some raw value to which it applies."""
+    """Add gates that force each rule's class, on every code with a raw value that meets it."""
     builder, fields = Builder.extending(circuit), Fields(circuit.encoding)
     triggers = []
     for number, rule in enumerate(rules, 1):
-        gates = _Gates(builder, fields, f"rule{number}")
+        gates = _ConditionGates(builder, fields, f"rule{number}")
         literal = gates.possible(rule.condition, True)
         triggers += builder.add(gates.name, Clauses(((literal & 1,),)), [literal >> 1])
     classes = tuple(rule.allowed[0].low for rule in rules)
@@ -49,12 +49,12 @@ def with_rules(circuit: Circuit, rules: Sequence[Rule]) -> Circuit:
     return builder.finish(circuit.method, result, circuit.output)
 
 
-class _Gates:
+class _ConditionGates:
     def __init__(self, builder: Builder, fields: Fields, name: str) -> None:
         self.builder, self.fields, self.name = builder, fields, name
 
     def possible(self, condition: Condition, truth: bool) -> int:
-        """Whether the condition may have this truth, for all that the port codes show."""
+        """The literal that is 1 where some raw row with these codes gives this truth value."""
         if isinstance(condition, Not):
             return self.possible(condition.part, not truth)
         if isinstance(condition, AllOf | AnyOf):

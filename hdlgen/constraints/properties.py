@@ -25,7 +25,7 @@ Check = Callable[[float], Verdict]
 
 @dataclass(frozen=True)
 class Checks:
-    """Turns what the user wrote into checks, so that every mistake shows before any solving."""
+    """Parses properties into checks, so that every mistake is reported before any solving."""
 
     design: Design
     reading: TableOptions

@@ -1,4 +1,4 @@
-"""Meet `--min-recall` by moving a circuit's operating point on validation rows."""
+"""Meet recall floors by moving a circuit's operating point on validation rows."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from hdlgen.circuit import Circuit, ClassOutput, Neurons, Output, Range, Thresho
 from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.decision import Decision, find_decision
 from hdlgen.data.dataset import Dataset
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, option
 from hdlgen.progress import log
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.ports import AigRunner
@@ -22,12 +22,12 @@ ROUNDS = 8
 
 def recall_floors(output: Output, min_recall: Mapping[str, float]) -> dict[int, float]:
     if not isinstance(output, ClassOutput):
-        raise InputError("--min-recall needs classes, but the task is regression; leave it out")
+        raise InputError(f"{option('min_recall')} needs classes; leave it out for regression")
     return {output.index(name): floor for name, floor in min_recall.items()}
 
 
 class OperatingPoint:
-    """Favours classes just enough that their recall on the validation rows meets its floor."""
+    """Shifts class scores just enough to meet each recall floor on the validation rows."""
 
     def __init__(self, validation: Dataset, min_recall: Mapping[str, float]) -> None:
         self.floors = recall_floors(validation.output, min_recall)
@@ -36,17 +36,16 @@ class OperatingPoint:
             count = int((validation.targets == index).sum())
             if not count:
                 raise InputError(
-                    f"--min-recall: class {self.names[index]!r} has too few rows to validate on"
+                    f"class {self.names[index]!r} has too few rows to check {option('min_recall')}"
                 )
             if count * (1 - floor) < 1:
                 log.warning(
-                    "--min-recall rests on only %d validation rows of %r; expect less on new rows",
-                    count,
-                    self.names[index],
+                    "%s rests on only %d validation rows of %r; expect less on new rows",
+                    *(option("min_recall"), count, self.names[index]),
                 )
 
     def apply(self, circuit: Circuit, overruled: Callable[[Circuit], Circuit]) -> Circuit:
-        """Recall is judged on `overruled(circuit)`, since a `--rule` can take rows from a class."""
+        """Recall is judged on `overruled(circuit)`, since a rule can take rows from a class."""
         codes = overruled(circuit).encoding.encode(self.validation.features)
 
         def is_met(moved: Circuit, index: int) -> bool:
@@ -60,8 +59,9 @@ class OperatingPoint:
             circuit = _favoured_enough(circuit, unmet[0], is_met)
         wanted = ", ".join(f"{self.names[index]}={floor:g}" for index, floor in self.floors.items())
         raise InputError(
-            f"no operating point gives --min-recall {wanted} on the validation rows; "
-            "lower a floor, raise --max-gates, or drop any --rule that gives its rows another class"
+            f"no operating point gives {option('min_recall')} {wanted} on the validation rows; "
+            f"lower a floor, raise {option('max_gates')}, or drop any {option('rules')} that gives "
+            "its rows another class"
         )
 
     def report(self, netlist: Netlist, scored: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -85,8 +85,9 @@ def _favoured_enough(
     decision = find_decision(circuit)
     if decision is None:
         raise InputError(
-            f"--min-recall moves a score's threshold, but this {circuit.method} circuit has no "
-            "scores; use --method rules, with a larger --max-gates if it is a constant"
+            f"{option('min_recall')} moves a score's threshold, but this {circuit.method} circuit "
+            f"has no scores; use {option('method', 'rules')}, with a larger {option('max_gates')} "
+            "if it is a constant"
         )
     low, high = Range.union(circuit.ranges[wire] for wire in decision.scores)
     amounts, score = range(min(high - low + 2, 2**62)), decision.classes.index(index)
@@ -114,7 +115,7 @@ def _favoured(circuit: Circuit, decision: Decision, index: int, amount: int) -> 
         changed = replace(block, biases=tuple(biases))
     else:
         raise InputError(
-            f"--min-recall can't move the scores of this {circuit.method} circuit; "
-            "use --method rules"
+            f"{option('min_recall')} can't move the scores of this {circuit.method} circuit; "
+            f"use {option('method', 'rules')}"
         )
     return circuit.replace(blocks=tuple(changed if b is block else b for b in circuit.blocks))

@@ -17,7 +17,7 @@ from hdlgen.data.options import TableOptions
 from hdlgen.data.spelling import (
     ANY_NUMBER,
     BOUND,
-    DOUBTFUL,
+    MAYBE_MISSING,
     MISSING,
     NO_NUMBER,
     NUMBER,
@@ -94,11 +94,11 @@ class Cells:
 
         return self._mapped(read)
 
-    def doubtful_words(self) -> set[str]:
+    def ambiguous_missing_words(self) -> set[str]:
         """Which of the words that may or may not mean "missing" are in the column."""
         if not pa.types.is_string(self.cells.type):
             return set()
-        found = pc.is_in(pc.ascii_lower(self.cells), pa.array(DOUBTFUL, pa.string()))
+        found = pc.is_in(pc.ascii_lower(self.cells), pa.array(MAYBE_MISSING, pa.string()))
         return set(self.cells.filter(found).unique().to_pylist())
 
     def _strings(self) -> pa.ChunkedArray:

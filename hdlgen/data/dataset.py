@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hdlgen.circuit import ClassOutput, Output
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, option
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Dataset:
         """The classes, for a method that can't learn values."""
         if not isinstance(self.output, ClassOutput):
             raise InputError(
-                f"--method {method} needs classes; for regression use --method tsetlin"
+                f"{option('method', method)} needs classes; "
+                f"for regression use {option('method', 'tsetlin')}"
             )
         return self.output

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hdlgen.circuit import CategoryColumn, Column, Encoding, NumberColumn, Range, TextColumn
 from hdlgen.circuit.columns import MAX_PORT_WIDTH, category_text, words_of
 from hdlgen.circuit.names import PortNamer
-from hdlgen.errors import InputError, unknown_name
+from hdlgen.errors import InputError, option, unknown_name
 
 Ranges = Mapping[str, tuple[int, int]]
 Numbers = NDArray[np.float64]
@@ -54,7 +54,9 @@ def fit_encoding(
         flag = namer.extra(f"{port}_missing") if needs_flag else None
         if not pd.api.types.is_numeric_dtype(cells):
             if name in ranges:
-                raise InputError(f"--range needs numbers, but column {name!r} holds categories")
+                raise InputError(
+                    f"{option('ranges')} needs numbers, but column {name!r} holds categories"
+                )
             columns.append(_category_column(name, port, flag, cells))
             continue
         values = cells.to_numpy(np.float64, na_value=np.nan)
@@ -74,7 +76,7 @@ def fit_encoding(
 def number_column_over(
     name: str, port: str, values: Numbers, codes: Range, step: float = 1.0, offset: float = 0.0
 ) -> NumberColumn:
-    """A column with these codes and this scale, which remembers what it was trained on."""
+    """A column with these codes and this scale, and the values' range as `seen`."""
     return NumberColumn(
         name=name,
         port=port,
@@ -114,13 +116,13 @@ def _stated_column(name: str, port: str, values: Numbers, ends: tuple[int, int])
     codes = Range(*map(int, ends))  # X.min() and X.max() give NumPy's integers, or floats
     if codes.low >= codes.high or codes.width > MAX_PORT_WIDTH:
         raise InputError(
-            f"--range {name}={codes.low}:{codes.high} must rise from LOW to HIGH "
+            f"{option('ranges')} {name}={codes.low}:{codes.high} must rise from LOW to HIGH "
             f"and fit {MAX_PORT_WIDTH} bits"
         )
     if (values % 1 != 0).any():
         raise InputError(
-            f"--range gives a converter's codes, but column {name!r} holds fractions such as "
-            f"{values[values % 1 != 0][0]:g}; record the codes, or leave --range out"
+            f"{option('ranges')} gives a converter's codes, but column {name!r} holds fractions "
+            f"such as {values[values % 1 != 0][0]:g}; record the codes, or leave it out"
         )
     return number_column_over(name, port, values, codes)
 
@@ -129,7 +131,7 @@ def _plain_column(name: str, port: str, values: Numbers, bits: int) -> NumberCol
     whole = bool((values % 1 == 0).all())
     if whole and values.min() >= 0 and values.max() < 1 << WIDEST_UNSCALED:
         return number_column_over(name, port, values, Range(0, int(values.max())).full)
-    low, high = _bulk(values)
+    low, high = _inlier_range(values)
     step = round_step((high - low) / ((1 << bits) - 2) or abs(low) / (1 << bits) or 1.0)
     if whole:
         step = max(step, 1.0)
@@ -138,8 +140,8 @@ def _plain_column(name: str, port: str, values: Numbers, bits: int) -> NumberCol
     return number_column_over(name, port, values, codes, step, offset)
 
 
-def _bulk(values: Numbers) -> tuple[float, float]:
-    """The range worth resolving: all of it, unless a few far values would squeeze the rest."""
+def _inlier_range(values: Numbers) -> tuple[float, float]:
+    """The values' range, less any few outliers that would cost the rest their resolution."""
     low, high = np.quantile(values, [0.005, 0.995])
     reach = (high - low) / 4 or np.inf
     return float(max(values.min(), low - reach)), float(min(values.max(), high + reach))

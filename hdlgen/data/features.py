@@ -9,7 +9,7 @@ import pyarrow as pa
 from hdlgen.circuit.columns import sentinel_column
 from hdlgen.data.cells import Cells, merge_spellings
 from hdlgen.data.options import TableOptions
-from hdlgen.data.screening import unfit_to_learn, warn_of_odd_columns, warn_of_stand_ins
+from hdlgen.data.screening import reason_to_drop, warn_of_odd_columns, warn_of_sentinels
 from hdlgen.data.table import Table
 from hdlgen.errors import InputError
 from hdlgen.progress import log, track
@@ -29,7 +29,7 @@ def choose_features(table: Table, options: TableOptions, label: str | None) -> p
             columns[name] = merge_spellings(typed, name, "--categorical keeps them apart")
         else:
             columns[name] = typed
-            absent |= cells.doubtful_words() if np.isnan(typed).any() else set()
+            absent |= cells.ambiguous_missing_words() if np.isnan(typed).any() else set()
         del table.columns[name]
         pa.default_memory_pool().release_unused()
     # A word such as "None" among numbers shows how the whole file spells a missing cell.
@@ -39,7 +39,7 @@ def choose_features(table: Table, options: TableOptions, label: str | None) -> p
     features = pd.DataFrame(columns)
     if not table.raw:
         guessed = features.drop(columns=[*options.text, *options.categorical], errors="ignore")
-        warn_of_stand_ins(guessed)
+        warn_of_sentinels(guessed)
         warn_of_odd_columns(guessed)
     return features
 
@@ -64,7 +64,7 @@ def _names(table: Table, options: TableOptions, label: str | None) -> list[str]:
     wanted = {*options.features, *options.text} if options.features else table.columns
     names, reasons = [], []
     for name in (name for name in table.columns if name in wanted and name not in unwanted):
-        reason = not (table.raw or name in insisted) and unfit_to_learn(name, table.columns[name])
+        reason = not (table.raw or name in insisted) and reason_to_drop(name, table.columns[name])
         if reason:
             reasons.append(f"column {name!r} is left out: {reason}. --features can keep it")
         else:

@@ -24,7 +24,7 @@ LONGEST_PREAMBLE = 60
 SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
-class _Votes(NamedTuple):
+class _RowCounts(NamedTuple):
     """How many of a row's cells are filled, resemble their column, and stand out from it."""
 
     filled: int
@@ -46,24 +46,24 @@ class _Sample:
         self.numeric = [2 * sum(map(is_number, cells)) > len(cells) for cells in filled]
         self.repetitive = [0 < 2 * len(set(cells)) <= len(cells) for cells in filled]
 
-    def votes(self, row: int) -> _Votes:
+    def row_counts(self, row: int) -> _RowCounts:
         alike = unlike = 0
         for at, cell in enumerate(self.rows[row]):
             if _is_filled(cell):
                 usual = is_number(cell) if self.numeric[at] else self.counts[at][cell] > 1
                 alike += usual
                 unlike += not usual and (self.numeric[at] or self.repetitive[at])
-        return _Votes(sum(map(bool, self.rows[row])), alike, unlike)
+        return _RowCounts(sum(map(bool, self.rows[row])), alike, unlike)
 
     def is_wide(self, row: int) -> bool:
-        return 2 * self.votes(row).filled > self.width
+        return 2 * self.row_counts(row).filled > self.width
 
     def is_units(self, row: int) -> bool:
         """Whether a row under the header has only words where the numbers should be."""
         cells = [c for c, numeric in zip(self.rows[row], self.numeric, strict=True) if numeric]
         words = [cell for cell in cells if _is_filled(cell) or cell == "-"]
         measured = any(re.match(f"({BOUND})?{ANY_NUMBER}$", cell) for cell in cells)
-        return bool(words) and not measured and not self.votes(row).alike
+        return bool(words) and not measured and not self.row_counts(row).alike
 
 
 def name_columns(grid: Grid, options: TableOptions, expected: Collection[str] = ()) -> Table:
@@ -117,12 +117,12 @@ def _find(grid: Grid, sample: _Sample, expected: Collection[str]) -> int | None:
             return row
     candidates: list[int] = []
     for row in filter(sample.is_wide, top):
-        votes = sample.votes(row)
-        if votes.alike > votes.unlike:
+        row_counts = sample.row_counts(row)
+        if row_counts.alike > row_counts.unlike:
             if not candidates:
                 return row if _is_header_of_numbers(grid, sample, row) else None
             break
-        if votes.unlike or not candidates:
+        if row_counts.unlike or not candidates:
             candidates.append(row)
     # Titles, group names and units have fewer different cells than the names have. Failing that,
     # the table is what follows the last blank line.
@@ -138,7 +138,7 @@ def _is_header_of_numbers(grid: Grid, sample: _Sample, row: int) -> bool:
     in_order = bool(steps) and (min(steps) > 0 or max(steps) < 0)
     if len(numbers) > 2 and numbers == list(range(len(numbers))):
         return True
-    if not sample.votes(row).unlike:
+    if not sample.row_counts(row).unlike:
         return len(numbers) > 4 and in_order and len(steps) == 1
     if not in_order:
         raise InputError(
@@ -149,8 +149,8 @@ def _is_header_of_numbers(grid: Grid, sample: _Sample, row: int) -> bool:
 
 
 def _first_data(sample: _Sample) -> int:
-    votes = map(sample.votes, range(len(sample.rows)))
-    return next((row for row, (_, alike, unlike) in enumerate(votes) if alike > unlike), 0)
+    row_counts = map(sample.row_counts, range(len(sample.rows)))
+    return next((row for row, (_, alike, unlike) in enumerate(row_counts) if alike > unlike), 0)
 
 
 def _body(grid: Grid, header: list[str], start: int) -> Table:

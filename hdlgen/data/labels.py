@@ -13,9 +13,9 @@ from hdlgen.circuit.columns import category_text
 from hdlgen.circuit.outputs import Label
 from hdlgen.data.cells import Cells, merge_spellings
 from hdlgen.data.limits import MAX_CLASSES
-from hdlgen.data.screening import warn_of_stand_ins
+from hdlgen.data.screening import warn_of_sentinels
 from hdlgen.data.spelling import ANY_NUMBER, is_number
-from hdlgen.errors import InputError, listed
+from hdlgen.errors import InputError, listed, option
 from hdlgen.progress import log
 
 # With more different labels than this, the column may not hold classes at all.
@@ -31,15 +31,15 @@ def learn_labels(column: Cells) -> tuple[NDArray[Any], Output]:
             raise InputError("--classes has no meaning with --task regression; leave one out")
         return _values(column), ValueOutput(column=name)
     stated = options.classes or column.table.classes
-    cells = _sparing(column, stated).categories(stated)
+    cells = _keeping_classes(column, stated).categories(stated)
     if cells.nunique() == 1:
         # `--missing 0` is meant for the features, not for one of the classes 0 and 1.
-        cells = _sparing(column, options.missing).categories(stated)
+        cells = _keeping_classes(column, options.missing).categories(stated)
     if not stated:
         cells = merge_spellings(cells, name, "To keep them apart, list them all with --classes")
     counts = cells.value_counts()
     if options.task is None and not stated:
-        _refuse_unlike_classes(name, counts)
+        _check_is_categorical(name, counts)
     names = stated or counts.index.tolist()
     classes = _as_numbers(names) or names
     ordered = bool(options.classes) or classes is not names
@@ -48,7 +48,7 @@ def learn_labels(column: Cells) -> tuple[NDArray[Any], Output]:
     check_classes(output, targets)
     _warn_of_rare_classes(output, targets)
     if not stated:
-        warn_of_stand_ins(cells.to_frame(name))
+        warn_of_sentinels(cells.to_frame(name))
     return targets, output
 
 
@@ -57,7 +57,7 @@ def known_labels(column: Cells, output: Output, cells: pd.Series | None = None) 
     if isinstance(output, ValueOutput):
         return column.numbers().astype(np.float64)
     if cells is None:
-        cells = _sparing(column, output.names).categories(output.names)
+        cells = _keeping_classes(column, output.names).categories(output.names)
     positions, names = pd.factorize(cells)
     codes = {name: code for code, name in enumerate(output.names)}
     found = [codes.get(name, codes.get(_number_name(name), -2)) for name in names]
@@ -81,18 +81,19 @@ def check_classes(output: ClassOutput, targets: NDArray[Any]) -> None:
     if len(output.classes) > MAX_CLASSES:
         raise InputError(
             f"{label} has {len(output.classes):,} classes, beyond the limit of {MAX_CLASSES:,}; "
-            "check --label, or use --task regression if it is a quantity"
+            f"check the choice of {option('label')}, or use {option('task', 'regression')} if it "
+            "is a quantity"
         )
     present = np.unique(targets[targets >= 0])
     if len(present) == 1:
         raise InputError(
             f"{label} has only one class, {output.names[present[0]]!r}; "
-            "a classifier needs rows of two or more, so check --label"
+            f"a classifier needs rows of two or more, so check the choice of {option('label')}"
         )
 
 
-def _sparing(column: Cells, classes: Sequence[str]) -> Cells:
-    """The column, with these values safe from any --missing that doesn't name it."""
+def _keeping_classes(column: Cells, classes: Sequence[str]) -> Cells:
+    """The column, in which only a `--missing` that names it can blank these values."""
     missing = tuple(value for value in column.options.missing if value not in classes)
     return Cells(column.table, column.name, replace(column.options, missing=missing))
 
@@ -104,7 +105,7 @@ def _values(column: Cells) -> NDArray[np.float64]:
             f"{listed(words[:3])}; check --label, or leave --task out"
         )
     values = column.numbers().astype(np.float64)
-    warn_of_stand_ins(pd.DataFrame({column.name: values}))
+    warn_of_sentinels(pd.DataFrame({column.name: values}))
     return values
 
 
@@ -124,7 +125,7 @@ def _as_numbers(names: Sequence[str]) -> list[Label] | None:
     return [int(v) for v in values] if all(v.is_integer() for v in values) else list(values)
 
 
-def _refuse_unlike_classes(name: str, counts: pd.Series) -> None:
+def _check_is_categorical(name: str, counts: pd.Series) -> None:
     if counts.empty:
         raise InputError(f"the label {name!r} is empty in every row; choose another with --label")
     numeric = counts.index[counts.index.str.fullmatch(ANY_NUMBER)]

@@ -1,4 +1,4 @@
-"""What the user said about a table. Nothing heavy is imported here, so `--help` stays quick."""
+"""The options for reading a table. Nothing heavy is imported here, so `--help` stays quick."""
 
 from dataclasses import dataclass
 

@@ -135,7 +135,7 @@ def read_rows(path: Path, circuit: Circuit, options: TableOptions) -> Rows:
 
 
 def remember_reading(circuit: Circuit, options: TableOptions) -> Circuit:
-    """The circuit, with the choices about what cells mean saved in it."""
+    """The circuit, with the options `missing` and `censored` saved in its encoding."""
     encoding = msgspec.structs.replace(
         circuit.encoding, missing=tuple(options.missing), censored=options.censored
     )

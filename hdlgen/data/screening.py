@@ -1,4 +1,4 @@
-"""Notice the columns that would make a circuit look better than it is, or learn the wrong thing."""
+"""Screen columns for identifiers, dates, missing-value sentinels and label leakage."""
 
 import re
 from collections import defaultdict
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hdlgen.circuit import ClassOutput
 from hdlgen.data.cells import matches
 from hdlgen.data.dataset import Dataset
-from hdlgen.data.spelling import ANY_NUMBER, DOUBTFUL, MISSING
+from hdlgen.data.spelling import ANY_NUMBER, MAYBE_MISSING, MISSING
 from hdlgen.errors import listed
 from hdlgen.progress import log
 
@@ -33,7 +33,7 @@ _NAMED_DAY = r"\d\d?\.?[- ]\pL{3,9}\.?[- ]\d{2,4}|\pL{3,9}\.? \d\d?, \d{4}"
 DATE = f"({_DAY}|{_NAMED_DAY})([ T]{_CLOCK})?|{_CLOCK}"
 
 
-def unfit_to_learn(name: str, cells: pa.ChunkedArray) -> str | None:
+def reason_to_drop(name: str, cells: pa.ChunkedArray) -> str | None:
     """Why a column says nothing about new rows, and what the user can do; None if it may."""
     words = " ".join(re.findall("[a-z]+|[0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
     sample = _filled(cells.take(_spread(len(cells), 200)))
@@ -56,24 +56,24 @@ def unfit_to_learn(name: str, cells: pa.ChunkedArray) -> str | None:
             f"it looks like an identifier, and {len(filled):,} rows share {distinct:,} values. "
             f"Use --group {name!r} to keep each one's rows on one side of every split"
         )
-    crowded = distinct > MOST_CATEGORIES or (distinct > FEW_VALUES and 2 * distinct > len(filled))
-    if numbers or not crowded or matches(sample, r"[^\pL]*\d[^\pL]*( ?\pL[\pL/]*)?").mean() > 0.9:
+    too_many = distinct > MOST_CATEGORIES or (distinct > FEW_VALUES and 2 * distinct > len(filled))
+    if numbers or not too_many or matches(sample, r"[^\pL]*\d[^\pL]*( ?\pL[\pL/]*)?").mean() > 0.9:
         return None
     if matches(sample, r"(?s)\S+\s+\S+\s.*").mean() > 0.5:
         return f"it holds free text. Use --method tsetlin --text {name!r} to learn from its words"
     return f"it looks like an identifier, with {distinct:,} values in {len(filled):,} rows"
 
 
-def warn_of_stand_ins(features: pd.DataFrame) -> None:
+def warn_of_sentinels(features: pd.DataFrame) -> None:
     """Name the values that may stand for a missing cell."""
     suspects = defaultdict(list)
     for name, cells in features.items():
         if pd.api.types.is_numeric_dtype(cells):
-            if (stand_in := _stand_in(_distinct(cells.to_numpy()))) is not None:
-                suspects[f"{stand_in:.0f}"].append(name)
+            if (sentinel := _likely_sentinel(_distinct(cells.to_numpy()))) is not None:
+                suspects[f"{sentinel:.0f}"].append(name)
         elif "+" not in (words := list(cells.dropna().unique())):
             for word in words:
-                if word.lower() in DOUBTFUL and word != "none":
+                if word.lower() in MAYBE_MISSING and word != "none":
                     suspects[word].append(name)
     for value, columns in suspects.items():
         log.warning(
@@ -113,12 +113,12 @@ def warn_of_odd_columns(features: pd.DataFrame) -> None:
 
 
 def warn_of_leaks(data: Dataset) -> None:
-    """Name the columns that alone all but settle the label."""
+    """Warn of columns that alone almost determine the label."""
     rows = np.random.default_rng(0).permutation(len(data))[:SAMPLE_ROWS]
     targets = data.targets[rows]
-    settles = _settles_class if isinstance(data.output, ClassOutput) else _settles_value
+    determines = _determines_class if isinstance(data.output, ClassOutput) else _determines_value
     sample = data.features.iloc[rows]
-    if leaks := [name for name, cells in sample.items() if settles(cells, targets)]:
+    if leaks := [name for name, cells in sample.items() if determines(cells, targets)]:
         log.warning(
             "%s alone all but gives the label away; if it is not known at the time of a "
             "prediction, leave it out with --drop",
@@ -152,7 +152,7 @@ def _is_serial(cells: NDArray[Any], distinct: NDArray[Any]) -> bool:
     return bool(one_length or (np.diff(cells) > 0).all())
 
 
-def _stand_in(values: NDArray[Any]) -> float | None:
+def _likely_sentinel(values: NDArray[Any]) -> float | None:
     """A round number far from all the rest, among a column's sorted, distinct values."""
     if len(values) < 3:
         return None
@@ -165,7 +165,7 @@ def _stand_in(values: NDArray[Any]) -> float | None:
     return None
 
 
-def _settles_class(cells: pd.Series, targets: NDArray[Any]) -> bool:
+def _determines_class(cells: pd.Series, targets: NDArray[Any]) -> bool:
     """Whether neighbours in the column's order share a class far more often than by chance."""
     shares = np.bincount(targets) / len(targets)
     by_chance = (1 - shares @ shares) * len(targets)
@@ -179,7 +179,7 @@ def _settles_class(cells: pd.Series, targets: NDArray[Any]) -> bool:
     return bool(by_chance > 10 * needed and changes - needed < 0.05 * by_chance)
 
 
-def _settles_value(cells: pd.Series, targets: NDArray[Any]) -> bool:
+def _determines_value(cells: pd.Series, targets: NDArray[Any]) -> bool:
     if not pd.api.types.is_numeric_dtype(cells) or cells.nunique() < FEW_VALUES:
         return False
     ranks = pd.DataFrame({"column": cells.to_numpy(), "label": targets}).corr("spearman")

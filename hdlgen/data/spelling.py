@@ -1,4 +1,4 @@
-"""How people spell numbers, missing cells and names.
+"""Patterns for numbers and missing cells, and the normalisation of names.
 
 The patterns suit both Python's `re` and Arrow's regular expressions.
 """
@@ -11,8 +11,8 @@ MISSING = frozenset(
     ["", "?", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>"]
 ) | {"NaN", "nan", "NAN", "NaT", "NULL", "null", "Null", "\\N"}
 # Missing among numbers, in any case. Among words they may be answers: pain can be "none".
-DOUBTFUL = frozenset(["none", "missing", "unknown", "-", "--", "\N{EN DASH}", "\N{EM DASH}"])
-NO_NUMBER = frozenset(word.lower() for word in MISSING) | DOUBTFUL | {"-nan", "..", "..."}
+MAYBE_MISSING = frozenset(["none", "missing", "unknown", "-", "--", "\N{EN DASH}", "\N{EM DASH}"])
+NO_NUMBER = frozenset(word.lower() for word in MISSING) | MAYBE_MISSING | {"-nan", "..", "..."}
 
 _EXPONENT = "([eE][-+]?[0-9]+)?"
 _GROUPED = "[1-9][0-9]{0,2}(%s[0-9]{3})+"
@@ -33,12 +33,12 @@ def is_number(cell: str) -> bool:
 
 
 def tidy(cell: str) -> str:
-    """A name or category without what only its way into the file added."""
+    """A name or category without outer spaces, NULs, byte-order marks or a formula's escape."""
     cell = unicodedata.normalize("NFC", cell).replace("\0", "").replace("\ufeff", "").strip()
     return cell[1:] if re.match("'" + FORMULA, cell, re.DOTALL) else cell
 
 
 def loose(name: str) -> str:
-    """What is left of a name when case and spacing don't count."""
+    """A name's key for matching that ignores case and spacing."""
     plain = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\s_]+|(?<=[a-z])-(?=[a-z])", "", plain)

@@ -1,4 +1,4 @@
-"""What a rule says, once its names are resolved. Every comparison is false on a missing cell."""
+"""The conditions of rules, with names resolved. Every comparison is false on a missing cell."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The circuit that questions are asked of."""
+"""The design under verification."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from hdlgen.synth.ports import AigRunner, main_output_aig
 
 @dataclass(frozen=True)
 class Design:
-    """An AIG, and the circuit that says what its ports mean. Answers come from the AIG alone."""
+    """An AIG, with the circuit that gives its ports their meaning. Only the AIG is evaluated."""
 
     circuit: Circuit
     aig: Aig
@@ -40,7 +40,7 @@ class Design:
         return AigRunner(self.circuit, self.aig)
 
     def output(self, logic: AigBuilder, port_bits: Sequence[int]) -> Word:
-        """Add a copy of the AIG to some logic."""
+        """Instantiate the AIG in `logic` on these input bits, and return its main output."""
         return Word(logic, logic.insert(self.main_aig, port_bits), self.circuit.output_range.signed)
 
     def decide(self, levels: Levels) -> NDArray[Any]:

@@ -22,7 +22,7 @@ from hdlgen.errors import InputError, UndecidedError
 from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
-from hdlgen.formal.symbols import Cell, Unknowns
+from hdlgen.formal.symbolic import SymbolicCell, SymbolicRow
 from hdlgen.formal.values import cut_at, lower_edge
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import FALSE, TRUE, negate
@@ -34,20 +34,20 @@ UNLIKE_SCALES = "The two give their values on different scales, so no proof was 
 
 
 def verify_equal(design: Design, other: Design, name: str, seconds: float) -> Verdict:
-    pair, search = (design, other), Search(seconds, twins=True)
+    pair, search = (design, other), Search(seconds, is_miter=True)
     outputs = design.circuit.output, other.circuit.output
     if type(outputs[0]) is not type(outputs[1]):
         raise InputError(f"only one of this build and {name} predicts classes; compare like ones")
     shared = _shared_encoding(design.circuit.encoding, other.circuit.encoding)
     # Even where neither build sees a missing cell, each may put its own value in its place.
-    gappy = {column.name for column in shared.columns if not isinstance(column, TextColumn)}
-    row = Unknowns(search, Fields(shared), gappy)
+    with_missing = {column.name for column in shared.columns if not isinstance(column, TextColumn)}
+    row = SymbolicRow(search, Fields(shared), with_missing)
     builds = [(each, _with_own_sentinels(each.circuit.encoding, shared)) for each in pair]
     words = [each.output(search.logic, _port_bits(row, encoding)) for each, encoding in builds]
     differ = _differ(outputs, *words)
     verdict = Verdict("equals", f"it always decides as {name} does", "proved", row.domain())
     try:
-        point = search.find(TRUE if differ is None else differ, TRUE, *row.wishes())
+        point = search.find(TRUE if differ is None else differ, TRUE, *row.preferences())
     except UndecidedError:
         return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
     if point is None:
@@ -120,7 +120,7 @@ def _same_scale(one: NumberColumn, other: NumberColumn) -> bool:
     return (one.step, one.offset, one.rounding) == (other.step, other.offset, other.rounding)
 
 
-def _port_bits(row: Unknowns, encoding: Encoding) -> list[int]:
+def _port_bits(row: SymbolicRow, encoding: Encoding) -> list[int]:
     """What one build's ports carry for the shared row."""
     bits, logic, fields = [], row.logic, Fields(encoding)
     for column in encoding.columns:
@@ -141,7 +141,7 @@ def _port_bits(row: Unknowns, encoding: Encoding) -> list[int]:
     return bits
 
 
-def _number_code(cell: Cell, column: NumberColumn) -> Word:
+def _number_code(cell: SymbolicCell, column: NumberColumn) -> Word:
     shared, (low, high) = cell.field.number, column.domain
     assert shared
     word = cell.word.resized(column.domain.width, column.domain.signed)
@@ -154,14 +154,14 @@ def _number_code(cell: Cell, column: NumberColumn) -> Word:
     return word
 
 
-def _is_exactly(cell: Cell, value: float) -> int:
+def _is_exactly(cell: SymbolicCell, value: float) -> int:
     assert cell.field.number
     reaches, passes = (cell.above(cut_at(cell.field.number, value, s)) for s in (False, True))
     return cell.search.logic.both(reaches, negate(passes))
 
 
 def _category_code(
-    cell: Cell, column: CategoryColumn, missing: tuple[str, ...]
+    cell: SymbolicCell, column: CategoryColumn, missing: tuple[str, ...]
 ) -> tuple[Word, int]:
     """The code and the flag, from the build's own encoder, which may forgive another spelling."""
     shared, flagged = cell.field.column, FALSE

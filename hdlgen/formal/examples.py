@@ -11,16 +11,16 @@ from hdlgen.formal.conditions import Condition, asked_missing, holds, named_colu
 from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Row
 from hdlgen.formal.search import Points, Search, Test
-from hdlgen.formal.symbols import Unknowns
+from hdlgen.formal.symbolic import SymbolicRow
 from hdlgen.logic.building import TRUE, negate
 
-CLIMBING_ROUNDS, CLIMBERS = 60, 256
+CLIMBING_ROUNDS, POPULATION = 60, 256
 SOLVED_SEEDS = 16
 
 
 @dataclass(frozen=True)
 class Examples:
-    """With fewer rows than were asked for, either `exhausted` is proved or time ran out."""
+    """Rows of one class. If there are too few, `exhausted` tells a proof of that from a timeout."""
 
     rows: list[Row]
     exhausted: bool
@@ -38,11 +38,11 @@ def find_examples(
     seconds: float,
 ) -> Examples:
     """No two rows have the same codes. Rows with a missing cell come only after all others."""
-    finder, exhausted = _Finder(design, class_index, where, Search(seconds, seed)), False
+    finder, exhausted = _ExampleFinder(design, class_index, where, Search(seconds, seed)), False
     with suppress(UndecidedError):
-        given = finder.demands(anywhere)
-        for demands in (finder.search.logic.both(given, finder.row.complete()), given):
-            finder.collect(demands, count)
+        given = finder.constraints(anywhere)
+        for constraints in (finder.search.logic.both(given, finder.row.complete()), given):
+            finder.collect(constraints, count)
         exhausted = len(finder.found) < count
     rows = [finder.row.row(point) for point in finder.found.values()]
     for row, code in zip(rows, design.replay(rows) if rows else [], strict=True):
@@ -50,20 +50,20 @@ def find_examples(
     return Examples(rows, exhausted, finder.row.domain())
 
 
-class _Finder:
+class _ExampleFinder:
     def __init__(self, design: Design, class_index: int, where: Condition, search: Search) -> None:
         self.design, self.class_index, self.search = design, class_index, search
-        self.row = Unknowns(search, design.fields, asked_missing(where))
+        self.row = SymbolicRow(search, design.fields, asked_missing(where))
         self.where, self.named = self.row.meets(where), named_columns(where)
         self.goal = design.output(search.logic, self.row.port_bits()).equals(class_index)
         self.found: dict[bytes, Points] = {}
         self._blocked = 0
 
-    def demands(self, anywhere: bool) -> int:
+    def constraints(self, anywhere: bool) -> int:
         """The trained ranges hold, except on a column where the condition asks to leave them."""
         logic, cells = self.search.logic, self.row.cells
         trained = [TRUE if anywhere else cell.trained() for cell in cells]
-        demands = logic.all_of(
+        constraints = logic.all_of(
             [
                 self.where,
                 self.row.usable(),
@@ -71,9 +71,12 @@ class _Finder:
             ]
         )
         for literal, cell in zip(trained, cells, strict=True):
-            if cell.field.name in self.named and self.search.solve(demands, literal) is not None:
-                demands = logic.both(demands, literal)
-        return demands
+            if (
+                cell.field.name in self.named
+                and self.search.solve(constraints, literal) is not None
+            ):
+                constraints = logic.both(constraints, literal)
+        return constraints
 
     def collect(self, given: int, count: int) -> None:
         """Simulation finds most rows. The solver finds the others, or proves there are none."""
@@ -82,7 +85,7 @@ class _Finder:
         test = self.search.test(given, self.goal)
         pool = starts[test(starts)]
         if not len(pool):
-            pool = self._climb(starts, self.search.test(given), test)
+            pool = self._hill_climb(starts, self.search.test(given), test)
         while len(self.found) < count:
             before = len(self.found)
             if len(pool):
@@ -114,9 +117,9 @@ class _Finder:
             self._keep(point[None], count)
         return np.array(points)
 
-    def _climb(self, points: Points, allowed: Test, test: Test) -> Points:
-        """Reach a rare class by raising its score. The model only steers; the AIG is the judge."""
-        decision, points = find_decision(self.design.circuit), points[:CLIMBERS]
+    def _hill_climb(self, points: Points, allowed: Test, test: Test) -> Points:
+        """Reach a rare class by raising its score in the IR. Only the AIG accepts a row."""
+        decision, points = find_decision(self.design.circuit), points[:POPULATION]
         if not decision or self.class_index not in decision.classes:
             return points[:0]
         for _ in range(CLIMBING_ROUNDS):
@@ -124,7 +127,7 @@ class _Finder:
             if (hits := test(points)).any() or self.search.seconds_left <= 0:
                 return points[hits]
             best = np.argsort(-self._margins(decision, points), kind="stable")
-            points = points[np.resize(best[: CLIMBERS // 4], CLIMBERS)]
+            points = points[np.resize(best[: POPULATION // 4], POPULATION)]
         return points[:0]
 
     def _margins(self, decision: Decision, points: Points) -> Points:

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from hdlgen.circuit import CategoryColumn, NumberColumn
 from hdlgen.circuit.columns import category_text
-from hdlgen.formal.contrast import Contrast
+from hdlgen.formal.class_change import ClassChange
 from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Field, Levels, Row, cell_text, raw_row
-from hdlgen.formal.nearest import Nearest
+from hdlgen.formal.nearest import Counterfactual
 from hdlgen.formal.reasons import Reason
 from hdlgen.formal.values import range_text
 from hdlgen.synth.ports import input_taps
@@ -24,7 +24,7 @@ REASON_SHARE = 0.7
 
 @dataclass(frozen=True)
 class Explanation:
-    """The reason is always proved sufficient. The two flags say what time allowed beyond that."""
+    """A proved sufficient reason, a counterfactual, and whether each is proved minimal."""
 
     prediction: Any
     row: Row
@@ -45,21 +45,21 @@ def explain(design: Design, rows: pd.DataFrame, position: int, seconds: float) -
     missing = [name for name, cell in row.items() if cell is None]
     saturated = [field.name for field in design.fields if _is_saturated(field, row[field.name])]
     notes = [note for field in design.fields if (note := _note(field, row[field.name]))]
-    design = _knowing_categories_of(design, row)
+    design = _with_row_categories(design, row)
     fields, levels = design.fields, design.fields.levels(frame)[0]
-    contrast = Contrast(design, levels, seconds)
-    contrast.search.deadline = start + seconds * REASON_SHARE
-    reason = Reason(contrast)
-    contrast.search.deadline = start + seconds
-    nearest = Nearest(contrast)
+    change = ClassChange(design, levels, seconds)
+    change.search.deadline = start + seconds * REASON_SHARE
+    reason = Reason(change)
+    change.search.deadline = start + seconds
+    nearest = Counterfactual(change)
     return Explanation(
-        prediction=design.answer(contrast.code),
+        prediction=design.answer(change.code),
         row=row,
         reason=_reason_data(design, reason, row),
         reason_text=[allowed.text(fields[place]) for place, allowed in reason.box.items()],
         reason_is_minimal=reason.exact,
         controlling_inputs=controlling_inputs(design, levels),
-        nearest_change=None if nearest.best is None else _change(contrast, row, nearest.best),
+        nearest_change=None if nearest.best is None else _change(change, row, nearest.best),
         change_is_nearest=nearest.exact,
         missing=missing,
         saturated=saturated,
@@ -96,11 +96,11 @@ def _reason_data(design: Design, reason: Reason, row: Row) -> dict[str, dict[str
     return data
 
 
-def _change(contrast: Contrast, row: Row, levels: Levels) -> dict[str, Any]:
-    design = contrast.design
-    changed = design.fields.with_levels(row, contrast.levels, levels)
+def _change(change: ClassChange, row: Row, levels: Levels) -> dict[str, Any]:
+    design = change.design
+    changed = design.fields.with_levels(row, change.levels, levels)
     (code,) = design.replay([changed])
-    require_replayed(code != contrast.code, [changed])
+    require_replayed(code != change.code, [changed])
     moves = {
         name: {"from": row[name], "to": new} for name, new in changed.items() if new != row[name]
     }
@@ -138,7 +138,7 @@ def _note(field: Field, cell: Any) -> str:
     return ""
 
 
-def _knowing_categories_of(design: Design, row: Row) -> Design:
+def _with_row_categories(design: Design, row: Row) -> Design:
     """Where an unseen category has a code of its own, let the row's category name that code."""
     encoding = design.circuit.encoding
     columns = tuple(

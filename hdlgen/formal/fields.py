@@ -26,7 +26,7 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Field:
-    """One value that a user can vary. `codes` name a value, and `trained` are those trained on."""
+    """A number, a category or one word of a text. `codes` are valid, and `trained` were seen."""
 
     column: Column
     wire: int
@@ -80,7 +80,7 @@ class Field:
 
 
 class Fields(Sequence[Field]):
-    """The fields of an encoding, and the ways between raw rows, levels and port codes."""
+    """The fields of an encoding, with conversions between raw rows, levels and port codes."""
 
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
@@ -115,7 +115,7 @@ class Fields(Sequence[Field]):
         return codes
 
     def levels(self, rows: pd.DataFrame) -> Levels:
-        """A missing cell that the circuit can't see as such has the level that stands in for it."""
+        """Each row's levels. A missing cell that the ports can't signal gets the fill code."""
         codes = self.encoding.encode(rows)
         levels = codes[:, [field.wire for field in self._fields]]
         for field, own in zip(self._fields, levels.T, strict=True):

@@ -1,24 +1,24 @@
-"""Whether the decision ever depends on a column."""
+"""Prove or refute that the prediction is independent of a column."""
 
 from dataclasses import replace
 
 from hdlgen.errors import UndecidedError
 from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.search import Search
-from hdlgen.formal.symbols import Unknowns
+from hdlgen.formal.symbolic import SymbolicRow
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import TRUE
 
 
 def verify_ignores(design: Design, column: str, seconds: float) -> Verdict:
-    search = Search(seconds, twins=True)
-    logic, row = search.logic, Unknowns(search, design.fields)
+    search = Search(seconds, is_miter=True)
+    logic, row = search.logic, SymbolicRow(search, design.fields)
     verdict = Verdict("ignores", f"the decision never depends on {column}", "proved", row.domain())
-    pair = row, row.with_another(column)
+    pair = row, row.with_fresh_column(column)
     one, other = (design.output(logic, each.port_bits()) for each in pair)
-    wishes = list(map(logic.both, *(each.wishes() for each in pair)))
+    preferences = list(map(logic.both, *(each.preferences() for each in pair)))
     try:
-        point = search.find(one.differs(other), TRUE, *wishes)
+        point = search.find(one.differs(other), TRUE, *preferences)
     except UndecidedError:
         return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
     if point is None:

@@ -1,4 +1,4 @@
-"""Give a rule's words their meaning for one circuit's columns and classes."""
+"""Parse rules and monotonicity constraints against a circuit's columns and classes."""
 
 import math
 import re
@@ -21,7 +21,7 @@ from hdlgen.circuit import (
 )
 from hdlgen.circuit.columns import category_text, words_of
 from hdlgen.circuit.monotone import Monotone
-from hdlgen.errors import InputError, unknown_name
+from hdlgen.errors import InputError, option, unknown_name
 from hdlgen.formal.conditions import (
     AllOf,
     Among,
@@ -69,24 +69,25 @@ def parse_rule(text: str, encoding: Encoding, output: Output) -> Rule:
 
 
 def parse_monotone(text: str, encoding: Encoding, output: Output) -> Monotone:
+    given = f"{option('monotone')} {text!r}"
     parts = re.fullmatch(r"(?is)\s*(.+?)\s*:\s*(up|down)\s*(?::\s*(.+?)\s*)?", text)
     if not parts:
-        raise InputError(f"--monotone {text!r} is not COLUMN:up|down[:CLASS], as in age:up:admit")
+        raise InputError(f"{given} is not COLUMN:up|down[:CLASS], as in age:up:admit")
     column, up = find_column(parts[1], encoding), parts[2].lower() == "up"
     if not isinstance(column, NumberColumn):
         raise InputError(
-            f"--monotone needs numbers, but column {column.name!r} holds categories or text, "
-            "which have no order; use a rule"
+            f"{option('monotone')} needs numbers, but column {column.name!r} holds categories or "
+            "text, which have no order; use a rule"
         )
     if isinstance(output, ValueOutput):
         if parts[3]:
-            raise InputError(f"--monotone {text!r} names a class, but a value is predicted")
+            raise InputError(f"{given} names a class, but a value is predicted")
     elif parts[3]:
         return Monotone(column.name, up, class_index(parts[3], output))
     elif not output.ordered:
         raise InputError(
-            f"--monotone {text!r} names no class, and the classes have no order; add one, as in "
-            f"{column.name}:{parts[2]}:{output.names[0]}, or build with --classes to order them"
+            f"{given} names no class, and the classes have no order; add one, as in "
+            f"{column.name}:{parts[2]}:{output.names[0]}, or order them with {option('classes')}"
         )
     return Monotone(column.name, up)
 

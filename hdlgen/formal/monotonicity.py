@@ -1,4 +1,4 @@
-"""Whether moving one column in one direction can ever undo a decision."""
+"""Prove or refute that the prediction is monotone in one column."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ from hdlgen.errors import UndecidedError
 from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Row
 from hdlgen.formal.search import Search
-from hdlgen.formal.symbols import Unknowns
+from hdlgen.formal.symbolic import SymbolicRow
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import FALSE, TRUE, negate
 from hdlgen.logic.simulate import Simulator
@@ -32,13 +32,13 @@ def monotone_claim(monotone: Monotone, output: Output) -> str:
 
 
 def verify_monotone(design: Design, monotone: Monotone, seconds: float) -> Verdict:
-    """It is enough to compare each code with the next, as longer moves are made of such steps."""
+    """Prove monotonicity between each code and the next, from which the rest follows."""
     every = _Step(design, monotone, None, seconds)
     claim = monotone_claim(monotone, design.circuit.output)
     verdict = Verdict("monotone", claim, "proved", every.row.domain())
     try:
         # A step between two constants is far easier to prove than all the steps at once.
-        codes = None if every.fails_in_simulation() else _telling_steps(design, monotone.column)
+        codes = None if every.fails_in_simulation() else _observable_steps(design, monotone.column)
         for code in track([None] if codes is None else codes, "proving steps"):
             left = max(every.search.seconds_left, 1e-9)
             step = every if code is None else _Step(design, monotone, code, left)
@@ -52,13 +52,13 @@ def verify_monotone(design: Design, monotone: Monotone, seconds: float) -> Verdi
 
 
 class _Step:
-    """The move from one code to the next, or from any code if it is None."""
+    """A miter of the AIG at one code of the column and at the next; at any code if it is None."""
 
     def __init__(
         self, design: Design, monotone: Monotone, code: int | None, seconds: float
     ) -> None:
         self.search, self.order = Search(seconds), slice(None, None, 1 if monotone.up else -1)
-        self.row = Unknowns(self.search, design.fields)
+        self.row = SymbolicRow(self.search, design.fields)
         self.cell = cell = self.row.cell(monotone.column)
         word = cell.word if code is None else cell.word.unless(TRUE, code)
         outputs = [
@@ -81,8 +81,11 @@ class _Step:
     def counterexample(self) -> list[Row]:
         field = self.cell.field
         next_trained = self.cell.word.at_most(field.trained.high - 1)
-        wishes = [self.search.logic.both(wish, next_trained) for wish in self.row.wishes()]
-        if (point := self.search.find(self.breaks, self.given, *wishes)) is None:
+        preferences = [
+            self.search.logic.both(preference, next_trained)
+            for preference in self.row.preferences()
+        ]
+        if (point := self.search.find(self.breaks, self.given, *preferences)) is None:
             return []
         lower = self.row.row(point)
         return [lower, lower | {field.name: field.raw(int(self.cell.levels(point)) + 1)}][
@@ -90,8 +93,8 @@ class _Step:
         ]
 
 
-def _telling_steps(design: Design, column: str) -> list[int] | None:
-    """The codes that the rest of the AIG can tell from the next one; None if there are many.
+def _observable_steps(design: Design, column: str) -> list[int] | None:
+    """The codes at which a step up changes what the rest of the AIG sees; None if too many.
 
     The rest sees the column only through the gates that read nothing else, so those are simulated.
     """
@@ -109,8 +112,8 @@ def _telling_steps(design: Design, column: str) -> list[int] | None:
     codes = np.arange(field.codes.low, field.codes.high + 1)
     simulator = Simulator(seen, [(int(wire != field.wire), bit) for wire, bit in taps])
     signals = simulator.run(np.column_stack([codes, np.zeros_like(codes)]))
-    telling = codes[:-1][np.diff(signals).any(axis=0)].tolist()
-    return telling if len(telling) <= MOST_STEPS else None
+    observable = codes[:-1][np.diff(signals).any(axis=0)].tolist()
+    return observable if len(observable) <= MOST_STEPS else None
 
 
 def _replayed(design: Design, monotone: Monotone, rows: list[Row]) -> list[Any]:

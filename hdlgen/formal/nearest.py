@@ -1,4 +1,4 @@
-"""The nearest change to a row that alters its decision."""
+"""The nearest counterfactual: the smallest change to a row that alters its prediction."""
 
 import math
 from bisect import bisect_left
@@ -10,30 +10,32 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import Range
 from hdlgen.errors import UndecidedError
-from hdlgen.formal.contrast import Contrast
+from hdlgen.formal.class_change import ClassChange
 from hdlgen.formal.fields import MISSING, Levels
-from hdlgen.formal.symbols import Cell
+from hdlgen.formal.symbolic import SymbolicCell
 from hdlgen.logic.building import TRUE, negate
 
 SWEEP_CODES = 64
 
 
-class Nearest:
-    """The fewest fields, and then the smallest largest move, as a share of the trained range.
+class Counterfactual:
+    """Finds the row with the fewest changed fields, and then the smallest largest change.
 
     Changes within the trained ranges come first. `best` is None if no row gets another decision,
     and it is the nearest only if `exact`.
     """
 
-    def __init__(self, contrast: Contrast) -> None:
-        self._contrast, self._logic = contrast, contrast.search.logic
-        self._own, self._cells = contrast.levels, contrast.row.cells
+    def __init__(self, change: ClassChange) -> None:
+        self._change, self._logic = change, change.search.logic
+        self._own, self._cells = change.levels, change.row.cells
         self._same = [c.has_level(v) for c, v in zip(self._cells, self._own.tolist(), strict=True)]
         self._spans = [
             _with(cell.field.trained, v)
             for cell, v in zip(self._cells, self._own.tolist(), strict=True)
         ]
-        self._demands = [self._logic.all_of(map(self._within, range(len(self._own)), self._spans))]
+        self._constraints = [
+            self._logic.all_of(map(self._within, range(len(self._own)), self._spans))
+        ]
         self.best: Levels | None = None
         self.exact = False
         with suppress(UndecidedError):
@@ -46,10 +48,10 @@ class Nearest:
             self.exact = True
 
     def _sweep(self) -> None:
-        """Start from simulation: a change of one field if there is one, or else any."""
-        contrast, found = self._contrast, []
-        for place in contrast.read:
-            if contrast.search.seconds_left <= 0:
+        """Find a first counterfactual by simulation, with one changed field if possible."""
+        change, found = self._change, []
+        for place in change.read:
+            if change.search.seconds_left <= 0:
                 break
             low, high = self._spans[place]
             codes = np.unique(np.linspace(low, high, min(high - low + 1, SWEEP_CODES)).round())
@@ -58,18 +60,18 @@ class Nearest:
             if (changed := self._differs(trials)).any():
                 found.append(min(trials[changed], key=self._distance))
         if not found:
-            trials = contrast.row.levels(contrast.search.sample(contrast.search.batch))
+            trials = change.row.levels(change.search.sample(change.search.batch))
             found = [self._reverted(levels) for levels in trials[self._differs(trials)][:2]]
         self.best = min(found, key=lambda v: (self._count(v), self._distance(v)), default=None)
 
-    def _improve(self, *demands: int) -> bool:
-        point = self._contrast.solve(*self._demands, *demands)
+    def _improve(self, *constraints: int) -> bool:
+        point = self._change.solve(*self._constraints, *constraints)
         if point is not None:
-            self.best = self._reverted(self._contrast.row.levels(point))
+            self.best = self._reverted(self._change.row.levels(point))
         return point is not None
 
     def _improve_anywhere(self) -> bool:
-        self._demands = []
+        self._constraints = []
         return self._improve()
 
     def _fewest_fields(self) -> None:
@@ -77,7 +79,7 @@ class Nearest:
         while (count := self._count(self._found)) > 1:
             if not self._improve(self._logic.at_most(count - 1, changed)):
                 break
-        self._demands.append(self._logic.at_most(count, changed))
+        self._constraints.append(self._logic.at_most(count, changed))
 
     def _shortest_moves(self) -> None:
         too_short = Fraction(0)
@@ -87,11 +89,11 @@ class Nearest:
                 too_short = half
 
     def _tighten(self, place: int) -> None:
-        """The largest move is as short as can be, but this one may have slack left."""
+        """Make one field's change as small as it can be, with the other fields fixed."""
         start, end = int(self._own[place]), int(self._found[place])
         if not self._cells[place].field.number or MISSING in (start, end):
             return
-        fixed = list(map(Cell.has_level, self._cells, self._found.tolist()))
+        fixed = list(map(SymbolicCell.has_level, self._cells, self._found.tolist()))
         del fixed[place]
 
         def reaches(code: int) -> bool:
@@ -100,18 +102,18 @@ class Nearest:
         bisect_left(range(start, end, 1 if end > start else -1), True, key=reaches)
 
     def _nearer(self, distance: Fraction) -> int:
-        demands = []
+        constraints = []
         for place, own in enumerate(self._own.tolist()):
             cell, reach = self._cells[place], math.ceil(distance * self._width(place)) - 1
             if cell.field.number and own != MISSING:
                 near = cell.word.within(own - reach, own + reach)
-                demands.append(self._logic.choose(cell.missing, int(distance > 1), near))
+                constraints.append(self._logic.choose(cell.missing, int(distance > 1), near))
             else:
-                demands.append(TRUE if distance > 1 else self._same[place])
-        return self._logic.all_of(demands)
+                constraints.append(TRUE if distance > 1 else self._same[place])
+        return self._logic.all_of(constraints)
 
     def _distance(self, levels: Levels) -> Fraction:
-        """Another category, or a cell that appears or goes missing, counts as the whole range."""
+        """The largest change, as a share of the trained range. A non-numeric change counts as 1."""
         moves = [Fraction(0)]
         for place in np.flatnonzero(levels != self._own).tolist():
             start, end = int(self._own[place]), int(levels[place])
@@ -133,10 +135,10 @@ class Nearest:
         return int((levels != self._own).sum())
 
     def _differs(self, levels: Levels) -> NDArray[np.bool_]:
-        return self._contrast.design.decide(levels) != self._contrast.code
+        return self._change.design.decide(levels) != self._change.code
 
     def _reverted(self, levels: Levels) -> Levels:
-        return self._contrast.search.simplified(levels, self._differs, self._own)
+        return self._change.search.simplified(levels, self._differs, self._own)
 
     @property
     def _found(self) -> Levels:

@@ -1,4 +1,4 @@
-"""The whole AIG or one block of the circuit, opened up for reading."""
+"""The whole AIG or one block's, for equations, drawings and DIMACS."""
 
 from dataclasses import dataclass
 
@@ -47,7 +47,7 @@ class Part:
         aig, search = self.aig, Search(seconds)
         bits = [search.variable().word.bits[0] for _ in aig.input_names]
         ignored, undecided = set(range(len(bits))) - set(aig.read_inputs), []
-        for place in track(self._without_seen_effect(search), "proving which inputs matter"):
+        for place in track(self._unobserved_inputs(search), "proving which inputs matter"):
             if search.seconds_left <= 0:
                 undecided.append(aig.input_names[place])
                 continue
@@ -64,7 +64,7 @@ class Part:
                 undecided.append(aig.input_names[place])
         return [aig.input_names[place] for place in sorted(ignored)], undecided
 
-    def _without_seen_effect(self, search: Search) -> list[int]:
+    def _unobserved_inputs(self, search: Search) -> list[int]:
         if not self.aig.read_inputs:
             return []
         simulator = Simulator(self.aig, [(place, 0) for place in range(len(search.variables))])

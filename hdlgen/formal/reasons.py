@@ -8,7 +8,7 @@ import numpy as np
 
 from hdlgen.circuit import CategoryColumn, NumberColumn, Range
 from hdlgen.errors import UndecidedError
-from hdlgen.formal.contrast import Contrast
+from hdlgen.formal.class_change import ClassChange
 from hdlgen.formal.fields import MISSING, Field, Levels, cell_text
 from hdlgen.formal.values import highest_value, lowest_value, range_text, tidy_number
 from hdlgen.logic.building import FALSE
@@ -75,18 +75,18 @@ class Allowed:
 
 
 class Reason:
-    """`box` has what is allowed for each field that matters, by the field's position.
+    """A sufficient reason. `box` maps the position of each field that matters to its levels.
 
     The box is sufficient at every moment. It is also minimal, and as wide as it goes, if `exact`.
     """
 
-    def __init__(self, contrast: Contrast) -> None:
-        self._contrast, self._search = contrast, contrast.search
-        self._fields, self._rng = contrast.design.fields, contrast.search.rng
-        self.box = {place: Allowed.only(int(contrast.levels[place])) for place in contrast.read}
+    def __init__(self, change: ClassChange) -> None:
+        self._change, self._search = change, change.search
+        self._fields, self._rng = change.design.fields, change.search.rng
+        self.box = {place: Allowed.only(int(change.levels[place])) for place in change.read}
         self.exact = True
         self._literals = {place: self._literal(place, self.box[place]) for place in self.box}
-        self._samples = np.tile(contrast.levels, (SAMPLES, 1))
+        self._samples = np.tile(change.levels, (SAMPLES, 1))
         self._last_counterexample: Levels | None = None
         order = self._by_influence()
         self._free(order)
@@ -96,16 +96,16 @@ class Reason:
                 self._widen(place)
 
     def _by_influence(self) -> list[int]:
-        """The fields whose values do least for the decision come first, to be freed first."""
-        contrast, count = self._contrast, self._search.batch
-        others = contrast.row.levels(self._search.sample(count))
+        """The fields in rising order of sampled influence on the prediction."""
+        change, count = self._change, self._search.batch
+        others = change.row.levels(self._search.sample(count))
         kept = self._rng.random(others.shape) < 0.5
-        same = contrast.design.decide(np.where(kept, contrast.levels, others)) == contrast.code
-        help_given = (same - same.mean()) @ kept
-        return sorted(self.box, key=lambda place: help_given[place])
+        same = change.design.decide(np.where(kept, change.levels, others)) == change.code
+        influence = (same - same.mean()) @ kept
+        return sorted(self.box, key=lambda place: influence[place])
 
     def _free(self, places: list[int]) -> None:
-        """Whole groups are tried first, as most fields of an image or a text don't matter."""
+        """Drop the fields that don't matter, by bisection, since in an image or text few do."""
         if not self._accept(dict.fromkeys(places), final=len(places) == 1) and len(places) > 1:
             self._free(places[: len(places) // 2])
             self._free(places[len(places) // 2 :])
@@ -116,7 +116,7 @@ class Reason:
             for code in range(field.codes.high + 1):
                 if not self.box[place].has(code):
                     self._try(place, spans=(*self.box[place].spans, Range(code, code)))
-        elif self.box[place].spans or self._admit_a_value(place):
+        elif self.box[place].spans or self._find_present_value(place):
             self._stretch(place, "low", field.codes.low)
             self._stretch(place, "high", field.codes.high)
         if field.sees_missing and not self.box[place].missing:
@@ -133,9 +133,9 @@ class Reason:
             step = 1 if limit > start else -1
             bisect_left(range(start + step, limit, step), True, key=fails)
 
-    def _admit_a_value(self, place: int) -> bool:
-        """Find a value that does as well as a missing cell. Each failure rules out many."""
-        field, contrast = self._fields[place], self._contrast
+    def _find_present_value(self, place: int) -> bool:
+        """Find a value that keeps the prediction in place of a missing cell."""
+        field, change = self._fields[place], self._change
         stride = 1 + (field.codes.high - field.codes.low) // MOST_CANDIDATES
         codes = np.arange(field.codes.low, field.codes.high + 1, stride)
         while len(codes):
@@ -146,7 +146,7 @@ class Reason:
                 return False
             trials = np.tile(self._last_counterexample, (len(codes), 1))
             trials[:, place] = codes
-            codes = codes[contrast.design.decide(trials) == contrast.code]
+            codes = codes[change.design.decide(trials) == change.code]
         return False
 
     def _try(self, place: int, **changes: Any) -> bool:
@@ -158,21 +158,21 @@ class Reason:
         if self._search.seconds_left <= 0:
             self.exact = False
             return False
-        contrast, samples, literals = self._contrast, self._samples.copy(), dict(self._literals)
+        change, samples, literals = self._change, self._samples.copy(), dict(self._literals)
         for place, allowed in changes.items():
             field = self._fields[place]
             allowed = allowed or Allowed((field.codes,), field.sees_missing)
             samples[:, place], literals[place] = self._draw(allowed), self._literal(place, allowed)
-        if (wrong := contrast.design.decide(samples) != contrast.code).any():
+        if (wrong := change.design.decide(samples) != change.code).any():
             self._last_counterexample = samples[wrong.argmax()]
             return False
         try:
-            point = contrast.solve(*literals.values())
+            point = change.solve(*literals.values())
         except UndecidedError:
             self.exact &= not final
             return False
         if point is not None:
-            self._last_counterexample = contrast.row.levels(point)
+            self._last_counterexample = change.row.levels(point)
             return False
         self._samples, self._literals = samples, literals
         for place, allowed in changes.items():
@@ -183,7 +183,7 @@ class Reason:
         return True
 
     def _draw(self, allowed: Allowed) -> Levels:
-        """Half of the draws are ends, where a decision is the most likely to differ."""
+        """Sample allowed levels. Half are ends, where the prediction is likeliest to differ."""
         spans = np.array([*allowed.spans, *[(MISSING, MISSING)] * allowed.missing])
         lows, highs = spans[self._rng.integers(len(spans), size=SAMPLES)].T
         kinds = self._rng.integers(4, size=SAMPLES)
@@ -192,6 +192,6 @@ class Reason:
         )
 
     def _literal(self, place: int, allowed: Allowed) -> int:
-        cell, logic = self._contrast.row.cells[place], self._search.logic
+        cell, logic = self._change.row.cells[place], self._search.logic
         inside = logic.any_of(cell.word.within(*span) for span in allowed.spans)
         return logic.either(cell.present(inside), cell.missing if allowed.missing else FALSE)

@@ -1,4 +1,4 @@
-"""Whether given rows keep their decisions when their numbers are a little off."""
+"""Prove or refute that given rows keep their predictions under bounded sensor errors."""
 
 import re
 from collections.abc import Sequence
@@ -61,12 +61,12 @@ def parse_errors(texts: Sequence[str], encoding: Encoding) -> dict[str, SensorEr
 def verify_robust(
     design: Design, rows: pd.DataFrame, errors: dict[str, SensorError], seconds: float
 ) -> Verdict:
-    """Rows are known by their index. A missing cell stays missing."""
-    boxes, unsettled = _Boxes(design, rows, errors, Search(seconds)), len(rows)
-    changed = boxes.sampled_changes()
+    """Check every row, and report those that can change by index. Missing cells stay so."""
+    bounds, unsettled = _ErrorBounds(design, rows, errors, Search(seconds)), len(rows)
+    changed = bounds.sampled_changes()
     with suppress(UndecidedError):
         for row in track(range(len(rows)), "proving rows"):
-            if row not in changed and (codes := boxes.solved_change(row)) is not None:
+            if row not in changed and (codes := bounds.solved_change(row)) is not None:
                 changed[row] = codes
             unsettled -= 1
     stated = ", ".join(f"{name} {error}" for name, error in errors.items())
@@ -78,7 +78,7 @@ def verify_robust(
         return Verdict(
             "robust", claim, "unknown" if unsettled else "proved", notes=notes, details=details
         )
-    pair = boxes.raw_pair(min(changed), changed[min(changed)])
+    pair = bounds.raw_pair(min(changed), changed[min(changed)])
     outputs = design.replay(pair)
     require_replayed(outputs[0] != outputs[1], pair)
     least = "At least " * bool(unsettled)
@@ -88,7 +88,7 @@ def verify_robust(
     return Verdict("robust", claim, "refuted", {}, pair, answers, notes, details=details)
 
 
-class _Boxes:
+class _ErrorBounds:
     """The lowest and the highest code that each port of each row may get."""
 
     def __init__(
@@ -108,7 +108,7 @@ class _Boxes:
         self.output = design.output(search.logic, [bit for w in self.words for bit in w.bits])
 
     def sampled_changes(self) -> dict[int, Codes]:
-        """Most fragile rows change at a corner of their box, which needs no solver to find."""
+        """The rows that change at a random corner of their bounds, found with no solver."""
         changed: dict[int, Codes] = {}
         for _ in range(SAMPLING_ROUNDS):
             corners = np.where(self.search.rng.random(self.lows.shape) < 0.5, self.lows, self.highs)

@@ -8,7 +8,7 @@ from hdlgen.formal.conditions import Bound, Condition, Rule, asked_missing, atom
 from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
-from hdlgen.formal.symbols import Unknowns, bound_cut
+from hdlgen.formal.symbolic import SymbolicRow, bound_cut
 from hdlgen.formal.values import range_text
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import negate
@@ -22,8 +22,8 @@ ONLY_BEYOND = (
 
 def verify_rule(design: Design, rule: Rule, seconds: float) -> Verdict:
     search = Search(seconds)
-    row = Unknowns(search, design.fields, asked_missing(rule.condition))
-    condition, wishes = row.meets(rule.condition), row.wishes()
+    row = SymbolicRow(search, design.fields, asked_missing(rule.condition))
+    condition, preferences = row.meets(rule.condition), row.preferences()
     notes = step_notes(design.fields, rule.condition)
     verdict = Verdict("rule", rule.text, "proved", row.domain(), notes=notes)
     try:
@@ -33,7 +33,7 @@ def verify_rule(design: Design, rule: Rule, seconds: float) -> Verdict:
             notes.append(ONLY_BEYOND)
         output = design.output(search.logic, row.port_bits())
         obeyed = search.logic.any_of(output.within(*span) for span in rule.allowed)
-        point = search.find(negate(obeyed), condition, *wishes)
+        point = search.find(negate(obeyed), condition, *preferences)
     except UndecidedError:
         return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
     if point is None:

@@ -1,4 +1,4 @@
-"""Look for values of some variables that make literals true: by simulation, and by SAT."""
+"""Find assignments that satisfy literals, by random simulation and by SAT."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import Range
 from hdlgen.circuit.ranges import BIT
-from hdlgen.errors import InputError, UndecidedError
+from hdlgen.errors import InputError, UndecidedError, option
 from hdlgen.logic.building import FALSE, TRUE, AigBuilder
 from hdlgen.logic.sat import Solver
 from hdlgen.logic.simulate import Simulator
@@ -23,12 +23,12 @@ Test = Callable[[Points], NDArray[np.bool_]]
 
 VALUES_IN_A_BATCH = 500_000
 WALK_STEPS = 12
-NICETY_SECONDS = 2.0
+PREFERENCE_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
 class Variable:
-    """Samples come from `usual`, and `default` is its value where it doesn't matter."""
+    """A word of free inputs. It is sampled from `usual`, and is `default` where it is unused."""
 
     index: int
     word: Word
@@ -37,19 +37,19 @@ class Variable:
 
 
 class Search:
-    """One question's logic and solver. All of its calls share one deadline.
+    """An AIG under construction, its variables and its SAT solver, under one deadline.
 
-    `twins` says that it compares two circuits that may well have equal gates inside.
+    `is_miter` says that it compares two circuits, which may have equal gates inside.
     """
 
-    def __init__(self, seconds: float, seed: int = 0, *, twins: bool = False) -> None:
+    def __init__(self, seconds: float, seed: int = 0, *, is_miter: bool = False) -> None:
         if not seconds > 0:
-            raise InputError(f"--seconds is {seconds:g}, but must be above 0")
+            raise InputError(f"{option('seconds')} is {seconds:g}, but must be above 0")
         self.logic = AigBuilder()
         self.solver = Solver(self.logic)
         self.rng = np.random.default_rng(seed)
         self.variables: list[Variable] = []
-        self.facts, self._twins = TRUE, twins
+        self.facts, self._is_miter = TRUE, is_miter
         self.deadline = time.monotonic() + seconds
 
     @property
@@ -70,7 +70,7 @@ class Search:
         self.solver.require_any([literal])
 
     def solve(self, *literals: int, seconds: float = np.inf) -> Points | None:
-        """A point where all hold, or None if there is none. Raises `UndecidedError` in time."""
+        """A satisfying point, or None if there is none. Raises `UndecidedError` on a timeout."""
         if not self.solver.solve(literals, min(self.deadline, time.monotonic() + seconds)):
             return None
         bits, point = iter(self.solver.values(self.logic.inputs)), []
@@ -90,7 +90,7 @@ class Search:
         return lambda points: simulator.run(points)[0] == 1
 
     def sample(self, count: int) -> Points:
-        """Usual values. Half of the points are uniform, and the rest lie nearer to the defaults."""
+        """Random points. Half are uniform over the usual ranges, and half lean to the defaults."""
         lows, highs = np.array([variable.usual for variable in self.variables]).T
         points = self.rng.integers(lows, highs + 1, (count, len(lows)))
         kept = self.rng.random((count, 1)) ** 2
@@ -98,22 +98,22 @@ class Search:
         return np.where(self.rng.random(points.shape) < kept, points, self._defaults())
 
     def walk(self, points: Points, test: Test, steps: int = WALK_STEPS) -> Points:
-        """Move each point at random, by leaps and small steps, wherever the test still passes."""
+        """A random walk from each point, in large and small steps, that keeps the test true."""
         rng = self.rng
         lows, highs = np.array([variable.usual for variable in self.variables]).T
         for _ in range(steps):
             reach = (highs - lows + 1.0) ** rng.random(points.shape) * (highs > lows)
-            nudged = points + (reach * rng.choice([-1, 1], points.shape)).astype(np.int64)
-            nudged = np.where((lows <= nudged) & (nudged <= highs), nudged, points)
-            leapt = rng.integers(lows, highs + 1, points.shape)
-            moved = np.where(rng.random((len(points), 1)) < 0.5, leapt, nudged)
+            perturbed = points + (reach * rng.choice([-1, 1], points.shape)).astype(np.int64)
+            perturbed = np.where((lows <= perturbed) & (perturbed <= highs), perturbed, points)
+            resampled = rng.integers(lows, highs + 1, points.shape)
+            moved = np.where(rng.random((len(points), 1)) < 0.5, resampled, perturbed)
             share = float(len(lows)) ** -rng.random((len(points), 1))
             moved = np.where(rng.random(points.shape) < share, moved, points)
             points = np.where(test(moved)[:, None], moved, points)
         return points
 
     def scatter(self, *literals: int) -> Points:
-        """Varied points that meet some easy demands; none if that can't be done."""
+        """Varied points that satisfy some easy literals; none if those are unsatisfiable."""
         if (seed := self.solve(*literals)) is None:
             return np.empty((0, len(self.variables)), np.int64)
         test, points = self.test(*literals), self.sample(self.batch)
@@ -123,22 +123,24 @@ class Search:
             points[missed] = self.walk(start, test, 2 * WALK_STEPS)
         return points
 
-    def find(self, goal: int, given: int = TRUE, *wishes: int) -> Points | None:
-        """A plain point where the goal and the easy `given` hold, with the first wish that can."""
+    def find(self, goal: int, given: int = TRUE, *preferences: int) -> Points | None:
+        """A simple point where `goal` and `given` hold, and the first preference that can."""
         test = self.test(goal, given)
         points = self.scatter(given)
         points = points[test(points)]
-        found = points[0] if len(points) else self._settle(goal, given)
+        found = points[0] if len(points) else self._solve_or_prove(goal, given)
         if found is None:
             return None
-        for wish in wishes:
-            granted = self.test(goal, given, wish)
+        for preference in preferences:
+            preferred = self.test(goal, given, preference)
             candidates = np.vstack([found, points])
-            if (passed := granted(candidates)).any():
-                return self.simplified(candidates[passed.argmax()], granted)
+            if (passed := preferred(candidates)).any():
+                return self.simplified(candidates[passed.argmax()], preferred)
             with suppress(UndecidedError):
-                if (better := self.solve(goal, given, wish, seconds=NICETY_SECONDS)) is not None:
-                    return self.simplified(better, granted)
+                if (
+                    better := self.solve(goal, given, preference, seconds=PREFERENCE_SECONDS)
+                ) is not None:
+                    return self.simplified(better, preferred)
         return self.simplified(found, test)
 
     def simplified(self, point: Points, test: Test, target: Points | None = None) -> Points:
@@ -156,9 +158,9 @@ class Search:
             waiting = waiting[min(count + 1, len(places)) :]
         return point
 
-    def _settle(self, *literals: int) -> Points | None:
-        """What CaDiCaL finds hard, ABC often proves by merging equal gates of two copies."""
-        if not self._twins:
+    def _solve_or_prove(self, *literals: int) -> Points | None:
+        """Solve, and for a hard miter ask ABC, which merges the equal gates of its halves."""
+        if not self._is_miter:
             return self.solve(*literals)
         with suppress(UndecidedError):
             return self.solve(*literals, seconds=self.seconds_left / 8)

@@ -67,7 +67,9 @@ def parse(text: str, columns: Iterable[str], categories: Iterable[str]) -> Tree[
             "split it into several"
         )
     try:
-        tree = _parser(_awkward(columns, text), _awkward(categories, text)).parse(text)
+        tree = _parser(
+            _unusual_name_pattern(columns, text), _unusual_name_pattern(categories, text)
+        ).parse(text)
     except UnexpectedInput as error:
         raise _syntax_error(text, error) from None
     depths: dict[int, int] = {}
@@ -96,7 +98,7 @@ def unquoted(text: str) -> str:
     return text
 
 
-def _awkward(names: Iterable[str], text: str) -> str:
+def _unusual_name_pattern(names: Iterable[str], text: str) -> str:
     """A pattern for the names in the text that would not parse as plain words."""
     found = {name for name in names if name in text and name[:1].strip(" \"'`")}
     awkward = [name for name in found if _KEYWORD.search(name) or not _PLAIN.fullmatch(name)]

@@ -1,4 +1,4 @@
-"""Which raw values lie behind a number column's code."""
+"""The raw values that a number column's codes stand for."""
 
 import math
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""The answer to one property."""
+"""The result of checking one property."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,7 +11,7 @@ OUT_OF_TIME = "The solver ran out of time; --seconds allows longer."
 
 @dataclass(frozen=True)
 class Record:
-    """What a build folder keeps of a verdict: never a row, which could be a patient's."""
+    """The part of a verdict that is saved. It has no rows, which could be personal data."""
 
     kind: str
     claim: str

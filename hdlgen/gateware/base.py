@@ -1,4 +1,4 @@
-"""What the components share."""
+"""The base class of the block components, and their shared helpers."""
 
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar

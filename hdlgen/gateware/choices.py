@@ -12,27 +12,27 @@ from hdlgen.gateware.base import BlockComponent, balanced, constant, named
 from hdlgen.gateware.compressor import Word, compress, heap
 
 
-class _Entrant(NamedTuple):
+class _Contender(NamedTuple):
     value: Value
     values: Range
     score: Value
     scores: Range
 
 
-def _winner(m: Module, name: str, entrants: Sequence[_Entrant]) -> Value:
-    """The value with the highest score, by a knockout in which the earlier wins a tie."""
+def _winner(m: Module, name: str, entrants: Sequence[_Contender]) -> Value:
+    """The value with the highest score, by a comparator tree. The earlier wins a tie."""
     matches = count()
 
-    def play(early: _Entrant, late: _Entrant) -> _Entrant:
+    def compare(early: _Contender, late: _Contender) -> _Contender:
         match = f"{name}{next(matches)}"
         late_wins = named(m, f"{match}_late_wins", late.score > early.score)
         values = Range.union([early.values, late.values])
         scores = Range(*map(max, early.scores, late.scores))
         value = named(m, f"{match}_value", Mux(late_wins, late.value, early.value), values)
         score = named(m, f"{match}_score", Mux(late_wins, late.score, early.score), scores)
-        return _Entrant(value, values, score, scores)
+        return _Contender(value, values, score, scores)
 
-    return balanced(entrants, play).value
+    return balanced(entrants, compare).value
 
 
 class Argmax(BlockComponent[circuit.Argmax]):
@@ -40,7 +40,7 @@ class Argmax(BlockComponent[circuit.Argmax]):
 
     def compute(self, m: Module) -> list[Value]:
         entrants = [
-            _Entrant(constant(index, self.output_ranges[0]), Range(index, index), score, span)
+            _Contender(constant(index, self.output_ranges[0]), Range(index, index), score, span)
             for index, (score, span) in enumerate(zip(self.inputs, self.input_ranges, strict=True))
         ]
         return [_winner(m, "match", entrants)]
@@ -53,7 +53,7 @@ class WinnerTakesAll(BlockComponent[circuit.WinnerTakesAll]):
         outputs = []
         for index, group in enumerate(self.block.groups(len(self.inputs))):
             words, spans = self.inputs[group], self.input_ranges[group]
-            entrants = list(map(_Entrant, words[::2], spans[::2], words[1::2], spans[1::2]))
+            entrants = list(map(_Contender, words[::2], spans[::2], words[1::2], spans[1::2]))
             outputs.append(_winner(m, f"group{index}_match", entrants))
         return outputs
 

@@ -1,4 +1,4 @@
-"""Add many bits with as few ANDs as possible.
+"""Compressor trees: sum bit heaps with as few ANDs as possible.
 
 The bits of a sum are heaped by weight, and full adders turn three bits of a column into a sum and
 a carry until each column holds one. All the adders of a round, across every sum, are one vector

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from hdlgen.circuit import Builder, CategoryColumn, NumberColumn, Tree, TreeCascade
 
 
-class Cascade:
-    """A block of trees in the making. A node is the number of a split, or `~i` for leaf i."""
+class CascadeBuilder:
+    """Builds a `TreeCascade` block. A node is the number of a split, or `~i` for leaf i."""
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder

@@ -10,13 +10,13 @@ import pandas as pd
 
 from hdlgen.circuit import Circuit, ClassOutput, NumberColumn, Output
 from hdlgen.data.encoders import Ranges
-from hdlgen.errors import listed
+from hdlgen.errors import listed, option
 from hdlgen.importers.ensemble import Ensemble
 from hdlgen.importers.lower_layers import LayerLowering
 from hdlgen.importers.lower_trees import TreeLowering
 from hdlgen.importers.model import Model, Source, running
-from hdlgen.importers.ports import Ports, Reading, readings_of
-from hdlgen.importers.probes import confirmed, mixed_rows
+from hdlgen.importers.ports import PortEncoding, SourceColumn, source_columns
+from hdlgen.importers.probes import check_translation, mixed_rows
 from hdlgen.progress import log
 
 # Trees compare a float32's last bit, and sums need no more than a float32 holds.
@@ -46,21 +46,21 @@ def convert_faithfully(
 ) -> Conversion:
     """`tolerance` is the share of the rows on which the circuit may differ from the model."""
     model = source.read()
-    readings = readings_of(model, rows)
+    readings = source_columns(model, rows)
     if len(rows) > MOST_CALIBRATION_ROWS:
         rows = rows.sample(MOST_CALIBRATION_ROWS, random_state=seed)
     probes = pd.concat([rows, mixed_rows(readings, MIXED_ROWS, seed)], ignore_index=True)
     with running(source.name, rows):
         expected = source.predict(probes)
-    model = confirmed(source, model, probes, expected)
+    model = check_translation(source, model, probes, expected)
     if source.named:
         readings = {name: reading for name, reading in readings.items() if reading.features}
-    ports = lru_cache(maxsize=2)(lambda bits: Ports(readings, bits, ranges, output))
+    ports = lru_cache(maxsize=2)(lambda bits: PortEncoding(readings, bits, ranges, output))
     is_trees = isinstance(model.core, Ensemble)
     lowering = (TreeLowering if is_trees else LayerLowering)(model, output, ports, probes)
     caps = CAPS | ({"inputs": TREE_INPUT_CAP} if is_trees else {})
     is_scaled = any(reading.is_scaled and name not in ranges for name, reading in readings.items())
-    knobs = ["inputs"] * is_scaled + list(lowering.knobs)
+    quantities = ["inputs"] * is_scaled + list(lowering.quantities)
 
     slack = 0.0
     if not isinstance(output, ClassOutput):
@@ -73,7 +73,7 @@ def convert_faithfully(
 
     log.info("choosing the precision for %s", source.name)
     allowed = int(tolerance * len(rows) + 1e-9), int((tolerance + MIXED_TOLERANCE) * MIXED_ROWS)
-    precision = narrowest({knob: caps[knob] for knob in knobs}, misses, allowed)
+    precision = narrowest({quantity: caps[quantity] for quantity in quantities}, misses, allowed)
     circuit = lowering.circuit(caps | precision)
     answers = circuit.evaluate(circuit.encoding.encode(rows))
     answers = answers if isinstance(output, ClassOutput) else circuit.output.decode(answers)
@@ -81,7 +81,10 @@ def convert_faithfully(
     agreement = 1 - wrong / len(rows)
     notes = [_precision_note(source, precision, wrong, len(rows))]
     if wrong > allowed[0]:
-        capped = ", ".join(f"{caps[knob]}-bit {knob}" for knob in knobs) or "these ports"
+        capped = (
+            ", ".join(f"{caps[quantity]}-bit {quantity}" for quantity in quantities)
+            or "these ports"
+        )
         notes.append(f"Widening stopped at its cap ({capped}), where agreement is {agreement:.2%}.")
         log.warning("%s", notes[-1])
     notes += _port_notes(_narrow_ports(circuit, model, readings), lowering.loose_fills)
@@ -92,7 +95,7 @@ def convert_faithfully(
 def narrowest(
     caps: Precision, misses: Callable[[Precision], tuple[int, ...]], allowed: tuple[int, ...]
 ) -> Precision:
-    """Bits for each knob, none of which can lose one more without more misses than allowed.
+    """A bit width for each quantity, none of which can shrink without too many misses.
 
     Where even the caps miss more, the aim is to miss no more than they do.
     """
@@ -103,25 +106,29 @@ def narrowest(
         pairs = zip(measured(*precision.values()), allowed, strict=True)
         return all(count <= most for count, most in pairs)
 
-    def least(knob: str) -> int:
-        widths = range(caps[knob])
-        return bisect_left(widths, True, NARROWEST[knob], key=lambda n: passes(caps | {knob: n}))
+    def least(quantity: str) -> int:
+        widths = range(caps[quantity])
+        return bisect_left(
+            widths, True, NARROWEST[quantity], key=lambda n: passes(caps | {quantity: n})
+        )
 
     # Each alone first, so that none takes all of the slack; then together, as their errors add.
-    precision = {knob: least(knob) for knob in caps}
+    precision = {quantity: least(quantity) for quantity in caps}
     while not passes(precision):
-        precision = {knob: min(bits + 1, caps[knob]) for knob, bits in precision.items()}
+        precision = {
+            quantity: min(bits + 1, caps[quantity]) for quantity, bits in precision.items()
+        }
     while narrower := [
         trial
-        for knob, bits in precision.items()
-        if bits > NARROWEST[knob] and passes(trial := precision | {knob: bits - 1})
+        for quantity, bits in precision.items()
+        if bits > NARROWEST[quantity] and passes(trial := precision | {quantity: bits - 1})
     ]:
         precision = narrower[-1]
     return precision
 
 
 def _precision_note(source: Source, precision: Precision, wrong: int, rows: int) -> str:
-    widths = ", ".join(f"{bits}-bit {knob}" for knob, bits in precision.items())
+    widths = ", ".join(f"{bits}-bit {quantity}" for quantity, bits in precision.items())
     within = f" to {VALUE_TOLERANCE:.1%} of its range" if source.classes is None else ""
     return (
         f"Converted {source.name}{f' with {widths}' if widths else ''}. The circuit agrees with "
@@ -129,7 +136,9 @@ def _precision_note(source: Source, precision: Precision, wrong: int, rows: int)
     )
 
 
-def _narrow_ports(circuit: Circuit, model: Model, readings: Mapping[str, Reading]) -> list[str]:
+def _narrow_ports(
+    circuit: Circuit, model: Model, readings: Mapping[str, SourceColumn]
+) -> list[str]:
     """The columns with a threshold that no code of their port can cross."""
     columns, narrow = {column.name: column for column in circuit.encoding.columns}, []
     for index, numbers in model.core.thresholds() if isinstance(model.core, Ensemble) else ():
@@ -154,7 +163,7 @@ def _port_notes(narrow: list[str], loose: list[str]) -> list[str]:
     if narrow:
         notes.append(
             f"The model tests {listed(narrow, 5)} beyond the calibration rows' widest values, "
-            "where the ports saturate; --range widens a port."
+            f"where the ports saturate; {option('ranges')} widens a port."
         )
         log.warning("%s", notes[-1])
     if loose:

@@ -1,4 +1,4 @@
-"""What a model reads: numbers that each depend on one column of the table."""
+"""A model's input features, each a function of one column of the table."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

@@ -8,7 +8,7 @@ from typing import Any
 import joblib
 
 from hdlgen.errors import HdlgenError, InputError, listed
-from hdlgen.importers.tree_bounds import has_sound_trees
+from hdlgen.importers.tree_bounds import has_valid_trees
 from hdlgen.tools.finding import import_extra
 
 # skops trusts scikit-learn's estimators by itself. These are the other types in supported models.
@@ -72,7 +72,7 @@ def _skops(path: Path, trust_all: bool) -> Any:
     for library in {name.partition(".")[0] for name in types} & {"xgboost", "lightgbm"}:
         import_extra(library, library)
     model = skops.load(path, trusted=types)
-    if not has_sound_trees(model):
+    if not has_valid_trees(model):
         raise InputError(f"a tree in {str(path)!r} points outside itself; save the model again")
     return model
 

@@ -1,4 +1,4 @@
-"""A model's classes, under the names and in the order that the user wants."""
+"""Map a model's classes to the names and the order that the user gives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import Builder, Circuit, ClassOutput, Output, ValueOutput
 from hdlgen.circuit.columns import category_text
-from hdlgen.errors import InputError, listed
-from hdlgen.importers.cascades import Cascade
+from hdlgen.errors import InputError, listed, option
+from hdlgen.importers.cascades import CascadeBuilder
 from hdlgen.importers.model import Source
 
 
@@ -29,11 +29,11 @@ class Labelling:
         return predictions if self.places is None else self.places[predictions]
 
     def applied(self, circuit: Circuit) -> Circuit:
-        """Reordered after the decision, so that a tie still falls as it does in the model."""
+        """The circuit with its classes reordered after the argmax, so ties fall as in the model."""
         if self.places is None or self.own == self.output:
             return circuit
         builder = Builder.extending(circuit)
-        order = Cascade(builder)
+        order = CascadeBuilder(builder)
         order.lookup(circuit.result, range(len(self.places)), self.places.tolist())
         order.end_tree()
         return builder.finish(circuit.method, order.add("class_order")[0], self.output)
@@ -48,7 +48,7 @@ def labelling(
     """
     if source.classes is None:
         if len(stated):
-            raise InputError(f"{source.name} predicts a value, so leave --classes out")
+            raise InputError(f"{source.name} predicts a value, so leave {option('classes')} out")
         return Labelling(ValueOutput(column=column), ValueOutput(column=column))
     labels, notes = [_storable(label) for label in source.classes], []
     names = [category_text(label) for label in labels]
@@ -58,7 +58,8 @@ def labelling(
             given = "the classes given" if len(stated) else f"the labels in {column!r}"
             raise InputError(
                 f"{given} are {listed(wanted)}, but those of {source.name} are {listed(names)}; "
-                "use the model's, or name each of its numbered classes in order with --classes"
+                "use the model's, or name each of its numbered classes in order with "
+                + option("classes")
             )
         labels, names = wanted, list(map(category_text, wanted))
         notes.append(f"The model's classes, from 0 up, are taken to be {listed(names)}.")

@@ -20,10 +20,10 @@ from hdlgen.circuit import (
     Requantise,
     WeightedSums,
 )
-from hdlgen.importers.cascades import Cascade
+from hdlgen.importers.cascades import CascadeBuilder
 from hdlgen.importers.features import Cells, Feature, Floats, by_column
 from hdlgen.importers.model import Layers, Model, decided
-from hdlgen.importers.ports import Ports
+from hdlgen.importers.ports import PortEncoding
 
 Precision = Mapping[str, int]
 
@@ -32,8 +32,8 @@ WIDEST_LOOKUP = 10
 
 
 @dataclass(frozen=True)
-class Signal:
-    """A real number in the circuit: a constant, plus a multiple of each of some wires."""
+class LinearForm:
+    """A real number in the circuit: a constant plus a weighted sum of wires."""
 
     constant: float
     terms: Mapping[int, float]
@@ -55,12 +55,16 @@ class LayerLowering:
     """Circuits for a network at any precision. `probes` are the rows that it is judged on."""
 
     def __init__(
-        self, model: Model, output: Output, ports: Callable[[int], Ports], probes: pd.DataFrame
+        self,
+        model: Model,
+        output: Output,
+        ports: Callable[[int], PortEncoding],
+        probes: pd.DataFrame,
     ) -> None:
         assert isinstance(model.core, Layers)
         self.model, self.layers, self.output = model, model.core, output
         self.ports, self.probes = ports, probes
-        self.knobs = ("weights", "activations")[: len(self.layers.weights)]
+        self.quantities = ("weights", "activations")[: len(self.layers.weights)]
         self.encoded = lru_cache(maxsize=1)(self._encoded)
         self.loose_fills: list[str] = []
 
@@ -78,7 +82,7 @@ class LayerLowering:
         return builder.finish("conversion", result, output)
 
     def assembled(self, precision: Precision) -> tuple[Builder, "_Words", Output]:
-        builder, signals, codes = self.first_signals(precision["inputs"], precision["weights"])
+        builder, signals, codes = self.first_inputs(precision["inputs"], precision["weights"])
         wires = sorted({wire for signal in signals for wire in signal.terms})
         traced = builder.trace(codes)
         values = np.array([traced[wire] for wire in wires], np.float64)
@@ -87,16 +91,16 @@ class LayerLowering:
         constants = np.array([signal.constant for signal in signals])
         *hidden, last = zip(self.layers.weights, self.layers.biases, strict=True)
         for weights, biases in hidden:
-            layer = _Rounded(builder, words, weights @ mixing, weights @ constants + biases)
+            layer = _QuantisedLayer(builder, words, weights @ mixing, weights @ constants + biases)
             words, steps = layer.rectified(precision["weights"], precision["activations"])
             mixing, constants = np.diag(steps), np.zeros(len(steps))
         weights, biases = last
         if isinstance(self.output, ClassOutput) and len(weights) == 2:
             weights, biases = np.diff(weights, axis=0), np.diff(biases)
-        layer = _Rounded(builder, words, weights @ mixing, weights @ constants + biases)
+        layer = _QuantisedLayer(builder, words, weights @ mixing, weights @ constants + biases)
         return builder, *layer.scores(precision["weights"], self.output)
 
-    def _encoded(self, bits: int) -> tuple[Ports, list[Signal | None], Codes]:
+    def _encoded(self, bits: int) -> tuple[PortEncoding, list[LinearForm | None], Codes]:
         """The ports with their fills, each feature that is a straight line, and the probes."""
         ports, self.loose_fills = self.ports(bits), []
         for name, features in by_column(self.model.features).items():
@@ -106,10 +110,10 @@ class LayerLowering:
         straight = [_straight(ports, builder, feature) for feature in self.model.features]
         return ports, straight, builder.encoding.encode(self.probes)
 
-    def first_signals(self, input_bits: int, bits: int) -> tuple[Builder, list[Signal], Codes]:
+    def first_inputs(self, input_bits: int, bits: int) -> tuple[Builder, list[LinearForm], Codes]:
         ports, straight, codes = self.encoded(input_bits)
         builder = ports.builder()
-        lookups = Cascade(builder)
+        lookups = CascadeBuilder(builder)
         signals = [
             signal or _looked_up(ports, lookups, feature, bits)
             for feature, signal in zip(self.model.features, straight, strict=True)
@@ -118,28 +122,28 @@ class LayerLowering:
         return builder, signals, codes
 
 
-def _sampled_codes(ports: Ports, name: str) -> NDArray[np.int64]:
+def _sampled_codes(ports: PortEncoding, name: str) -> NDArray[np.int64]:
     low, high = ports.columns[name].domain
     return np.linspace(low, high, min(high - low + 1, 4096)).round().astype(np.int64)
 
 
-def _set_fill(ports: Ports, name: str, features: Sequence[Feature]) -> bool:
+def _set_fill(ports: PortEncoding, name: str, features: Sequence[Feature]) -> bool:
     """Make the fill the code nearest to what an imputer gives, and say if it still differs."""
     wanted = np.array([feature.read(ports.missing(name)) for feature in features])
     if not np.isfinite(wanted).all():
         return False
     codes = _sampled_codes(ports, name)
-    cells = ports.meanings(name, codes)
+    cells = ports.representatives(name, codes)
     distances = np.abs([feature.read(cells) for feature in features] - wanted).sum(axis=0)
     ports.set_fill(name, codes[np.nan_to_num(distances, nan=np.inf).argmin()])
     return not (distances == 0).any()
 
 
-def _straight(ports: Ports, builder: Builder, feature: Feature) -> Signal | None:
+def _straight(ports: PortEncoding, builder: Builder, feature: Feature) -> LinearForm | None:
     column, reading = ports.columns[feature.column], ports.readings[feature.column]
     if not isinstance(column, NumberColumn):
         return None
-    sampled = ports.meanings(column.name, _sampled_codes(ports, column.name))
+    sampled = ports.representatives(column.name, _sampled_codes(ports, column.name))
     if not (line := line_of(feature, np.union1d(reading.values, sampled))):
         return None
     # A code stands for the middle of the values that it is given to.
@@ -149,12 +153,14 @@ def _straight(ports: Ports, builder: Builder, feature: Feature) -> Signal | None
     terms = {builder.encoding.wires[column.port]: slope}
     if column.flag and np.isfinite(missing := feature.read(ports.missing(column.name))[0]):
         terms[builder.encoding.wires[column.flag]] = missing - (constant + slope * column.fill)
-    return Signal(constant, terms)
+    return LinearForm(constant, terms)
 
 
-def _looked_up(ports: Ports, lookups: Cascade, feature: Feature, bits: int) -> Signal:
+def _looked_up(
+    ports: PortEncoding, lookups: CascadeBuilder, feature: Feature, bits: int
+) -> LinearForm:
     name, missing = feature.column, ports.missing(feature.column)
-    cells = np.concatenate([ports.meanings(name, _sampled_codes(ports, name)), missing])
+    cells = np.concatenate([ports.representatives(name, _sampled_codes(ports, name)), missing])
     levels = feature.read(np.concatenate([cells, pd.unique(ports.readings[name].cells)]))
     levels = np.unique(levels[np.isfinite(levels)])
     lowest, span = levels[0], levels[-1] - levels[0]
@@ -168,10 +174,10 @@ def _looked_up(ports: Ports, lookups: Cascade, feature: Feature, bits: int) -> S
         return np.round(values / step).astype(np.int64)[None]
 
     starts = ports.runs(name, level)
-    values = level(ports.meanings(name, starts))[0].tolist()
+    values = level(ports.representatives(name, starts))[0].tolist()
     wire = len(lookups.builder.ranges) + len(lookups.trees)
     lookups.column_lookup(ports.columns[name], starts.tolist(), values, int(level(missing)[0, 0]))
-    return Signal(lowest, {wire: step})
+    return LinearForm(lowest, {wire: step})
 
 
 @dataclass(frozen=True)
@@ -182,8 +188,8 @@ class _Words:
     values: Floats
 
 
-class _Rounded:
-    """One layer, `weights @ words + biases`, on its way to integers."""
+class _QuantisedLayer:
+    """One layer, `weights @ words + biases`, and its quantisation to integers."""
 
     def __init__(self, builder: Builder, words: _Words, weights: Floats, biases: Floats) -> None:
         self.builder, self.words, self.weights, self.biases = builder, words, weights, biases

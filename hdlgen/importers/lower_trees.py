@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from hdlgen.circuit import Builder, Circuit, ClassOutput, Output, WeightedSums
-from hdlgen.importers.cascades import Cascade
+from hdlgen.importers.cascades import CascadeBuilder
 from hdlgen.importers.ensemble import Ensemble, FloatTree, Ints
 from hdlgen.importers.features import Cells, Floats
 from hdlgen.importers.model import TIED_SHARE, Model, decided
-from hdlgen.importers.ports import Ports
+from hdlgen.importers.ports import PortEncoding
 
 Precision = Mapping[str, int]
 
@@ -57,7 +57,11 @@ class TreeLowering:
     """Circuits for an ensemble at any precision. `probes` are the rows that it is judged on."""
 
     def __init__(
-        self, model: Model, output: Output, ports: Callable[[int], Ports], probes: pd.DataFrame
+        self,
+        model: Model,
+        output: Output,
+        ports: Callable[[int], PortEncoding],
+        probes: pd.DataFrame,
     ) -> None:
         assert isinstance(model.core, Ensemble)
         self.model, self.ensemble, self.output = model, model.core, output
@@ -65,7 +69,7 @@ class TreeLowering:
         self.reached = lru_cache(maxsize=2)(self._reached)
         # A lone tree needs no scores: each leaf can hold its class.
         self.is_lone = len(self.ensemble.trees) == 1 and isinstance(output, ClassOutput)
-        self.knobs = () if self.is_lone else ("leaves",)
+        self.quantities = () if self.is_lone else ("leaves",)
         self.loose_fills: list[str] = []
 
     def predict(self, precision: Precision) -> NDArray[Any]:
@@ -85,7 +89,7 @@ class TreeLowering:
         builder, comparisons = self.comparisons(
             self.ports(precision["inputs"]), {test for each in tests for test in each.values()}
         )
-        leaves, cascade = self.leaves(precision), Cascade(builder)
+        leaves, cascade = self.leaves(precision), CascadeBuilder(builder)
         for tree, asked, values in zip(self.ensemble.trees, tests, leaves.values, strict=True):
             steering = {node: comparisons[test] for node, test in asked.items()}
             _add_tree(cascade, tree, steering, values.tolist())
@@ -103,7 +107,7 @@ class TreeLowering:
 
     def _reached(self, bits: int) -> tuple[list[NDArray[np.int32]], list[Floats]]:
         """The leaf that each probe reaches in each tree, and each leaf's share of the probes."""
-        inputs = self.model.inputs(self.ports(bits).as_seen(self.probes))
+        inputs = self.model.inputs(self.ports(bits).quantised(self.probes))
         reached = [tree.reach(inputs) for tree in self.ensemble.trees]
         pairs = zip(reached, self.ensemble.trees, strict=True)
         return reached, [np.bincount(at, minlength=len(t.left)) / len(at) for at, t in pairs]
@@ -145,19 +149,23 @@ class TreeLowering:
         bias = math.ceil(biases[0] + (slack if self.model.tie else -slack))
         return Leaves(values, np.array([bias]), self.output)
 
-    def comparisons(self, ports: Ports, tests: set[Test]) -> tuple[Builder, dict[Test, Comparison]]:
+    def comparisons(
+        self, ports: PortEncoding, tests: set[Test]
+    ) -> tuple[Builder, dict[Test, Comparison]]:
         """Each test as one comparison: of a port, or else of a bit that a small lookup gives."""
         grouped = defaultdict(list)
         for test in sorted(tests, key=lambda test: (*test[:2], test.members or (), test[3])):
             grouped[self.model.features[test.feature].column].append(test)
-        tables = {name: _Outcomes(self.model, ports, name, each) for name, each in grouped.items()}
+        tables = {
+            name: _TestOutcomes(self.model, ports, name, each) for name, each in grouped.items()
+        }
         for name, table in tables.items():
             ports.set_fill(name, table.best_fill)
         self.loose_fills = [
             n for n, t in tables.items() if t.fill_differs and not ports.columns[n].flag
         ]
         builder = ports.builder()
-        lookups, first_bit, found = Cascade(builder), len(builder.ranges), {}
+        lookups, first_bit, found = CascadeBuilder(builder), len(builder.ranges), {}
         for name, table in tables.items():
             column, bits = ports.columns[name], {}
             for test, left, missing_left in zip(
@@ -179,17 +187,17 @@ class TreeLowering:
         return builder, found
 
 
-class _Outcomes:
+class _TestOutcomes:
     """Which way each test of one column goes, for each run of its codes and for a missing cell."""
 
-    def __init__(self, model: Model, ports: Ports, name: str, tests: list[Test]) -> None:
+    def __init__(self, model: Model, ports: PortEncoding, name: str, tests: list[Test]) -> None:
         self.features, self.tests = model.features, tests
         self.thresholds: dict[int, list[float]] = defaultdict(list)
         for test in tests:
             edges = [member + end for member in test.members or () for end in (-0.5, 0.5)]
             self.thresholds[test.feature] += edges or [test.threshold]
         self.starts = ports.runs(name, self.ranks)
-        self.left = self.goes_left(ports.meanings(name, self.starts))
+        self.left = self.goes_left(ports.representatives(name, self.starts))
         self.missing = self.goes_left(ports.missing(name))[:, 0]
         # The fill is the code that goes where a missing cell goes in the most tests.
         differences = (self.left != self.missing[:, None]).sum(axis=0)
@@ -222,7 +230,10 @@ def _tests(tree: FloatTree) -> dict[int, Test]:
 
 
 def _add_tree(
-    cascade: Cascade, tree: FloatTree, steering: dict[int, Comparison], values: list[list[int]]
+    cascade: CascadeBuilder,
+    tree: FloatTree,
+    steering: dict[int, Comparison],
+    values: list[list[int]],
 ) -> None:
     """Without recursion, as a tree can be thousands deep, and without branches never taken."""
     lefts, rights = tree.left.tolist(), tree.right.tolist()

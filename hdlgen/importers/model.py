@@ -1,4 +1,4 @@
-"""Where the importers meet: a library's model as a black box, and what is inside it."""
+"""What every importer produces: a `Source` to run, and a library-neutral `Model`."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hdlgen.errors import HdlgenError, InputError, listed
+from hdlgen.errors import HdlgenError, InputError, listed, option
 from hdlgen.importers.ensemble import Ensemble
 from hdlgen.importers.features import Cells, Feature, Floats, cells_of
 
@@ -24,7 +24,7 @@ class UnsupportedError(InputError):
     def __init__(self, part: str) -> None:
         super().__init__(
             f"hdlgen can't convert {part}; to distil the model into a circuit that imitates it, "
-            "give a budget with --max-gates N (max_gates=N in Python)"
+            f"give a budget with {option('max_gates')}"
         )
         self.part = part
 
@@ -126,7 +126,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Source:
-    """A trained model as its own library runs it.
+    """A trained model as a black box, run by its own library.
 
     `table` holds the columns that it reads, in its order, and `named` says that it knew them by
     name. `classes` is None for a regressor. `predict` gives indices into the classes, or

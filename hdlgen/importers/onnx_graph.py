@@ -29,7 +29,7 @@ _SHAPES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Dropout", 
 
 @dataclass(frozen=True)
 class Scores:
-    """A model so far, and any step after it that keeps the order of its scores."""
+    """A tensor of a model's scores, with any later step that keeps their order."""
 
     model: Model
     ending: str | None = None
@@ -43,7 +43,7 @@ class Complement:
 
 
 @dataclass(frozen=True)
-class Marked:
+class MissingMarker:
     """Where a feature holds a mark, which skl2onnx's imputer for text then replaces."""
 
     marker: str
@@ -227,7 +227,7 @@ def _cast(settings: Settings, value: Any) -> Any:
         return [feature.cast(dtype) for feature in value]
     is_label = isinstance(value, Scores) and value.ending == "argmax"
     keeps_scores = isinstance(value, Scores) and dtype in (np.float32, np.float64)
-    return value if is_label or keeps_scores or isinstance(value, Marked) else None
+    return value if is_label or keeps_scores or isinstance(value, MissingMarker) else None
 
 
 def _scaler(settings: Settings, value: Any) -> Any:
@@ -262,13 +262,15 @@ def _label_encoder(settings: Settings, value: Any) -> Any:
     if not isinstance(value, list) or kind not in ("values_int64s", "values_floats"):
         return None
     if kind == "values_int64s" and values == [1] and settings.get("default_int64") == 0:
-        return Marked(keys[0])
+        return MissingMarker(keys[0])
     other = settings.get("default_int64", -1) if "int" in kind else settings.get("default_float", 0)
     return [feature.recoded(keys, values, other) for feature in value]
 
 
 def _where(_: Settings, condition: Any, fill: Any, value: Any) -> Features | None:
-    if not (isinstance(condition, Marked) and _are_constants(fill) and isinstance(value, list)):
+    if not (
+        isinstance(condition, MissingMarker) and _are_constants(fill) and isinstance(value, list)
+    ):
         return None
     return [feature.filled(condition.marker, fill.item()) for feature in value]
 

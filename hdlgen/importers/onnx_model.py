@@ -15,8 +15,8 @@ from hdlgen.circuit.columns import category_text
 from hdlgen.errors import InputError
 from hdlgen.importers.features import Feature, Floats, cells_of
 from hdlgen.importers.model import Model, Source, UnsupportedError, running
+from hdlgen.importers.network_outputs import network_source
 from hdlgen.importers.onnx_graph import GraphReader, settings_of
-from hdlgen.importers.outcomes import network_source
 from hdlgen.importers.tables import Wanted, features_of, matched
 from hdlgen.tools.finding import import_extra
 

@@ -5,12 +5,12 @@ import pandas as pd
 
 from hdlgen.circuit import Output, network
 from hdlgen.circuit.columns import category_text
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, option
 from hdlgen.importers.features import Floats
 from hdlgen.importers.lower_layers import line_of
 from hdlgen.importers.model import Layers, Source, UnsupportedError, running
-from hdlgen.importers.ports import Reading, readings_of
-from hdlgen.importers.probes import confirmed
+from hdlgen.importers.ports import SourceColumn, source_columns
+from hdlgen.importers.probes import check_translation
 
 # Inputs that reach further than this would saturate the paper's fixed-point codes.
 WIDEST_INPUT = 16
@@ -21,13 +21,13 @@ def paper_network(source: Source, rows: pd.DataFrame, output: Output) -> network
     if not isinstance(model.core, Layers):
         raise InputError(
             f"the paper's methods translate a network, but {source.name} is made of trees; "
-            "leave --method out"
+            f"leave {option('method')} out"
         )
     with running(source.name, rows):
-        confirmed(source, model, rows, source.predict(rows))
+        check_translation(source, model, rows, source.predict(rows))
     inputs: list[network.Feature] = []
     weights, biases = [], model.core.biases[0]
-    for name, reading in readings_of(model, rows).items():
+    for name, reading in source_columns(model, rows).items():
         if reading.features:
             ours, mixing, constants = _column(name, reading)
             theirs = model.core.weights[0][:, [f.column == name for f in model.features]]
@@ -38,7 +38,7 @@ def paper_network(source: Source, rows: pd.DataFrame, output: Output) -> network
     return network.Network(tuple(inputs), all_weights, (biases, *model.core.biases[1:]), output)
 
 
-def _column(name: str, reading: Reading) -> tuple[list[network.Feature], Floats, Floats]:
+def _column(name: str, reading: SourceColumn) -> tuple[list[network.Feature], Floats, Floats]:
     """The paper's inputs for a column, and the matrix and constants that give its features."""
 
     def read(cell: object) -> Floats:
@@ -61,7 +61,7 @@ def _column(name: str, reading: Reading) -> tuple[list[network.Feature], Floats,
     return inputs, np.column_stack(mixing), constants
 
 
-def _scaling(name: str, reading: Reading) -> tuple[float, float]:
+def _scaling(name: str, reading: SourceColumn) -> tuple[float, float]:
     """The model's own offset and scale for a column, unless its inputs would then be too wide."""
     values = reading.values
     spread = float(values.std()) or 1.0

@@ -45,8 +45,8 @@ def decimals_of(values: Floats) -> int | None:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One column: its calibration cells, the features that read it and the model's thresholds."""
+class SourceColumn:
+    """One column's calibration cells, the features that read it, and their thresholds."""
 
     cells: Cells
     features: Sequence[Feature]
@@ -56,13 +56,13 @@ class Reading:
     def categories(self) -> tuple[Any, ...]:
         return max((feature.categories for feature in self.features), key=len, default=())
 
-    def typed(self) -> "Reading":
+    def typed(self) -> "SourceColumn":
         """As text if the model knows words here, though these cells are all numbers or missing."""
         numbers = CategoryFinder(self.categories).by_number
         if self.cells.dtype == object or len(numbers) == len(self.categories):
             return self
         texts = pd.Series(self.cells).map(category_text, na_action="ignore")
-        return Reading(texts.to_numpy(object, na_value=np.nan), self.features, self.thresholds)
+        return SourceColumn(texts.to_numpy(object, na_value=np.nan), self.features, self.thresholds)
 
     @cached_property
     def values(self) -> Floats:
@@ -125,7 +125,7 @@ class Reading:
         is_strict = any(feature.strict for feature in self.features)
         return replace(fitted, categories=names, fill=0, other=None if is_strict else len(names))
 
-    def meanings(self, column: NumberColumn | CategoryColumn, codes: Codes) -> Cells:
+    def representatives(self, column: NumberColumn | CategoryColumn, codes: Codes) -> Cells:
         """The cell that each code stands for.
 
         A step of a scaled column stands for the middle calibration value in it. Failing that it
@@ -141,11 +141,11 @@ class Reading:
         else:
             scale = 10.0**self.decimals
             cells = (np.ceil(edges * scale - 1e-3) - 1) / scale
-            cells = _preferring(np.round(self.thresholds, self.decimals), column, codes, cells)
-        return _preferring(self.values, column, codes, cells)
+            cells = _median_by_code(np.round(self.thresholds, self.decimals), column, codes, cells)
+        return _median_by_code(self.values, column, codes, cells)
 
 
-def _preferring(values: Floats, column: NumberColumn, codes: Codes, others: Floats) -> Floats:
+def _median_by_code(values: Floats, column: NumberColumn, codes: Codes, others: Floats) -> Floats:
     """For each code, the middle of the rising values that have it, or else the other one."""
     if not len(values):
         return others
@@ -154,7 +154,7 @@ def _preferring(values: Floats, column: NumberColumn, codes: Codes, others: Floa
     return np.where(first < last, values[(first + last - 1) // 2], others)
 
 
-def readings_of(model: Model, rows: pd.DataFrame) -> dict[str, Reading]:
+def source_columns(model: Model, rows: pd.DataFrame) -> dict[str, SourceColumn]:
     thresholds: dict[str, Floats] = {}
     for index, numbers in model.core.thresholds() if isinstance(model.core, Ensemble) else ():
         feature = model.features[index]
@@ -163,18 +163,18 @@ def readings_of(model: Model, rows: pd.DataFrame) -> dict[str, Reading]:
             thresholds[feature.column] = numbers[np.abs(numbers) < 1e30]
     readers = by_column(model.features)
     return {
-        name: Reading(
+        name: SourceColumn(
             cells_of(column), readers.get(name, []), thresholds.get(name, np.zeros(0))
         ).typed()
         for name, column in rows.items()
     }
 
 
-class Ports:
+class PortEncoding:
     """An encoding in which the scaled columns take up to `bits` bits."""
 
     def __init__(
-        self, readings: Mapping[str, Reading], bits: int, ranges: Ranges, output: Output
+        self, readings: Mapping[str, SourceColumn], bits: int, ranges: Ranges, output: Output
     ) -> None:
         self.readings = readings
         typed = {
@@ -201,19 +201,19 @@ class Ports:
     def builder(self) -> Builder:
         return Builder(Encoding(tuple(self.columns.values())))
 
-    def meanings(self, name: str, codes: Codes) -> Cells:
-        return self.readings[name].meanings(self.columns[name], codes)
+    def representatives(self, name: str, codes: Codes) -> Cells:
+        return self.readings[name].representatives(self.columns[name], codes)
 
     def missing(self, name: str) -> Cells:
         """A missing cell of this column."""
         return np.array([np.nan], self.readings[name].cells.dtype)
 
-    def as_seen(self, rows: pd.DataFrame) -> dict[str, Cells]:
+    def quantised(self, rows: pd.DataFrame) -> dict[str, Cells]:
         """The rows as the circuit sees them, after the encoder has rounded them."""
         seen = {}
         for name, column in self.columns.items():
             codes = column.encode(rows[name])
-            cells = self.meanings(name, codes[:, 0])
+            cells = self.representatives(name, codes[:, 0])
             seen[name] = np.where(codes[:, 1], self.missing(name), cells) if column.flag else cells
         return seen
 
@@ -229,7 +229,7 @@ class Ports:
         else:
             codes = np.arange(low, high + 1)
         while True:
-            keys = key(self.meanings(name, codes))
+            keys = key(self.representatives(name, codes))
             changes = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
             gaps = np.flatnonzero(changes & (np.diff(codes) > 1))
             if not len(gaps):

@@ -1,4 +1,4 @@
-"""Rows to judge a conversion on, and the check that hdlgen has read the model rightly."""
+"""Synthetic rows for testing a conversion, and the check of a `Model` against its library."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from hdlgen.errors import InputError, listed
 from hdlgen.importers.features import Floats
 from hdlgen.importers.model import TIED_SHARE, Model, Source, UnsupportedError
-from hdlgen.importers.ports import Reading
+from hdlgen.importers.ports import SourceColumn
 
 SWAPPED_SHARE = 0.4
 
 
-def mixed_rows(readings: dict[str, Reading], count: int, seed: int) -> pd.DataFrame:
+def mixed_rows(readings: dict[str, SourceColumn], count: int, seed: int) -> pd.DataFrame:
     """Rows that each take some cells from one calibration row and the rest from another.
 
     A model is surest on the rows that it was trained on, so those alone would let the precision
@@ -37,7 +37,9 @@ def mixed_rows(readings: dict[str, Reading], count: int, seed: int) -> pd.DataFr
     return pd.DataFrame(columns)
 
 
-def confirmed(source: Source, model: Model, rows: pd.DataFrame, expected: NDArray[Any]) -> Model:
+def check_translation(
+    source: Source, model: Model, rows: pd.DataFrame, expected: NDArray[Any]
+) -> Model:
     """The model, if it gives what the library gave on these rows, to within float rounding."""
     inputs = model.inputs(model.cells(rows))
     with np.errstate(invalid="ignore"):
@@ -68,7 +70,7 @@ def confirmed(source: Source, model: Model, rows: pd.DataFrame, expected: NDArra
 
 
 def _shortfalls(scores: Floats, expected: NDArray[Any]) -> Floats:
-    """How far the library's class is from winning by our scores."""
+    """For each row, the best score minus that of the class that the library predicted."""
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
     known = (expected >= 0) & (expected < scores.shape[1])

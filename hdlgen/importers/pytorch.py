@@ -20,7 +20,7 @@ from torch import fx, nn
 from hdlgen.errors import InputError
 from hdlgen.importers.features import Floats
 from hdlgen.importers.model import Layers, Model, Source, UnsupportedError, running
-from hdlgen.importers.outcomes import network_source
+from hdlgen.importers.network_outputs import network_source
 from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 
 # Operators by their name in lower case without underscores, for modules, functions and methods.

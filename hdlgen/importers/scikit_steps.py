@@ -130,10 +130,10 @@ def _encoder(step: Any, features: Features) -> Features:
     encoder = deepcopy(step).set_output(transform="default")
     owners = _owners(encoder)
     known = _encoded(encoder, [list(categories) for categories in encoder.categories_])
-    strangers = [[_stranger(categories)] for categories in encoder.categories_]
+    unseen_cells = [[_unseen_category(categories)] for categories in encoder.categories_]
     others = [None] * len(owners)
     if encoder.handle_unknown != "error":
-        others = _encoded(encoder, strangers)[0]
+        others = _encoded(encoder, unseen_cells)[0]
     return [
         features[owner].recoded(categories, known[: len(categories), output], others[output])
         for output, owner in enumerate(owners)
@@ -148,7 +148,7 @@ def _owners(encoder: Any) -> list[int]:
     return list(np.repeat(range(len(encoder.categories_)), outputs_each))
 
 
-def _stranger(categories: Any) -> Any:
+def _unseen_category(categories: Any) -> Any:
     if categories.dtype.kind in "OUS":
         return "\0unknown"
     return np.nanmax(np.append(categories.astype(float), 0)) + 1

@@ -32,7 +32,7 @@ def matched(table: pd.DataFrame, names: Sequence[str] | None, count: int | None)
         raise InputError(
             f"the model reads {count} columns, which are matched by position, but the table has "
             f"{table.shape[1]}; keep only the model's columns, in its order, and if one is the "
-            "label, name it with --label"
+            "label, drop it (on the command line, name it with --label)"
         )
     if has_names:
         return table.rename(columns=str)

@@ -11,14 +11,14 @@ from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
 from sklearn.tree._tree import Tree
 
 
-def has_sound_trees(model: Any) -> bool:
+def has_valid_trees(model: Any) -> bool:
     pending, seen = [(model, np.inf)], set()
     while pending:
         item, features = pending.pop()
         if (id(item), features) in seen:
             continue
         seen.add((id(item), features))
-        if isinstance(item, Tree | TreePredictor) and not _is_sound(item, features):
+        if isinstance(item, Tree | TreePredictor) and not _is_valid(item, features):
             return False
         if not isinstance(item, type):
             features = min(features, getattr(item, "__dict__", {}).get("n_features_in_", np.inf))
@@ -34,7 +34,7 @@ def _parts(item: Any) -> Iterable[Any]:
     return (item if isinstance(item, dict) else getattr(item, "__dict__", {})).values()
 
 
-def _is_sound(tree: Any, features: float) -> bool:
+def _is_valid(tree: Any, features: float) -> bool:
     if isinstance(tree, Tree):
         if tree.node_count != tree.capacity:
             return False

@@ -1,4 +1,4 @@
-"""Grow an AIG gate by gate, sharing equal gates and folding constants."""
+"""Build an AIG gate by gate, with structural hashing and constant folding."""
 
 from collections.abc import Container, Iterable, Sequence
 

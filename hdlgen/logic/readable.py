@@ -1,4 +1,4 @@
-"""An AIG for people: as Boolean equations, and as a Graphviz drawing."""
+"""Print an AIG as Boolean equations, or as a Graphviz drawing."""
 
 import json
 

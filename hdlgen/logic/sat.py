@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pysat.solvers import Cadical195
 
-from hdlgen.errors import UndecidedError
+from hdlgen.errors import UndecidedError, option
 from hdlgen.logic.building import AigBuilder
 from hdlgen.logic.cnf import Cnf
 
@@ -38,7 +38,7 @@ class Solver:
             now = time.monotonic()
             growth = min(deadline - now, LONGEST_SLICE_SECONDS) / max(now - start, 1e-6)
             conflicts = max(FEWEST_CONFLICTS, int(conflicts * min(growth, 2)))
-        raise UndecidedError("the solver ran out of time; allow more with --seconds")
+        raise UndecidedError(f"the solver ran out of time; allow more with {option('seconds')}")
 
     def values(self, inputs: Sequence[int]) -> list[bool | None]:
         """The inputs in the last solution; None for one that no question has involved."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, option
 from hdlgen.logic.aig import Aig
 from hdlgen.progress import track
 
@@ -59,7 +59,9 @@ class Staged:
 def cut(aig: Aig, stages: int) -> Staged:
     """Place each boundary in turn where the fewest wires cross it, within the depth allowed."""
     if not isinstance(stages, Integral) or not 1 <= stages <= MOST_STAGES:
-        raise InputError(f"stages is {stages}, but must be a whole number from 1 to {MOST_STAGES}")
+        raise InputError(
+            f"{option('stages')} is {stages}, but must be a whole number from 1 to {MOST_STAGES}"
+        )
     aig = _without_dead_gates(aig)
     depth, heights = ceil(aig.levels / stages), _heights(aig)
     done = np.arange(len(heights)) < aig.first_gate

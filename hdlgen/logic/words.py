@@ -1,4 +1,4 @@
-"""Integers as literals of a growing AIG."""
+"""Integer words and comparisons in an AIG under construction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -64,5 +64,5 @@ class Word:
         return Word(self.logic, [*self.bits, *padding][:width], signed)
 
     def _unsigned(self) -> list[int]:
-        """Inverting the sign bit keeps the order."""
+        """The bits in offset binary: inverting the sign bit keeps the order."""
         return [*self.bits[:-1], self.bits[-1] ^ self.signed]

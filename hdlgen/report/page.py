@@ -99,13 +99,13 @@ def _browser_model(design: Design, unread: list[str], rows: Sequence[Row]) -> di
     circuit, columns, first_input = design.circuit, [], 0
     for column in circuit.encoding.columns:
         if column.name not in unread:
-            stand_ins = (
+            missing_values = (
                 []
                 if isinstance(column, TextColumn)
                 else sentinels(circuit.encoding.missing, column.name)
             )
             place = {"input": first_input, "width": column.ports[0].span.width}
-            columns.append(msgspec.to_builtins(column) | place | {"sentinels": stand_ins})
+            columns.append(msgspec.to_builtins(column) | place | {"sentinels": missing_values})
         first_input += sum(port.span.width for port in column.ports)
     output = circuit.output
     return {

@@ -12,10 +12,12 @@ from hdlgen.logic.pieces import cut_apart, joined
 from hdlgen.tools import ToolTimeoutError
 from hdlgen.tools.yosys import run_abc
 
-_SQUEEZE = "resub -l -K 8 -N 2; rewrite -l; refactor -l; resub -l -z -K 10 -N 2; rewrite -l -z; dc2"
+_RESYNTHESISE = (
+    "resub -l -K 8 -N 2; rewrite -l; refactor -l; resub -l -z -K 10 -N 2; rewrite -l -z; dc2"
+)
 # The effort depends on the size alone, never on the clock, so that builds repeat exactly.
 _SCRIPTS = (
-    (20_000, f"dc2; {_SQUEEZE}; {_SQUEEZE}"),
+    (20_000, f"dc2; {_RESYNTHESISE}; {_RESYNTHESISE}"),
     (float("inf"), "dc2"),
 )
 # As a whole, 200,000 ANDs of multipliers outlast any proof. In pieces they take seconds to prove,
@@ -42,7 +44,7 @@ def optimise(aig: Aig, script: str = "") -> Aig:
 
 
 def optimise_provably(aig: Aig) -> tuple[Aig, list[Step]]:
-    """A smaller AIG, and what ABC was given and gave back at each step on the way."""
+    """A smaller AIG, and each step's input and output, for `prove_steps`."""
     if aig.ands <= LARGEST_WHOLE:
         return (smaller := optimise(aig)), [(aig, smaller)]
     steps = []
@@ -78,7 +80,7 @@ def equivalent(one: Aig, other: Aig, seconds: float, first: str = "") -> bool | 
 
 
 def _write(aig: Aig, path: Path) -> None:
-    """ABC keeps the order of the ports, so it needs no names, and none can confuse it."""
+    """Write an AIG with no symbols: ABC keeps the port order, and names could confuse it."""
     blank_inputs, blank_outputs = ("",) * len(aig.input_names), ("",) * len(aig.outputs)
     bare = replace(aig, input_names=blank_inputs, output_names=blank_outputs, comment="")
     path.write_bytes(to_aiger(bare))

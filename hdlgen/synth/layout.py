@@ -124,7 +124,7 @@ class _Module:
         return value if negation and not after_unary_operator else f"({value})"
 
     def _means_the_same(self, source: _Assignment, reader: _Assignment, use: re.Match[str]) -> bool:
-        """Verilog sizes and signs an expression by where it stands, and a wire by its type."""
+        """Whether inlining keeps the value: Verilog sizes and signs an expression by context."""
         wire, before, after = self.wires[use[0]], use.string[: use.start()], use.string[use.end() :]
         if wire.signed or source.truncates or after.startswith("["):
             return False

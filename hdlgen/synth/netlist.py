@@ -1,4 +1,4 @@
-"""A circuit on its way to gates, and the checks that nothing changed on the way."""
+"""Synthesise a circuit, and check the result against the IR."""
 
 import hashlib
 import threading
@@ -8,7 +8,7 @@ from typing import Any
 
 from hdlgen.circuit import Circuit, Codes
 from hdlgen.circuit.model_file import fingerprint
-from hdlgen.errors import CheckError, InputError
+from hdlgen.errors import CheckError, InputError, option
 from hdlgen.gateware import Core
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import to_aiger
@@ -43,8 +43,8 @@ class _Synthesis:
         if (estimate := self.circuit.estimate_ands()) > MOST_ANDS:
             raise TooLargeError(
                 f"the circuit would have about {estimate:,} ANDs, and hdlgen synthesises up to "
-                f"{MOST_ANDS:,}; build with --max-gates, or with a smaller model (fewer clauses, "
-                "trees or neurons, or a lower --literal-budget)"
+                f"{MOST_ANDS:,}; build with {option('max_gates')}, or with a smaller model (fewer "
+                f"clauses, trees or neurons, or a lower {option('literal_budget')})"
             )
         if estimate > 20_000:
             log.info("synthesising about %s ANDs", f"{estimate:,}")
@@ -62,7 +62,7 @@ class _Synthesis:
 
 @dataclass(frozen=True)
 class Netlist:
-    """Each form of a circuit, made when it is first asked for."""
+    """A circuit's RTLIL, AIGs and Verilog, each made on first use."""
 
     circuit: Circuit
     reuses_synthesis: bool = False
@@ -106,8 +106,8 @@ class Netlist:
         if proved is None:
             log.warning(
                 "the optimised circuit was not proved equal to its input in %g s. It passed "
-                "simulation and is recorded as unproved; --proof-seconds allows longer",
-                proof_seconds,
+                "simulation and is recorded as unproved; %s allows longer",
+                *(proof_seconds, option("proof_seconds")),
             )
         return {
             "equivalence": "proved" if proved else "unproved",

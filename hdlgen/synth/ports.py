@@ -1,4 +1,4 @@
-"""How a circuit's ports lie on its AIG's inputs and outputs."""
+"""The mapping between a circuit's ports and its AIG's inputs and outputs."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The one place that finds a program, even in an environment that isn't activated."""
+"""Find a program, even in a virtual environment that isn't activated."""
 
 import os
 import shutil

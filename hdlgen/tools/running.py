@@ -46,7 +46,7 @@ def run_tool(
         )
     except OSError as error:
         raise ToolError(f"{name} could not be started: {error}") from None
-    with process, _tethered(process):
+    with process, _killed_on_exit(process):
         output = _wait(process, name, seconds)
     if check and process.returncode:
         raise ToolError(f"{name} failed with status {process.returncode}:\n{last_lines(output)}")
@@ -72,7 +72,7 @@ def _wait(process: subprocess.Popen[str], name: str, seconds: float | None) -> s
 
 
 @contextmanager
-def _tethered(process: subprocess.Popen[str]) -> Iterator[None]:
+def _killed_on_exit(process: subprocess.Popen[str]) -> Iterator[None]:
     """Kill the process's group when this block ends, or when hdlgen itself is killed.
 
     A shell waits on a pipe that only we hold, so it wakes even if we get no chance to clean up.

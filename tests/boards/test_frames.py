@@ -64,12 +64,12 @@ def test_the_reader_finds_exactly_the_undamaged_answers(frames):
     rng, reader = random.Random(0), FrameReader(frames)
     for _ in range(3000):
         answer = Answer(rng.randrange(127), rng.randrange(3))
-        sound = frame(HEAD | answer.tag, bytes([answer.code]), frames.answer_start)
-        spoilt = damaged(sound, rng)
-        data = rng.randbytes(rng.randrange(4)) + b"\x80" + spoilt + sound
+        valid = frame(HEAD | answer.tag, bytes([answer.code]), frames.answer_start)
+        spoilt = damaged(valid, rng)
+        data = rng.randbytes(rng.randrange(4)) + b"\x80" + spoilt + valid
         middle = rng.randrange(len(data))
         found = reader.feed(data[:middle]) + reader.feed(data[middle:])
-        assert found == [answer] * data.count(sound)
+        assert found == [answer] * data.count(valid)
 
 
 @pytest.mark.slow

@@ -123,11 +123,11 @@ def test_late_answers_are_not_taken_for_later_rows(run, board):
 )
 def test_what_is_no_board_is_given_up(run, respond):
     code, result = run(respond, timeout="0.02")
-    assert code == 3 and "no sound reply" in result["error"]
+    assert code == 3 and "no valid reply" in result["error"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("after", "message"), [(b"", "no sound reply"), (None, "broke")])
+@pytest.mark.parametrize(("after", "message"), [(b"", "no valid reply"), (None, "broke")])
 def test_a_board_that_stops_or_is_unplugged_leaves_no_output(run, board, tmp_path, after, message):
     working, heard = through(board), bytearray()
 
@@ -146,7 +146,7 @@ def test_answers_that_are_always_damaged_never_become_classes(run, board):
         return data if data[:1] == b"\xff" else bytes(byte ^ (byte < 3) for byte in data)
 
     code, result = run(through(board, outward=spoil))
-    assert code == 3 and "no sound answer" in result["error"]
+    assert code == 3 and "no valid answer" in result["error"]
 
 
 def test_another_model_is_refused(run):

@@ -99,7 +99,7 @@ def test_rules_hold_inside_steps_beyond_ports_and_for_missing_cells(monkeypatch)
         ),
         (["age > 70 and age < 60 => admit"], "can never hold"),
         (["agee > 70 => admit"], "did you mean 'age'"),
-        (["age < 30 => admit", "age > 80 => home"], "contradict --monotone"),
+        (["age < 30 => admit", "age > 80 => home"], "contradict monotone"),
         (
             ["haemoglobin is missing => admit", "not haemoglobin > 0 => home"],
             "haemoglobin = missing",
@@ -151,5 +151,5 @@ def test_monotone_is_refused_where_it_cannot_be_learned():
         build(Inputs(DATA), options)
     with pytest.raises(InputError, match="trained already"):
         build(Inputs(DATA, model=Mock()), options)
-    with pytest.raises(InputError, match="--monotone needs classes"):
+    with pytest.raises(InputError, match=r"^monotone needs classes"):
         build(Inputs(replace(DATA, output=ValueOutput())), BuildOptions(monotone=("age:up",)))

@@ -41,7 +41,7 @@ def test_the_threshold_moves_just_far_enough():
 
 def test_the_rows_that_a_rule_takes_are_made_up_for():
     assert called_ill(ill_from_30(), DATA, "level >= 39 => well") == list(range(21, 39))
-    with pytest.raises(InputError, match=r"no operating point.*--rule"):
+    with pytest.raises(InputError, match=r"no operating point gives min_recall.*any rules"):
         called_ill(ill_from_30(), DATA, "level >= 35 => well")
 
 

@@ -1,4 +1,4 @@
-"""The traps of lab data: each is refused, or named in a warning with the flag that settles it."""
+"""Faults in lab data: each is refused, or named in a warning with the flag that settles it."""
 
 import numpy as np
 import pandas as pd

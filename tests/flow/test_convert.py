@@ -168,7 +168,7 @@ def test_anything_with_predict_proba_can_teach():
             chance = np.where(pd.DataFrame(rows)[1] > 2, 0.9, 0.1)
             return np.column_stack([1 - chance, chance])
 
-    with pytest.raises(hdlgen.InputError, match=r"class Oracle.*--max-gates"):
+    with pytest.raises(hdlgen.InputError, match=r"class Oracle.*with max_gates"):
         hdlgen.convert(Oracle(), TABLE)
     circuit = hdlgen.convert(Oracle(), TABLE, max_gates=30, method="rules")
     assert (circuit.predict(TABLE) == (TABLE["count"] > 2)).all()

@@ -8,7 +8,7 @@ import pytest
 
 from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn, TextColumn
 from hdlgen.formal.explain import explain
-from hdlgen.formal.nearest import Nearest
+from hdlgen.formal.nearest import Counterfactual
 from tests.formal.random_designs import CLASSES, SECONDS, design_of, random_design
 
 CASES = [(seed, random.Random(seed).sample(range(3456), 4)) for seed in range(20)]
@@ -53,7 +53,7 @@ def test_a_reason_is_sufficient_minimal_and_widest(seed, positions):
 @pytest.mark.parametrize("sweeps", [True, False])
 def test_the_change_is_the_nearest(sweeps, monkeypatch):
     if not sweeps:
-        monkeypatch.setattr(Nearest, "_sweep", lambda _: None)
+        monkeypatch.setattr(Counterfactual, "_sweep", lambda _: None)
     for each, position in (
         (random_design(seed), at) for seed, positions in CASES for at in positions[:2]
     ):

@@ -22,8 +22,8 @@ def test_no_knob_can_lose_another_bit(seed):
 
     found = narrowest(caps, misses, (3,))
     assert misses(found)[0] <= 3
-    for knob in caps:
-        assert found[knob] <= 2 or misses(found | {knob: found[knob] - 1})[0] > 3
+    for quantity in caps:
+        assert found[quantity] <= 2 or misses(found | {quantity: found[quantity] - 1})[0] > 3
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_a_stated_range_keeps_thresholds_that_no_calibration_row_reaches(caplog)
     rows = np.arange(0, 3_000_000, 10_000)[:, None]
     model = DecisionTreeClassifier().fit(rows, rows[:, 0] // 700_000 % 2)
     assert_matches(model, rows[:5])
-    assert "--range widens a port" in caplog.text
+    assert "ranges widens a port" in caplog.text
     near = np.array([[694_999], [695_000], [695_001], [-5], [2_800_000]])
     assert_matches(model, rows[:5], unseen=near, ranges={"x0": (-(2**23), 2**23 - 1)})
 
@@ -66,4 +66,4 @@ def test_a_threshold_just_beyond_either_end_of_a_port_gets_a_warning(step, cut, 
     rows = np.arange(-3, 10)[:, None]
     model = make_pipeline(step, DecisionTreeClassifier()).fit(rows, rows[:, 0] > cut)
     hdlgen.convert(model, np.arange(8)[:, None])
-    assert ("--range widens a port" in caplog.text) == warns
+    assert ("ranges widens a port" in caplog.text) == warns

@@ -141,8 +141,8 @@ def test_an_unseen_category_gets_the_encoders_own_treatment():
     encoder = preprocessing.OneHotEncoder(handle_unknown="ignore")
     columns = make_column_transformer((encoder, make_column_selector("ward|post")))
     search = GridSearchCV(make_pipeline(columns, linear_model.LogisticRegression()), {}, cv=2)
-    strangers = pd.concat([table.assign(ward="south"), table.assign(**{"post code": 7})])
-    assert_matches(search.fit(table, labels), table, unseen=strangers)
+    unseen_cells = pd.concat([table.assign(ward="south"), table.assign(**{"post code": 7})])
+    assert_matches(search.fit(table, labels), table, unseen=unseen_cells)
 
 
 def test_categories_that_a_file_gave_as_numbers():
@@ -178,7 +178,7 @@ class Cautious(linear_model.LogisticRegression):
 )
 def test_what_is_not_implemented_is_refused_by_name(model, named):
     table, labels = numbers(0, rows=60)
-    with pytest.raises(hdlgen.InputError, match=f"can't convert .*{named}.*distil.*--max-gates"):
+    with pytest.raises(hdlgen.InputError, match=f"can't convert .*{named}.*distil.*with max_gates"):
         hdlgen.convert(model.fit(table, labels), table)
 
 

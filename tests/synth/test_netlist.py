@@ -112,7 +112,7 @@ def test_a_proof_that_runs_out_of_time_warns_and_is_recorded(caplog):
 
 def test_too_large_a_circuit_is_refused_before_any_work(monkeypatch):
     monkeypatch.setattr(netlist_module, "MOST_ANDS", 5)
-    with pytest.raises(TooLargeError, match="--max-gates"):
+    with pytest.raises(TooLargeError, match="with max_gates"):
         Netlist(scorecard()).verilog()
 
 

@@ -11,7 +11,7 @@ from hdlgen.circuit.ranges import BIT, Range
 
 
 class _Voting(Block, frozen=True):
-    """Each output is decided by its own `voters`, and each voter brings a pair of inputs."""
+    """The base of the voting blocks: each output reads `voters` pairs of inputs."""
 
     voters: int
 

@@ -21,6 +21,7 @@ from hdlgen.circuit import (
     Thresholds,
     WeightedSums,
 )
+from hdlgen.circuit.decision import find_decision
 from hdlgen.circuit.phrases import number_text, wire_phrase
 from hdlgen.learn.binarize import ColumnTest
 from hdlgen.learn.tsetlin.clause_sums import CLAUSES, METHOD, VOTES
@@ -145,9 +146,9 @@ def _meaning(circuit: Circuit) -> tuple[list[str], str]:
         return [output.column or "the value"], rule
     if len(output.classes) == 2:
         first, second = output.names
-        decision = next(block for block in circuit.blocks if block.name == "decision")
-        assert isinstance(decision, Thresholds)
-        enough = f"{decision.thresholds[0]} or more"  # 1, unless a wanted recall has moved it
+        decision = find_decision(circuit)
+        assert decision
+        enough = f"{decision.threshold} or more"  # 1, unless a wanted recall has moved it
         return [second], f"The answer is {second} if the votes add up to {enough}, else {first}."
     return output.names, "The class with most votes wins; the first listed wins a tie."
 

@@ -1,9 +1,9 @@
-"""One row and its decision, set against all the other rows that there could be."""
+"""The SAT query behind explanations: which rows get another prediction than a given one?"""
 
 from hdlgen.formal.design import Design
 from hdlgen.formal.fields import Levels
 from hdlgen.formal.search import Points, Search
-from hdlgen.formal.symbols import Unknowns
+from hdlgen.formal.symbolic import SymbolicRow
 from hdlgen.logic.building import negate
 from hdlgen.synth.ports import unread_columns
 
@@ -11,19 +11,19 @@ from hdlgen.synth.ports import unread_columns
 SHARE_OF_TIME = 0.2
 
 
-class Contrast:
-    """`differs` is true for unknown rows that get another decision than the given `levels`."""
+class ClassChange:
+    """A symbolic `row`, and the literal `differs`: its prediction is not that of `levels`."""
 
     def __init__(self, design: Design, levels: Levels, seconds: float) -> None:
         self.design, self.levels, self.search = design, levels, Search(seconds)
         self.code = int(design.decide(levels[None])[0])
-        self.row = Unknowns(self.search, design.fields)
+        self.row = SymbolicRow(self.search, design.fields)
         output = design.output(self.search.logic, self.row.port_bits())
         self.differs = negate(output.equals(self.code))
         unread = set(unread_columns(design.circuit, design.main_aig))
         self.read = [at for at, field in enumerate(design.fields) if field.name not in unread]
 
     def solve(self, *literals: int) -> Points | None:
-        """A row that meets these demands and gets another decision."""
+        """A row for which these literals hold and the prediction differs; None if there is none."""
         seconds = max(self.search.seconds_left * SHARE_OF_TIME, 1.0)
         return self.search.solve(self.differs, *literals, seconds=seconds)

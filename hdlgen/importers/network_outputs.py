@@ -1,4 +1,4 @@
-"""What the numbers that come out of a bare network mean, as it has no labels to say so."""
+"""Interpret the outputs of a network that has no class labels: logits, probabilities or a value."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, option
 from hdlgen.importers.features import Floats
 from hdlgen.importers.model import (
     Model,
@@ -64,7 +64,7 @@ def network_source(
     if width == 1 and ending is None and task is None:
         notes = (
             "The model's one output is read as a logit: class 1 where it is above zero. "
-            "If it is a value, give --task regression (task='regression' in Python).",
+            f"If it is a value, give {option('task', 'regression')}.",
         )
     classes = tuple(range(max(2, width)))
     return Source(name, table, named, classes, predict, probabilities, lambda: read()[0], notes)

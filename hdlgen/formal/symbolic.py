@@ -1,4 +1,4 @@
-"""A row of unknown raw values, as logic."""
+"""A symbolic row: SAT variables that range over every raw row of a table."""
 
 import math
 from bisect import bisect
@@ -16,8 +16,8 @@ from hdlgen.formal.values import Cut, cut_at, highest_value, is_whole, lower_edg
 from hdlgen.logic.building import FALSE, TRUE, negate
 
 
-class Cell:
-    """A field's unknown value: its code, whether it is missing, and where it lies in its step."""
+class SymbolicCell:
+    """One field's variables: its code, whether it is missing, and its place within a step."""
 
     def __init__(self, search: Search, field: Field, may_miss: bool) -> None:
         self.search, self.field = search, field
@@ -42,7 +42,7 @@ class Cell:
         return self.missing if level == MISSING else self.present(self.word.equals(level))
 
     def above(self, cut: Cut) -> int:
-        """Inside a step the code can't say which side a value is on, so a new variable does."""
+        """The literal for a value above a cut. A cut inside a step gets a variable of its own."""
         if cut.below_code < cut.above_code:
             return self.word.at_least(cut.above_code)
         logic, code = self.search.logic, cut.above_code
@@ -52,7 +52,7 @@ class Cell:
         return logic.either(self.word.at_least(code + 1), within)
 
     def _add_inner_cut(self, cut: Cut) -> None:
-        """A value that is above one cut is above the lower ones too."""
+        """Add a cut's variable. A value above one cut is above the lower ones too."""
         self._inner_cuts[cut] = self.search.variable()
         place = bisect(self._order, cut)
         self._order.insert(place, cut)
@@ -74,7 +74,7 @@ class Cell:
         )
 
     def trained(self) -> int:
-        """Whether the cell is like those trained on."""
+        """Whether the cell is within the training range, or missing where training had that."""
         field, logic = self.field, self.search.logic
         if not (column := field.number):
             return logic.either(self.present(), field.flagged)
@@ -115,7 +115,7 @@ class Cell:
         return self._raws[level, low, high]
 
     def _raw(self, level: int, low: float, high: float) -> Any:
-        """Cuts take whole numbers for granted, so no fraction may stand in for a sentinel."""
+        """A raw value. Whole-number columns get whole numbers, which their cuts assume."""
         if (column := self.field.number) and is_whole(column) and level != MISSING:
             first, last = _ends(column, level)
             if low <= last and first <= high:
@@ -123,31 +123,34 @@ class Cell:
         return self.field.raw(level, low, high)
 
 
-class Unknowns:
-    """A cell for each field. One that the circuit can't see missing is so only if `asked`."""
+class SymbolicRow:
+    """A cell for each field. It may be missing if the ports can signal that, or if `asked`."""
 
     def __init__(
         self,
         search: Search,
         fields: Fields,
         asked: Collection[str] = (),
-        cells: Sequence[Cell] = (),
+        cells: Sequence[SymbolicCell] = (),
     ) -> None:
         self.search, self.logic, self.fields = search, search.logic, fields
         self.cells = list(cells) or [
-            Cell(search, field, field.sees_missing or field.name in asked) for field in fields
+            SymbolicCell(search, field, field.sees_missing or field.name in asked)
+            for field in fields
         ]
 
-    def cell(self, name: str) -> Cell:
+    def cell(self, name: str) -> SymbolicCell:
         return self.cells[self.fields.place(name)]
 
-    def with_another(self, name: str) -> "Unknowns":
-        """The same row, but with an unknown of its own in one column."""
+    def with_fresh_column(self, name: str) -> "SymbolicRow":
+        """A row that shares this one's variables, except in one column."""
         cells = [
-            Cell(self.search, cell.field, bool(cell.absence)) if cell.field.name == name else cell
+            SymbolicCell(self.search, cell.field, bool(cell.absence))
+            if cell.field.name == name
+            else cell
             for cell in self.cells
         ]
-        return Unknowns(self.search, self.fields, cells=cells)
+        return SymbolicRow(self.search, self.fields, cells=cells)
 
     def port_bits(self) -> list[int]:
         return [bit for cell in self.cells for bit in cell.port_bits()]
@@ -186,8 +189,8 @@ class Unknowns:
     def on_ports(self) -> int:
         return self.logic.all_of([cell.on_port() for cell in self.cells])
 
-    def wishes(self) -> list[int]:
-        """What makes an example easy to believe, the most first."""
+    def preferences(self) -> list[int]:
+        """Literals that make a counterexample realistic, the strongest first."""
         on_ports, trained, both = self.on_ports(), self.trained(), self.logic.both
         return [both(trained, self.complete()), trained, both(on_ports, self.usable())]
 
@@ -198,7 +201,7 @@ class Unknowns:
         return self.fields.row(cell.raw(point) for cell in self.cells)
 
     def domain(self) -> dict[str, str]:
-        """What the unknowns range over, by column."""
+        """The values that the variables range over, in words, by column."""
         return {cell.field.name: cell.field.domain_text(bool(cell.absence)) for cell in self.cells}
 
 
@@ -207,6 +210,6 @@ def _ends(column: NumberColumn, code: int) -> tuple[float, float]:
 
 
 def bound_cut(field: Field, bound: Bound) -> Cut:
-    """`x < 5` is the opposite of `x >= 5`, so both have one cut."""
+    """The cut at which a bound changes its truth: `x < 5` and `x >= 5` have the same one."""
     assert field.number
     return cut_at(field.number, bound.number, strict=bound.strict == bound.up)
