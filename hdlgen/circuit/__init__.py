@@ -1,5 +1,7 @@
 """The integer IR, its input encoding and its file format."""
 
+# ruff: noqa: F401
+
 from hdlgen.circuit.blocks.arithmetic import Neurons, Requantise, WeightedSums
 from hdlgen.circuit.blocks.choices import Argmax, MajorityVote, Override, WinnerTakesAll
 from hdlgen.circuit.blocks.logic import Clauses, LutLayer, PatchClause, PatchClauses
@@ -11,35 +13,3 @@ from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.outputs import ClassOutput, Output, ValueOutput
 from hdlgen.circuit.ranges import Range
-
-__all__ = [
-    "Argmax",
-    "BitFields",
-    "Builder",
-    "CategoryColumn",
-    "Circuit",
-    "ClassOutput",
-    "Clauses",
-    "Codes",
-    "Column",
-    "Encoding",
-    "LutLayer",
-    "MajorityVote",
-    "Members",
-    "Neurons",
-    "NumberColumn",
-    "Output",
-    "Override",
-    "PatchClause",
-    "PatchClauses",
-    "Port",
-    "Range",
-    "Requantise",
-    "TextColumn",
-    "Thresholds",
-    "Tree",
-    "TreeCascade",
-    "ValueOutput",
-    "WeightedSums",
-    "WinnerTakesAll",
-]

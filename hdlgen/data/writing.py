@@ -16,15 +16,13 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
     safe = frame.copy(deep=False)
     for at, (_, cells) in enumerate(frame.items()):
         if not pd.api.types.is_numeric_dtype(cells):
-            changes = {
-                c: _escape_formula(c) for c in cells.dropna().unique() if _escape_formula(c) != c
-            }
+            changes = {c: _escaped(c) for c in cells.dropna().unique() if _escaped(c) != c}
             if changes:
                 safe.isetitem(at, cells.astype(object).map(lambda c, to=changes: to.get(c, c)))
-    header = [_escape_formula(str(name)) for name in frame.columns]
+    header = [_escaped(str(name)) for name in frame.columns]
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
 
 
-def _escape_formula(cell: object) -> object:
+def _escaped(cell: object) -> object:
     risky = isinstance(cell, str) and re.match(FORMULA, cell, re.DOTALL) and not is_number(cell)
     return f"'{cell}" if risky else cell

@@ -37,14 +37,10 @@ class ConflictChecker:
 
     def require_distinguishable(self) -> None:
         """Rules for different classes must not apply to rows that have the same port codes."""
-        logic, second_row = self.search.logic, self._new_row()
-        alike = negate(
-            logic.any_of(map(logic.differ, self.row.port_bits(), second_row.port_bits()))
-        )
+        logic, row = self.search.logic, self._new_row()
+        alike = negate(logic.any_of(map(logic.differ, self.row.port_bits(), row.port_bits())))
         for one, other in combinations(self.rules, 2):
-            if one.allowed != other.allowed and (
-                rows := self._example(one, other, second_row, alike)
-            ):
+            if one.allowed != other.allowed and (rows := self._example(one, other, row, alike)):
                 raise InputError(
                     f"the rules {one.text!r} and {other.text!r} can't both hold, because the "
                     f"circuit's ports get the same codes for ({rows[0]}) and ({rows[1]}). Leave a "

@@ -62,21 +62,13 @@ class _ExampleFinder:
     def constraints(self, anywhere: bool) -> int:
         """The trained ranges hold, except on a column where the condition asks to leave them."""
         logic, cells = self.search.logic, self.row.cells
-        trained = [TRUE if anywhere else cell.trained() for cell in cells]
-        constraints = logic.all_of(
-            [
-                self.where,
-                self.row.usable(),
-                *(t for t, c in zip(trained, cells, strict=True) if c.field.name not in self.named),
-            ]
-        )
-        for literal, cell in zip(trained, cells, strict=True):
-            if (
-                cell.field.name in self.named
-                and self.search.solve(constraints, literal) is not None
-            ):
-                constraints = logic.both(constraints, literal)
-        return constraints
+        trained = [(TRUE if anywhere else c.trained(), c.field.name in self.named) for c in cells]
+        unnamed = [literal for literal, is_named in trained if not is_named]
+        given = logic.all_of([self.where, self.row.usable(), *unnamed])
+        for literal, is_named in trained:
+            if is_named and self.search.solve(given, literal) is not None:
+                given = logic.both(given, literal)
+        return given
 
     def collect(self, given: int, count: int) -> None:
         """Simulation finds most rows. The solver finds the others, or proves there are none."""

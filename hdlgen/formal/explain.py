@@ -59,7 +59,7 @@ def explain(design: Design, rows: pd.DataFrame, position: int, seconds: float) -
         reason_text=[allowed.text(fields[place]) for place, allowed in reason.box.items()],
         reason_is_minimal=reason.exact,
         controlling_inputs=controlling_inputs(design, levels),
-        nearest_change=None if nearest.best is None else _change(change, row, nearest.best),
+        nearest_change=None if nearest.best is None else _change_data(change, row, nearest.best),
         change_is_nearest=nearest.exact,
         missing=missing,
         saturated=saturated,
@@ -96,7 +96,7 @@ def _reason_data(design: Design, reason: Reason, row: Row) -> dict[str, dict[str
     return data
 
 
-def _change(change: ClassChange, row: Row, levels: Levels) -> dict[str, Any]:
+def _change_data(change: ClassChange, row: Row, levels: Levels) -> dict[str, Any]:
     design = change.design
     changed = design.fields.with_levels(row, change.levels, levels)
     (code,) = design.replay([changed])

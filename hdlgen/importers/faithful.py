@@ -15,7 +15,7 @@ from hdlgen.importers.ensemble import Ensemble
 from hdlgen.importers.lower_layers import LayerLowering
 from hdlgen.importers.lower_trees import TreeLowering
 from hdlgen.importers.model import Model, Source, running
-from hdlgen.importers.ports import PortEncoding, SourceColumn, source_columns
+from hdlgen.importers.ports import ColumnProfile, Ports, profiles_of
 from hdlgen.importers.probes import check_translation, mixed_rows
 from hdlgen.progress import log
 
@@ -46,21 +46,21 @@ def convert_faithfully(
 ) -> Conversion:
     """`tolerance` is the share of the rows on which the circuit may differ from the model."""
     model = source.read()
-    readings = source_columns(model, rows)
+    profiles = profiles_of(model, rows)
     if len(rows) > MOST_CALIBRATION_ROWS:
         rows = rows.sample(MOST_CALIBRATION_ROWS, random_state=seed)
-    probes = pd.concat([rows, mixed_rows(readings, MIXED_ROWS, seed)], ignore_index=True)
+    probes = pd.concat([rows, mixed_rows(profiles, MIXED_ROWS, seed)], ignore_index=True)
     with running(source.name, rows):
         expected = source.predict(probes)
     model = check_translation(source, model, probes, expected)
     if source.named:
-        readings = {name: reading for name, reading in readings.items() if reading.features}
-    ports = lru_cache(maxsize=2)(lambda bits: PortEncoding(readings, bits, ranges, output))
+        profiles = {name: profile for name, profile in profiles.items() if profile.features}
+    ports = lru_cache(maxsize=2)(lambda bits: Ports(profiles, bits, ranges, output))
     is_trees = isinstance(model.core, Ensemble)
     lowering = (TreeLowering if is_trees else LayerLowering)(model, output, ports, probes)
     caps = CAPS | ({"inputs": TREE_INPUT_CAP} if is_trees else {})
-    is_scaled = any(reading.is_scaled and name not in ranges for name, reading in readings.items())
-    quantities = ["inputs"] * is_scaled + list(lowering.quantities)
+    is_scaled = any(profile.is_scaled and name not in ranges for name, profile in profiles.items())
+    kinds = ["inputs"] * is_scaled + list(lowering.quantities)
 
     slack = 0.0
     if not isinstance(output, ClassOutput):
@@ -73,7 +73,7 @@ def convert_faithfully(
 
     log.info("choosing the precision for %s", source.name)
     allowed = int(tolerance * len(rows) + 1e-9), int((tolerance + MIXED_TOLERANCE) * MIXED_ROWS)
-    precision = narrowest({quantity: caps[quantity] for quantity in quantities}, misses, allowed)
+    precision = narrowest({kind: caps[kind] for kind in kinds}, misses, allowed)
     circuit = lowering.circuit(caps | precision)
     answers = circuit.evaluate(circuit.encoding.encode(rows))
     answers = answers if isinstance(output, ClassOutput) else circuit.output.decode(answers)
@@ -81,13 +81,10 @@ def convert_faithfully(
     agreement = 1 - wrong / len(rows)
     notes = [_precision_note(source, precision, wrong, len(rows))]
     if wrong > allowed[0]:
-        capped = (
-            ", ".join(f"{caps[quantity]}-bit {quantity}" for quantity in quantities)
-            or "these ports"
-        )
+        capped = ", ".join(f"{caps[kind]}-bit {kind}" for kind in kinds) or "these ports"
         notes.append(f"Widening stopped at its cap ({capped}), where agreement is {agreement:.2%}.")
         log.warning("%s", notes[-1])
-    notes += _port_notes(_narrow_ports(circuit, model, readings), lowering.loose_fills)
+    notes += _port_notes(_narrow_ports(circuit, model, profiles), lowering.loose_fills)
     details = {"precision": precision, "calibration_agreement": agreement}
     return Conversion(circuit, notes=tuple(notes), details=details)
 
@@ -106,29 +103,25 @@ def narrowest(
         pairs = zip(measured(*precision.values()), allowed, strict=True)
         return all(count <= most for count, most in pairs)
 
-    def least(quantity: str) -> int:
-        widths = range(caps[quantity])
-        return bisect_left(
-            widths, True, NARROWEST[quantity], key=lambda n: passes(caps | {quantity: n})
-        )
+    def least(kind: str) -> int:
+        widths = range(caps[kind])
+        return bisect_left(widths, True, NARROWEST[kind], key=lambda n: passes(caps | {kind: n}))
 
     # Each alone first, so that none takes all of the slack; then together, as their errors add.
-    precision = {quantity: least(quantity) for quantity in caps}
+    precision = {kind: least(kind) for kind in caps}
     while not passes(precision):
-        precision = {
-            quantity: min(bits + 1, caps[quantity]) for quantity, bits in precision.items()
-        }
+        precision = {kind: min(bits + 1, caps[kind]) for kind, bits in precision.items()}
     while narrower := [
         trial
-        for quantity, bits in precision.items()
-        if bits > NARROWEST[quantity] and passes(trial := precision | {quantity: bits - 1})
+        for kind, bits in precision.items()
+        if bits > NARROWEST[kind] and passes(trial := precision | {kind: bits - 1})
     ]:
         precision = narrower[-1]
     return precision
 
 
 def _precision_note(source: Source, precision: Precision, wrong: int, rows: int) -> str:
-    widths = ", ".join(f"{bits}-bit {quantity}" for quantity, bits in precision.items())
+    widths = ", ".join(f"{bits}-bit {kind}" for kind, bits in precision.items())
     within = f" to {VALUE_TOLERANCE:.1%} of its range" if source.classes is None else ""
     return (
         f"Converted {source.name}{f' with {widths}' if widths else ''}. The circuit agrees with "
@@ -137,21 +130,21 @@ def _precision_note(source: Source, precision: Precision, wrong: int, rows: int)
 
 
 def _narrow_ports(
-    circuit: Circuit, model: Model, readings: Mapping[str, SourceColumn]
+    circuit: Circuit, model: Model, profiles: Mapping[str, ColumnProfile]
 ) -> list[str]:
     """The columns with a threshold that no code of their port can cross."""
     columns, narrow = {column.name: column for column in circuit.encoding.columns}, []
     for index, numbers in model.core.thresholds() if isinstance(model.core, Ensemble) else ():
         feature = model.features[index]
-        column, reading = columns[feature.column], readings[feature.column]
+        column, profile = columns[feature.column], profiles[feature.column]
         if not isinstance(column, NumberColumn) or feature.categories:
             continue
-        top = column.value(column.high + reading.is_scaled)
-        cells = np.append(np.linspace(column.value(column.low), top, 1000), reading.values)
+        top = column.value(column.high + profile.is_scaled)
+        cells = np.append(np.linspace(column.value(column.low), top, 1000), profile.values)
         read = feature.read(cells)
         reached = np.unique(cells if feature.plain else read[~np.isnan(read)])
         # A threshold beyond every value, at either end, may only part missing cells from the rest.
-        has_missing = reading.needs_flag or np.isnan(read).any()
+        has_missing = profile.needs_flag or np.isnan(read).any()
         numbers = numbers[1:-1] if has_missing else numbers[np.abs(numbers) < 1e30]
         if len(reached) > 1 and ((numbers < reached[0]) | (numbers >= reached[-1])).any():
             narrow.append(column.name)

@@ -23,7 +23,7 @@ from hdlgen.circuit import (
 from hdlgen.importers.cascades import CascadeBuilder
 from hdlgen.importers.features import Cells, Feature, Floats, by_column
 from hdlgen.importers.model import Layers, Model, decided
-from hdlgen.importers.ports import PortEncoding
+from hdlgen.importers.ports import Ports
 
 Precision = Mapping[str, int]
 
@@ -55,11 +55,7 @@ class LayerLowering:
     """Circuits for a network at any precision. `probes` are the rows that it is judged on."""
 
     def __init__(
-        self,
-        model: Model,
-        output: Output,
-        ports: Callable[[int], PortEncoding],
-        probes: pd.DataFrame,
+        self, model: Model, output: Output, ports: Callable[[int], Ports], probes: pd.DataFrame
     ) -> None:
         assert isinstance(model.core, Layers)
         self.model, self.layers, self.output = model, model.core, output
@@ -100,7 +96,7 @@ class LayerLowering:
         layer = _QuantisedLayer(builder, words, weights @ mixing, weights @ constants + biases)
         return builder, *layer.scores(precision["weights"], self.output)
 
-    def _encoded(self, bits: int) -> tuple[PortEncoding, list[LinearForm | None], Codes]:
+    def _encoded(self, bits: int) -> tuple[Ports, list[LinearForm | None], Codes]:
         """The ports with their fills, each feature that is a straight line, and the probes."""
         ports, self.loose_fills = self.ports(bits), []
         for name, features in by_column(self.model.features).items():
@@ -122,12 +118,12 @@ class LayerLowering:
         return builder, signals, codes
 
 
-def _sampled_codes(ports: PortEncoding, name: str) -> NDArray[np.int64]:
+def _sampled_codes(ports: Ports, name: str) -> NDArray[np.int64]:
     low, high = ports.columns[name].domain
     return np.linspace(low, high, min(high - low + 1, 4096)).round().astype(np.int64)
 
 
-def _set_fill(ports: PortEncoding, name: str, features: Sequence[Feature]) -> bool:
+def _set_fill(ports: Ports, name: str, features: Sequence[Feature]) -> bool:
     """Make the fill the code nearest to what an imputer gives, and say if it still differs."""
     wanted = np.array([feature.read(ports.missing(name)) for feature in features])
     if not np.isfinite(wanted).all():
@@ -139,15 +135,15 @@ def _set_fill(ports: PortEncoding, name: str, features: Sequence[Feature]) -> bo
     return not (distances == 0).any()
 
 
-def _straight(ports: PortEncoding, builder: Builder, feature: Feature) -> LinearForm | None:
-    column, reading = ports.columns[feature.column], ports.readings[feature.column]
+def _straight(ports: Ports, builder: Builder, feature: Feature) -> LinearForm | None:
+    column, profile = ports.columns[feature.column], ports.profiles[feature.column]
     if not isinstance(column, NumberColumn):
         return None
     sampled = ports.representatives(column.name, _sampled_codes(ports, column.name))
-    if not (line := line_of(feature, np.union1d(reading.values, sampled))):
+    if not (line := line_of(feature, np.union1d(profile.values, sampled))):
         return None
     # A code stands for the middle of the values that it is given to.
-    grid = 0.0 if reading.decimals is None else 10.0**-reading.decimals
+    grid = 0.0 if profile.decimals is None else 10.0**-profile.decimals
     first = np.ceil(column.offset / grid - 1e-3) * grid if grid else column.offset
     slope, constant = line[0] * column.step, line[0] * (first + (column.step - grid) / 2) + line[1]
     terms = {builder.encoding.wires[column.port]: slope}
@@ -156,12 +152,10 @@ def _straight(ports: PortEncoding, builder: Builder, feature: Feature) -> Linear
     return LinearForm(constant, terms)
 
 
-def _looked_up(
-    ports: PortEncoding, lookups: CascadeBuilder, feature: Feature, bits: int
-) -> LinearForm:
+def _looked_up(ports: Ports, lookups: CascadeBuilder, feature: Feature, bits: int) -> LinearForm:
     name, missing = feature.column, ports.missing(feature.column)
     cells = np.concatenate([ports.representatives(name, _sampled_codes(ports, name)), missing])
-    levels = feature.read(np.concatenate([cells, pd.unique(ports.readings[name].cells)]))
+    levels = feature.read(np.concatenate([cells, pd.unique(ports.profiles[name].cells)]))
     levels = np.unique(levels[np.isfinite(levels)])
     lowest, span = levels[0], levels[-1] - levels[0]
     step = np.diff(levels).min(initial=span or 1.0)

@@ -16,7 +16,7 @@ from hdlgen.importers.cascades import CascadeBuilder
 from hdlgen.importers.ensemble import Ensemble, FloatTree, Ints
 from hdlgen.importers.features import Cells, Floats
 from hdlgen.importers.model import TIED_SHARE, Model, decided
-from hdlgen.importers.ports import PortEncoding
+from hdlgen.importers.ports import Ports
 
 Precision = Mapping[str, int]
 
@@ -57,11 +57,7 @@ class TreeLowering:
     """Circuits for an ensemble at any precision. `probes` are the rows that it is judged on."""
 
     def __init__(
-        self,
-        model: Model,
-        output: Output,
-        ports: Callable[[int], PortEncoding],
-        probes: pd.DataFrame,
+        self, model: Model, output: Output, ports: Callable[[int], Ports], probes: pd.DataFrame
     ) -> None:
         assert isinstance(model.core, Ensemble)
         self.model, self.ensemble, self.output = model, model.core, output
@@ -149,9 +145,7 @@ class TreeLowering:
         bias = math.ceil(biases[0] + (slack if self.model.tie else -slack))
         return Leaves(values, np.array([bias]), self.output)
 
-    def comparisons(
-        self, ports: PortEncoding, tests: set[Test]
-    ) -> tuple[Builder, dict[Test, Comparison]]:
+    def comparisons(self, ports: Ports, tests: set[Test]) -> tuple[Builder, dict[Test, Comparison]]:
         """Each test as one comparison: of a port, or else of a bit that a small lookup gives."""
         grouped = defaultdict(list)
         for test in sorted(tests, key=lambda test: (*test[:2], test.members or (), test[3])):
@@ -190,7 +184,7 @@ class TreeLowering:
 class _TestOutcomes:
     """Which way each test of one column goes, for each run of its codes and for a missing cell."""
 
-    def __init__(self, model: Model, ports: PortEncoding, name: str, tests: list[Test]) -> None:
+    def __init__(self, model: Model, ports: Ports, name: str, tests: list[Test]) -> None:
         self.features, self.tests = model.features, tests
         self.thresholds: dict[int, list[float]] = defaultdict(list)
         for test in tests:

@@ -47,8 +47,17 @@ def network_source(
     ending = "sigmoid" if sample.min() >= 0 and sample.max() <= 1 else None
     with suppress(UnsupportedError):
         ending = read()[1]
+
+    def read_value() -> Model:
+        model, ending = read()
+        if ending:
+            raise UnsupportedError(f"a value that comes out of a {ending}")
+        return model
+
     if task == "regression":
-        return _regressor(name, table, named, run, read, width)
+        if width > 1:
+            raise several_outputs(name, width)
+        return Source(name, table, named, None, lambda rows: run(rows)[:, 0], None, read_value)
 
     def probabilities(rows: pd.DataFrame) -> Floats:
         outputs = np.exp(run(rows)) if ending and ending.startswith("log") else run(rows)
@@ -68,23 +77,3 @@ def network_source(
         )
     classes = tuple(range(max(2, width)))
     return Source(name, table, named, classes, predict, probabilities, lambda: read()[0], notes)
-
-
-def _regressor(
-    name: str,
-    table: pd.DataFrame,
-    named: bool,
-    run: Callable[[pd.DataFrame], Floats],
-    read: Callable[[], tuple[Model, str | None]],
-    width: int,
-) -> Source:
-    if width > 1:
-        raise several_outputs(name, width)
-
-    def read_value() -> Model:
-        model, ending = read()
-        if ending:
-            raise UnsupportedError(f"a value that comes out of a {ending}")
-        return model
-
-    return Source(name, table, named, None, lambda rows: run(rows)[:, 0], None, read_value)

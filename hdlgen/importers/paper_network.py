@@ -9,7 +9,7 @@ from hdlgen.errors import InputError, option
 from hdlgen.importers.features import Floats
 from hdlgen.importers.lower_layers import line_of
 from hdlgen.importers.model import Layers, Source, UnsupportedError, running
-from hdlgen.importers.ports import SourceColumn, source_columns
+from hdlgen.importers.ports import ColumnProfile, profiles_of
 from hdlgen.importers.probes import check_translation
 
 # Inputs that reach further than this would saturate the paper's fixed-point codes.
@@ -27,9 +27,9 @@ def paper_network(source: Source, rows: pd.DataFrame, output: Output) -> network
         check_translation(source, model, rows, source.predict(rows))
     inputs: list[network.Feature] = []
     weights, biases = [], model.core.biases[0]
-    for name, reading in source_columns(model, rows).items():
-        if reading.features:
-            ours, mixing, constants = _column(name, reading)
+    for name, profile in profiles_of(model, rows).items():
+        if profile.features:
+            ours, mixing, constants = _column(name, profile)
             theirs = model.core.weights[0][:, [f.column == name for f in model.features]]
             inputs += ours
             weights.append(theirs @ mixing)
@@ -38,36 +38,36 @@ def paper_network(source: Source, rows: pd.DataFrame, output: Output) -> network
     return network.Network(tuple(inputs), all_weights, (biases, *model.core.biases[1:]), output)
 
 
-def _column(name: str, reading: SourceColumn) -> tuple[list[network.Feature], Floats, Floats]:
+def _column(name: str, profile: ColumnProfile) -> tuple[list[network.Feature], Floats, Floats]:
     """The paper's inputs for a column, and the matrix and constants that give its features."""
 
     def read(cell: object) -> Floats:
-        cells = np.array([cell], reading.cells.dtype)
-        return np.concatenate([feature.read(cells) for feature in reading.features])
+        cells = np.array([cell], profile.cells.dtype)
+        return np.concatenate([feature.read(cells) for feature in profile.features])
 
-    if reading.categories:
-        is_text = reading.cells.dtype == object
-        cells = [category_text(c) if is_text else float(c) for c in reading.categories]
+    if profile.categories:
+        is_text = profile.cells.dtype == object
+        cells = [category_text(c) if is_text else float(c) for c in profile.categories]
         constants = np.nan_to_num(read("\0other" if is_text else np.inf), posinf=0)
         inputs = [network.Feature(name, category=category_text(cell)) for cell in cells]
         mixing = [read(cell) - constants for cell in cells]
     else:
-        offset, scale = _scaling(name, reading)
+        offset, scale = _scaling(name, profile)
         inputs, constants = [network.Feature(name, offset, scale, fill=offset)], read(offset)
         mixing = [read(offset + scale) - constants]
-    if reading.needs_flag:
+    if profile.needs_flag:
         inputs.append(network.Feature(name, missing=True))
         mixing.append(read(np.nan) - constants)
     return inputs, np.column_stack(mixing), constants
 
 
-def _scaling(name: str, reading: SourceColumn) -> tuple[float, float]:
+def _scaling(name: str, profile: ColumnProfile) -> tuple[float, float]:
     """The model's own offset and scale for a column, unless its inputs would then be too wide."""
-    values = reading.values
+    values = profile.values
     spread = float(values.std()) or 1.0
     points = np.union1d(values, [values.mean() + spread, values.mean() - spread])
-    lines = [line for feature in reading.features if (line := line_of(feature, points))]
-    if len(lines) < len(reading.features):
+    lines = [line for feature in profile.features if (line := line_of(feature, points))]
+    if len(lines) < len(profile.features):
         raise UnsupportedError(
             f"preprocessing of {name!r} that is not linear by the paper's routes"
         )

@@ -45,7 +45,7 @@ def decimals_of(values: Floats) -> int | None:
 
 
 @dataclass(frozen=True)
-class SourceColumn:
+class ColumnProfile:
     """One column's calibration cells, the features that read it, and their thresholds."""
 
     cells: Cells
@@ -56,13 +56,15 @@ class SourceColumn:
     def categories(self) -> tuple[Any, ...]:
         return max((feature.categories for feature in self.features), key=len, default=())
 
-    def typed(self) -> "SourceColumn":
+    def typed(self) -> "ColumnProfile":
         """As text if the model knows words here, though these cells are all numbers or missing."""
         numbers = CategoryFinder(self.categories).by_number
         if self.cells.dtype == object or len(numbers) == len(self.categories):
             return self
         texts = pd.Series(self.cells).map(category_text, na_action="ignore")
-        return SourceColumn(texts.to_numpy(object, na_value=np.nan), self.features, self.thresholds)
+        return ColumnProfile(
+            texts.to_numpy(object, na_value=np.nan), self.features, self.thresholds
+        )
 
     @cached_property
     def values(self) -> Floats:
@@ -154,7 +156,7 @@ def _median_by_code(values: Floats, column: NumberColumn, codes: Codes, others: 
     return np.where(first < last, values[(first + last - 1) // 2], others)
 
 
-def source_columns(model: Model, rows: pd.DataFrame) -> dict[str, SourceColumn]:
+def profiles_of(model: Model, rows: pd.DataFrame) -> dict[str, ColumnProfile]:
     thresholds: dict[str, Floats] = {}
     for index, numbers in model.core.thresholds() if isinstance(model.core, Ensemble) else ():
         feature = model.features[index]
@@ -163,35 +165,35 @@ def source_columns(model: Model, rows: pd.DataFrame) -> dict[str, SourceColumn]:
             thresholds[feature.column] = numbers[np.abs(numbers) < 1e30]
     readers = by_column(model.features)
     return {
-        name: SourceColumn(
+        name: ColumnProfile(
             cells_of(column), readers.get(name, []), thresholds.get(name, np.zeros(0))
         ).typed()
         for name, column in rows.items()
     }
 
 
-class PortEncoding:
+class Ports:
     """An encoding in which the scaled columns take up to `bits` bits."""
 
     def __init__(
-        self, readings: Mapping[str, SourceColumn], bits: int, ranges: Ranges, output: Output
+        self, profiles: Mapping[str, ColumnProfile], bits: int, ranges: Ranges, output: Output
     ) -> None:
-        self.readings = readings
+        self.profiles = profiles
         typed = {
-            name: pd.Series(reading.cells, dtype=object if reading.is_category else float)
-            for name, reading in readings.items()
+            name: pd.Series(profile.cells, dtype=object if profile.is_category else float)
+            for name, profile in profiles.items()
         }
         encoding = fit_encoding(
             pd.DataFrame(typed),
             ranges=ranges,
-            flagged={name for name, reading in readings.items() if reading.needs_flag},
-            number_column=lambda name, port, _: readings[name].number_column(name, port, bits),
+            flagged={name for name, profile in profiles.items() if profile.needs_flag},
+            number_column=lambda name, port, _: profiles[name].number_column(name, port, bits),
             output_port=output.port,
         )
         self.columns: dict[str, NumberColumn | CategoryColumn] = {}
         for column in encoding.columns:
             if isinstance(column, CategoryColumn):
-                self.columns[column.name] = readings[column.name].category_column(column)
+                self.columns[column.name] = profiles[column.name].category_column(column)
             elif isinstance(column, NumberColumn):
                 self.columns[column.name] = column
 
@@ -202,11 +204,11 @@ class PortEncoding:
         return Builder(Encoding(tuple(self.columns.values())))
 
     def representatives(self, name: str, codes: Codes) -> Cells:
-        return self.readings[name].representatives(self.columns[name], codes)
+        return self.profiles[name].representatives(self.columns[name], codes)
 
     def missing(self, name: str) -> Cells:
         """A missing cell of this column."""
-        return np.array([np.nan], self.readings[name].cells.dtype)
+        return np.array([np.nan], self.profiles[name].cells.dtype)
 
     def quantised(self, rows: pd.DataFrame) -> dict[str, Cells]:
         """The rows as the circuit sees them, after the encoder has rounded them."""
@@ -224,7 +226,7 @@ class PortEncoding:
         codes = np.linspace(low, high, min(high - low + 1, SAMPLED_CODES)).round().astype(np.int64)
         if isinstance(column, NumberColumn):
             # A category or an imputer's mark is a run of one code, which sampling would miss.
-            known = np.clip(column.steps(np.append(self.readings[name].values, 0)), low, high)
+            known = np.clip(column.steps(np.append(self.profiles[name].values, 0)), low, high)
             codes = np.union1d(codes, known.astype(np.int64))
         else:
             codes = np.arange(low, high + 1)

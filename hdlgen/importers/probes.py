@@ -10,28 +10,28 @@ from numpy.typing import NDArray
 from hdlgen.errors import InputError, listed
 from hdlgen.importers.features import Floats
 from hdlgen.importers.model import TIED_SHARE, Model, Source, UnsupportedError
-from hdlgen.importers.ports import SourceColumn
+from hdlgen.importers.ports import ColumnProfile
 
 SWAPPED_SHARE = 0.4
 
 
-def mixed_rows(readings: dict[str, SourceColumn], count: int, seed: int) -> pd.DataFrame:
+def mixed_rows(profiles: dict[str, ColumnProfile], count: int, seed: int) -> pd.DataFrame:
     """Rows that each take some cells from one calibration row and the rest from another.
 
     A model is surest on the rows that it was trained on, so those alone would let the precision
     fall too far. These lie nearer to its boundaries than unseen rows do.
     """
     rng = np.random.default_rng(seed)
-    first, second = rng.integers(len(next(iter(readings.values())).cells), size=(2, count))
+    first, second = rng.integers(len(next(iter(profiles.values())).cells), size=(2, count))
     columns = {}
-    for name, reading in readings.items():
-        ones, others = reading.cells[first], reading.cells[second]
+    for name, profile in profiles.items():
+        ones, others = profile.cells[first], profile.cells[second]
         cells = np.where(rng.random(count) < SWAPPED_SHARE, others, ones)
-        if not (reading.is_category or reading.categories):
+        if not (profile.is_category or profile.categories):
             # Half of the cells move to a value that may be new, between the two rows'.
             between = ones + (others - ones) * rng.random(count)
-            if reading.decimals is not None:
-                between = np.round(between, reading.decimals)
+            if profile.decimals is not None:
+                between = np.round(between, profile.decimals)
             cells = np.where((rng.random(count) < 0.5) & np.isfinite(between), between, cells)
         columns[name] = pd.Series(cells, dtype=cells.dtype)
     return pd.DataFrame(columns)
