@@ -1,8 +1,10 @@
 """What all the tests share."""
 
+import gc
 import json
 import os
 import shutil
+from collections import Counter
 from typing import NamedTuple
 
 import pytest
@@ -12,6 +14,25 @@ from hdlgen.cli import main
 # The suite runs a worker on each core already. This has to come before NumPy is imported.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+
+# The first makes numba compile the learners, and the second keeps the other worker busy meanwhile.
+# Otherwise both would compile the same kernels at once.
+FIRST = ("estimators/test_classifier.py", "boards/test_bitstreams.py")
+
+# numba and Amaranth make millions of small objects, and the default looks for cycles every 700.
+gc.set_threshold(20_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Put the files with the most slow tests first, so that the workers finish together."""
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: (not item.path.as_posix().endswith(FIRST), -slow[item.path]))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' objects last to the end
 
 
 class Ran(NamedTuple):

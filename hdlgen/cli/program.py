@@ -1,6 +1,8 @@
 """Parse the command line, run a command, and turn its outcome or error into output and a status."""
 
 import argparse
+import atexit
+import gc
 import json
 import logging
 import os
@@ -49,6 +51,9 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # At exit, Python would take up to a second to collect the libraries' objects.
+        atexit.register(gc.freeze)
     args = make_parser().parse_args(arguments)
     try:
         with _messages_on_stderr(), _kill_as_interrupt(), naming_flags():

@@ -9,11 +9,28 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import hdlgen
 from examples.patients import patients
 from hdlgen.artifacts.folder import BuildFolder
+from hdlgen.learn.distillation import distiller, teachers
+
+
+@pytest.fixture
+def small_teachers(monkeypatch):
+    """Every teacher and every step, but at a size that suits a hundred fits on toy tables."""
+    full_size = teachers._member
+
+    def member(*arguments):
+        model = full_size(*arguments)
+        for name, most in {"n_estimators": 4, "max_iter": 10}.items():
+            if hasattr(model, name):
+                setattr(model, name, most)
+        return model
+
+    monkeypatch.setattr(teachers, "_member", member)
+    monkeypatch.setattr(distiller, "SYNTHETIC_FOR_EACH_ROW", 5)
 
 
 @pytest.mark.slow
 @parametrize_with_checks([hdlgen.CircuitClassifier(max_gates=20)])
-def test_scikit_learns_checks(estimator, check, monkeypatch):
+def test_scikit_learns_checks(estimator, check, monkeypatch, small_teachers):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
 
