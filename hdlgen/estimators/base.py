@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from hdlgen.errors import InputError
-from hdlgen.learn.setting_checks import require_count
+from hdlgen.learn.settings import require_count
 
 
 class TableEstimator(BaseEstimator):

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hdlgen.artifacts.saving import PROOF_SECONDS
 from hdlgen.errors import InputError, option, unknown_name
 from hdlgen.flow.methods import METHODS, Method, require_taken
-from hdlgen.learn.setting_checks import require_count
-from hdlgen.learn.settings import MethodSettings, several
+from hdlgen.learn.settings import MethodSettings, require_count, several
 
 if TYPE_CHECKING:
     from hdlgen.data.encoders import Ranges

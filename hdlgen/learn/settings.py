@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-from numbers import Real
+from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from hdlgen.errors import InputError, option, unknown_name
-from hdlgen.learn.setting_checks import LARGEST_COUNT, require_count
+
+LARGEST_COUNT = 10**15
 
 
 class Declaration(NamedTuple):
@@ -93,3 +94,12 @@ def several(given: Any) -> tuple[Any, ...]:
     if isinstance(given, Iterable) and not isinstance(given, str):
         return tuple(given)
     return () if given is None else (given,)
+
+
+def require_count(name: str, value: object, most: int = LARGEST_COUNT, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    if int(value) < least:
+        raise InputError(f"{name} must be at least {least}, not {value}")
+    if int(value) > most:
+        raise InputError(f"{name} must be at most {most:,}, not {value}")

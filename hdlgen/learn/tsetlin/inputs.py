@@ -22,7 +22,7 @@ from hdlgen.learn.binarize import (
     near_quantiles,
     roundest_threshold,
 )
-from hdlgen.learn.setting_checks import require_count
+from hdlgen.learn.settings import require_count
 from hdlgen.learn.tsetlin.patches import Geometry
 from hdlgen.learn.tsetlin.settings import VOCABULARY, Kind, require_memory
 from hdlgen.learn.tsetlin.simd import Words

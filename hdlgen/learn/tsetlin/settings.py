@@ -6,8 +6,7 @@ from numbers import Integral
 from typing import Literal
 
 from hdlgen.errors import InputError, option
-from hdlgen.learn.setting_checks import LARGEST_COUNT
-from hdlgen.learn.settings import MethodSettings, setting
+from hdlgen.learn.settings import LARGEST_COUNT, MethodSettings, setting
 
 Kind = Literal["table", "text", "images", "patches"]
 

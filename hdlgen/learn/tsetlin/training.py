@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import Circuit, ClassOutput, Output
 from hdlgen.errors import InputError
-from hdlgen.learn.setting_checks import require_count
+from hdlgen.learn.settings import require_count
 from hdlgen.learn.tsetlin.clause_sums import ClauseSums, clause_sums, to_circuit
 from hdlgen.learn.tsetlin.inputs import Inputs
 from hdlgen.learn.tsetlin.machine import Machine
