@@ -1,8 +1,9 @@
 """Try families of circuits at several sizes, and keep the best."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from threading import Lock
 from typing import Any, TypedDict
 
 import numpy as np
@@ -48,42 +49,75 @@ class Tried(TypedDict):
 
 def best_of(families: list[Family], distiller: Distiller, max_gates: int | None) -> Learned:
     """Train each family at several sizes, choose one circuit, and retrain it on all the rows."""
+    families = [f for f in families if max_gates is None or f.smallest <= max_gates]
+    retraining, candidates = _Retraining(distiller, max_gates), list[Candidate]()
+
+    def sweep(family: Family) -> list[Candidate]:
+        retraining.anticipate(found := _size_sweep(family, distiller, max_gates))
+        return found
+
     with worker_threads():
         distiller.prepare()
-        # Every family starts at once, but they are judged in order, as they would be on one core.
-        trials = {
-            family: Job(partial(_size_sweep, family, distiller, max_gates))
-            for family in families
-            if max_gates is None or family.smallest <= max_gates
-        }
-        candidates: list[Candidate] = []
-        for family, trial in trials.items():
+        # The families start together, the slowest first, but are judged in order, as on one core.
+        sweeps = {f: Job(partial(sweep, f)) for f in sorted(families, key=lambda f: -f.smallest)}
+        for family in families:
             if _is_worth_trying(family, candidates, distiller):
-                candidates += trial.result()
-            trial.cancel()
+                candidates += sweeps[family].result()
+            sweeps[family].cancel()
         shortlist = _shortlist(candidates, distiller, max_gates)
         sizes = parallel_map(_measured_size, [candidate.circuit for candidate in shortlist])
         chosen = _best(shortlist, sizes, distiller, max_gates)
-        student = chosen.within
         if not distiller.is_trial_final:
             log.info("learning the chosen %s from all the training rows", chosen.family.name)
-            student = chosen.family.learn(True)
+        circuit, within = retraining.result(chosen)
         reference = distiller.reference
-
-    def within(size: int) -> Circuit:
-        # What the trial showed of estimates and measured sizes saves the budget search some rounds.
-        scaled = chosen.size * size // max(1, max_gates or size)
-        with threadpool_limits(1):  # sums split among threads round differently
-            return student(scaled if chosen.fills_budget else min(chosen.size, size))
-
     tried = sorted((_tried(c, c is chosen, distiller) for c in shortlist), key=lambda r: r["ands"])
-    return Learned(
-        within(chosen.size if max_gates is None else max_gates),
-        reference,
-        within,
-        notes=_tried_lines(tried, distiller, max_gates),
-        details={"tried": tried},
-    )
+    notes = _tried_lines(tried, distiller, max_gates)
+    return Learned(circuit, reference, within, notes, details={"tried": tried})
+
+
+@dataclass
+class _Retraining:
+    """Trains the chosen candidate's family on all the rows. A free thread may start on a guess."""
+
+    distiller: Distiller
+    max_gates: int | None
+    seen: list[Candidate] = field(default_factory=list)
+    leader: Candidate | None = None
+    is_chosen: bool = False
+    lock: Lock = field(default_factory=Lock)
+
+    def anticipate(self, found: list[Candidate]) -> None:
+        with self.lock:
+            if not (self.is_chosen or self.distiller.is_trial_final):
+                self.seen += found
+                estimates = [candidate.size for candidate in self.seen]
+                self._start(_best(self.seen, estimates, self.distiller, self.max_gates))
+
+    def result(self, chosen: Candidate) -> tuple[Circuit, Within]:
+        with self.lock:
+            self.is_chosen = True
+            self._start(chosen)
+        return self.job.result()
+
+    def _start(self, leader: Candidate) -> None:
+        if leader is not self.leader:
+            if self.leader:
+                self.job.cancel()
+            self.leader = leader
+            self.job: Job[tuple[Circuit, Within]] = Job(partial(self._train, leader))
+
+    def _train(self, chosen: Candidate) -> tuple[Circuit, Within]:
+        student = chosen.within if self.distiller.is_trial_final else chosen.family.learn(True)
+        max_gates = self.max_gates
+
+        def within(size: int) -> Circuit:
+            # The trial's ratio of estimated to measured size saves the budget search some rounds.
+            scaled = chosen.size * size // max(1, max_gates or size)
+            with threadpool_limits(1):  # sums split among threads round differently
+                return student(scaled if chosen.fills_budget else min(chosen.size, size))
+
+        return within(chosen.size if max_gates is None else max_gates), within
 
 
 def _best(

@@ -77,12 +77,13 @@ class Distiller:
         self.labels_decide = self.is_logic and len(self.validation_rows) >= MANY_VALIDATION_ROWS
 
     def prepare(self) -> None:
-        """Train the trial and the final teacher side by side, if there are threads for both."""
-        if self.own_teacher:  # a user's model may not be safe to call from other threads
-            _ = self.trial, self.is_trial_final or self.final
-        elif not self.labels_decide:
+        """Make the datasets that a search is sure to need, with both teachers trained at once."""
+        if not (self.own_teacher or self.labels_decide):
             Job(lambda: self.trial)
         _ = self.soft_validation
+        # A user's model is called from this thread alone, since it may not be thread-safe.
+        if self.own_teacher or not self.is_logic:
+            _ = self.is_trial_final or self.final, self.trial
 
     def labelled(self, rows: Indices | None = None) -> SoftDataset:
         """These rows, or all, with their own labels."""
