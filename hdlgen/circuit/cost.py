@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from hdlgen.circuit.ranges import Range
 
+USUAL_SCORE_WIDTH = 3
+
 
 @dataclass(frozen=True)
 class CostModel:
@@ -45,6 +47,10 @@ class CostModel:
         varying = scores - constants
         per_bit = self.comparator * max(0, varying - 1) + self.multiplexer * max(0, varying - 2)
         return width * per_bit + 2 * self.gate * max(0, scores - 2)
+
+    def decision(self, classes: int) -> float:
+        """The argmax of scores that are still being learned. Two classes need only a sign."""
+        return self.argmax(classes, USUAL_SCORE_WIDTH) if classes > 2 else 0
 
 
 # The nodes of an AIG. A flip-flop is about six of them in a standard-cell library.

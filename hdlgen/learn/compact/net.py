@@ -22,7 +22,6 @@ HIDDEN_BITS = 6
 FIRST_BITS = 4
 MOST_FIRST_LINKS = 200
 SCORE_RATE = 4  # scores span several nats, where a hidden neuron spans 1
-ARGMAX_COST = 25
 FREE_BITS = 3.5
 
 
@@ -167,10 +166,9 @@ class SparseNet:
         return np.bincount(self.links["target"], self.links["bits"], self.neurons)
 
     def rough_cost(self) -> float:
-        classes = len(self.rows.labels)
         inputs = sum(self.rows.inputs[index].cost for index in self.read_inputs())
         adders = int(sum_cost(self.fan_in(), self.costs).sum())
-        return inputs + adders + ARGMAX_COST * (classes - 2)
+        return inputs + adders + self.costs.decision(len(self.rows.labels))
 
     def _compacted(self) -> tuple[Array, Array]:
         """The links renumbered for just the inputs that they read, and those inputs' codes."""

@@ -10,7 +10,6 @@ from hdlgen.learn.rules.formula import Formula
 from hdlgen.learn.rules.problem import RuleProblem, tests_in
 
 VOTES = np.array([0, *(sign * size for size in (1, 2, 3, 4, 6, 8, 12, 16, 32) for sign in (1, -1))])
-ARGMAX_COST = 16
 
 
 class Term(NamedTuple):
@@ -38,11 +37,9 @@ class SizeEstimate:
     def __init__(self, problem: RuleProblem) -> None:
         self.problem = problem
         self.uses = np.zeros(len(problem.candidates), np.int64)
-        classes = len(problem.mass)
+        classes, costs = len(problem.mass), problem.costs
         # Two classes need only the sign of one sum, which spares its last adders.
-        self._unshared = float(
-            -2 * problem.costs.full_adder if classes == 2 else ARGMAX_COST * classes
-        )
+        self._unshared = float(costs.decision(classes) - 2 * costs.full_adder * (classes == 2))
 
     def copy(self) -> "SizeEstimate":
         twin = copy.copy(self)
