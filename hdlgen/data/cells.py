@@ -58,6 +58,8 @@ class Cells:
 
     def typed(self) -> Any:
         """Numbers if that is what the column is for, and otherwise categories."""
+        if self.name in self.table.categorical:
+            return self.categories()
         values = self._plain_numbers()
         if values is None and not self.is_for_numbers():
             return self.categories()
@@ -82,8 +84,12 @@ class Cells:
         # A trained model may know " ?" as a category like any other.
         padded = {tidy(name): name for name in known if tidy(name)}
 
+        labels = self.table.value_labels.get(self.name, {})
+
         def read(cell: str) -> str | None:
-            if (name := _category(cell)) in absent:
+            if (name := _category(cell)) in labels and name not in known and name not in absent:
+                cell = name = labels[name]
+            if name in absent:
                 return None
             for spelling in (tidy(cell), name, cell) if known else ():
                 if spelling in known:
@@ -132,6 +138,8 @@ class Cells:
         return pc.if_else(pc.is_in(pc.utf8_lower(cells), absent), None, cells)
 
     def is_for_numbers(self) -> bool:
+        if self.name in self.table.categorical and self.name in self.table.value_labels:
+            return False
         counts = pc.value_counts(self._strings())
         cells = self._normalised(counts.field("values"))
         weights = np.asarray(counts.field("counts").filter(cells.is_valid()))

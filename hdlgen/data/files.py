@@ -7,7 +7,6 @@ from collections.abc import Collection
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from python_calamine import CalamineError
 
 from hdlgen.data.grid import OPENERS, read_sheet, read_text, text_lines
@@ -17,12 +16,13 @@ from hdlgen.data.npz import read_npz
 from hdlgen.data.options import TableOptions
 from hdlgen.data.pla import read_pla
 from hdlgen.data.spelling import tidy
-from hdlgen.data.table import Table
+from hdlgen.data.statistical import READERS, read_arff, read_statistical
+from hdlgen.data.table import Table, plain_column
 from hdlgen.errors import InputError
 from hdlgen.progress import log
 
 SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-FOREIGN = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".zip", ".sav", ".dta", ".mat", ".h5")
+FOREIGN = (".json", ".jsonl", ".npy", ".pkl", ".pickle", ".zip", ".mat", ".h5")
 DAMAGE = (
     EOFError,
     NotImplementedError,
@@ -35,8 +35,14 @@ DAMAGE = (
 SLOW_BYTES = 50 << 20
 
 
-def open_tables(path: Path, options: TableOptions, expected: Collection[str] = ()) -> list[Table]:
-    """The file's table, followed by its test rows if it keeps some apart."""
+def open_tables(
+    path: Path, options: TableOptions, expected: Collection[str] = (), every_row: bool = False
+) -> list[Table]:
+    """The file's table, followed by its test rows if it keeps some apart.
+
+    `expected` are names that its header should hold. With `every_row`, no row is left out on a
+    guess, since each is owed an answer.
+    """
     kind = (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
     if kind in FOREIGN:
         raise InputError(f"{path} is not a kind that hdlgen reads; save it as CSV or Parquet")
@@ -48,10 +54,16 @@ def open_tables(path: Path, options: TableOptions, expected: Collection[str] = (
             return read_npz(path)
         if kind == ".pla":
             return [read_pla(str(path), text_lines(path, options.encoding))]
+        if kind == ".arff":
+            return [read_arff(str(path), text_lines(path, options.encoding))]
+        if kind in READERS:
+            if kind != path.suffix.lower():
+                raise InputError(f"{path} must be decompressed first")
+            return [read_statistical(path, options.encoding)]
         if kind in (".parquet", ".pq"):
             return [_read_parquet(path)]
         grid = (read_sheet if kind in SHEETS else read_text)(path, options)
-        return [name_columns(grid, options, expected)]
+        return [name_columns(grid, options, expected, every_row)]
     except FileNotFoundError:
         raise InputError(f"there is no file {path}; check the name and the folder") from None
     except OSError as error:
@@ -71,13 +83,6 @@ def _read_parquet(path: Path) -> Table:
     if not kept or not stored.num_rows:
         raise InputError(f"{path} has no rows")
     names = distinct_names([tidy(stored.field(at).name) or f"column_{at + 1}" for at in kept])
-    return Table(str(path), {n: _plain(stored[at]) for n, at in zip(names, kept, strict=True)})
-
-
-def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Numbers, or else the text that a CSV would hold: a 32-bit 0.1 is then exactly 0.1."""
-    if pa.types.is_integer(cells.type) or pa.types.is_float64(cells.type):
-        return cells
-    if pa.types.is_boolean(cells.type) or pa.types.is_nested(cells.type):
-        cells = pa.chunked_array([[None if c is None else str(c) for c in cells.to_pylist()]])
-    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+    return Table(
+        str(path), {n: plain_column(stored[at]) for n, at in zip(names, kept, strict=True)}
+    )

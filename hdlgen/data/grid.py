@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hdlgen.circuit.columns import category_text
-from hdlgen.data.limits import MAX_LINE, check_shape, check_size
+from hdlgen.data.limits import MAX_LINE, MAX_ROWS, check_shape, check_size
 from hdlgen.data.options import TableOptions
 from hdlgen.errors import InputError, listed, unknown_name
 from hdlgen.progress import log
@@ -32,12 +32,17 @@ NumberedRow = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows that aren't blank, with each one's line and how many cells it really had."""
+    """The rows that aren't blank, with each one's line and how many cells it really had.
+
+    `empty_lines` are those of the rows whose cells are all empty. A line with no separator is no
+    row, except in a file of one column.
+    """
 
     source: str
     columns: list[pa.ChunkedArray]
     lines: NDArray[np.int64]
     widths: NDArray[np.int64]
+    empty_lines: NDArray[np.int64]
 
     def head(self, count: int) -> list[list[str]]:
         columns = [column[:count].to_pylist() for column in self.columns]
@@ -136,12 +141,14 @@ def _split(source: str, lines: Iterable[str], separator: str) -> Iterator[Number
 
 def _grid(source: str, rows: Iterable[NumberedRow]) -> Grid:
     """Python's strings are large, so the rows move into Arrow's columns a batch at a time."""
-    batches, lines, widths = [], [], []
+    batches, lines, widths, empty = [], [], [], []
     cells: list[str] = []
     first = widest = 0
     for line, row in rows:
         # A spreadsheet saves an empty row as bare separators, and of two kinds if saved twice.
         if not any(cell.strip(" \t\xa0,;\x1a") for cell in row):
+            if (len(row) > 1 or widest == 1) and len(empty) < MAX_ROWS:
+                empty.append(line)
             continue
         cells += row
         lines.append(line)
@@ -160,7 +167,7 @@ def _grid(source: str, rows: Iterable[NumberedRow]) -> Grid:
         pa.chunked_array([b[at] if at < len(b) else pa.repeat("", len(b[0])) for b in batches])
         for at in range(widest)
     ]
-    return Grid(source, columns, np.array(lines), np.array(widths))
+    return Grid(source, columns, np.array(lines), np.array(widths), np.array(empty, np.int64))
 
 
 def _columns(cells: list[str], widths: list[int]) -> list[pa.Array]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hdlgen.circuit.columns import sentinels
 from hdlgen.data.cells import decimal_marks
+from hdlgen.data.extra_rows import adds_up, describes_columns, starts_like_totals
 from hdlgen.data.grid import Grid
 from hdlgen.data.options import NO_HEADER, TableOptions
 from hdlgen.data.spelling import ANY_NUMBER, BOUND, NO_NUMBER, is_number, loose, tidy
@@ -21,7 +24,8 @@ from hdlgen.progress import log
 
 SAMPLE_CELLS = 20_000
 LONGEST_PREAMBLE = 60
-SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+# Survey tools put a question and an identifier under each name, and instruments a unit.
+MOST_ROWS_UNDER_HEADER = 4
 
 
 class _RowCounts(NamedTuple):
@@ -58,28 +62,52 @@ class _Sample:
     def is_wide(self, row: int) -> bool:
         return 2 * self.row_counts(row).filled > self.width
 
-    def is_units(self, row: int) -> bool:
-        """Whether a row under the header has only words where the numbers should be."""
-        cells = [c for c, numeric in zip(self.rows[row], self.numeric, strict=True) if numeric]
-        words = [cell for cell in cells if _is_filled(cell) or cell == "-"]
-        measured = any(re.match(f"({BOUND})?{ANY_NUMBER}$", cell) for cell in cells)
-        return bool(words) and not measured and not self.row_counts(row).alike
+    def misfits(self, row: int, names: list[str], missing: Collection[str]) -> list[int]:
+        """The columns in which a row under the header has words that can't be data.
+
+        There are none if any of its cells resembles the rows below.
+        """
+        below = self.rows[row + min(MOST_ROWS_UNDER_HEADER, (len(self.rows) - row + 1) // 2) :]
+        found = []
+        for at, cell in enumerate(self.rows[row][: len(names)]):
+            if not _is_filled(cell) or cell in sentinels(missing, names[at]):
+                continue
+            if self.numeric[at] and re.match(f"({BOUND})?{ANY_NUMBER}$", cell):
+                return []
+            if any(other[at] == cell for other in below):
+                return []
+            found += [at] * (self.numeric[at] or self.repetitive[at])
+        # One new word among categories is only a rare category.
+        is_plain = any(self.numeric[at] for at in found) or len(found) >= max(2, self.width)
+        is_survey = describes_columns(*self.cells(row, found, names)) and len(found) > 1
+        return found if is_plain or is_survey else []
+
+    def cells(self, row: int, columns: list[int], names: list[str]) -> tuple[list[str], list[str]]:
+        """Some of a row's cells, and their columns' names."""
+        return [self.rows[row][at] for at in columns], [names[at] for at in columns]
 
 
-def name_columns(grid: Grid, options: TableOptions, expected: Collection[str] = ()) -> Table:
-    """The table under its header. `expected` are names that the header is known to hold."""
+def name_columns(
+    grid: Grid, options: TableOptions, expected: Collection[str] = (), every_row: bool = False
+) -> Table:
+    """The table under its header. The arguments are those of `open_tables`."""
     sample = _Sample(grid)
-    header = _stated(grid, options) if options.header is not None else _find(grid, sample, expected)
+    stated = {options.label, options.group, *options.features, *options.drop} - {None}
+    if options.header is not None:
+        header = _stated(grid, options)
+    else:
+        header = _find(grid, sample, expected, {loose(str(name)) for name in stated})
     if header is None:
         start = 0 if options.header == NO_HEADER else _first_data(sample)
         names = [""] * int(grid.widths[start])
+        if every_row and start and grid.widths[start - 1] == grid.widths[start]:
+            raise InputError(
+                f"{grid.source}, line {grid.lines[start - 1]} could be a title or a row; "
+                "remove it, or give --no-header if the first line is a row"
+            )
     else:
-        start = header + 1
         names = [column[header].as_py() for column in grid.columns[: grid.widths[header]]]
-        if start + 1 < len(sample.rows) and sample.is_units(start):
-            units = listed(filter(None, sample.rows[start]), 4)
-            log.warning("%s: skipped line %d as units (%s)", grid.source, grid.lines[start], units)
-            start += 1
+        start = _below_descriptions(grid, sample, header + 1, names, options, every_row)
     if options.header is None and (above := start if header is None else header):
         log.info(
             "%s: the table starts on line %d, below a title; if not, use --header LINE",
@@ -91,10 +119,34 @@ def name_columns(grid: Grid, options: TableOptions, expected: Collection[str] = 
             "if line %d does name them, use --header %d",
             *(grid.source, len(names), grid.lines[start], grid.lines[start]),
         )
-    table = _body(grid, names, start)
+    table = _without_totals(_body(grid, names, start), every_row)
+    table = _with_empty_rows(table, grid, start, every_row)
     table.named = header is not None
     table.marks = decimal_marks([cell for row in sample.rows[start:] for cell in row])
     return table
+
+
+def _below_descriptions(
+    grid: Grid, sample: _Sample, start: int, names: list[str], options: TableOptions, sure: bool
+) -> int:
+    """The first row of data. With `sure`, a doubtful row above it is an error."""
+    skipped = []
+    for row in range(start, min(start + MOST_ROWS_UNDER_HEADER, len(sample.rows) - 1)):
+        if not (columns := sample.misfits(row, names, options.missing)):
+            break
+        skipped.append(sample.cells(row, columns, names))
+    if not skipped:
+        return start
+    last, words = start + len(skipped) - 1, listed(skipped[-1][0], 4)
+    # Whatever stands above a row of units is no data either.
+    if sure and not describes_columns(*skipped[-1]):
+        raise InputError(
+            f"{grid.source}, line {grid.lines[last]} ({words}) could describe the columns or be a "
+            "row; remove it, or use --missing if those words stand for missing cells"
+        )
+    lines = " and ".join(f"line {line}" for line in grid.lines[start : last + 1])
+    log.warning("%s: skipped %s as units or descriptions (%s)", grid.source, lines, words)
+    return last + 1
 
 
 def _is_filled(cell: str) -> bool:
@@ -109,7 +161,8 @@ def _stated(grid: Grid, options: TableOptions) -> int | None:
     return int(np.argmax(grid.lines == options.header))
 
 
-def _find(grid: Grid, sample: _Sample, expected: Collection[str]) -> int | None:
+def _find(grid: Grid, sample: _Sample, expected: Collection[str], stated: set[str]) -> int | None:
+    """`stated` are the names, in their loose form, that the user's flags gave."""
     top = range(min(len(sample.rows), LONGEST_PREAMBLE))
     wanted = set(map(loose, expected))
     for row in top if wanted else ():
@@ -127,7 +180,9 @@ def _find(grid: Grid, sample: _Sample, expected: Collection[str]) -> int | None:
     # Titles, group names and units have fewer different cells than the names have. Failing that,
     # the table is what follows the last blank line.
     blocks = grid.lines[: len(top)] - top
-    return max(candidates, key=lambda r: (len(set(sample.rows[r]) - {""}), blocks[r]), default=0)
+    ranks = {row: (len(set(sample.rows[row]) - {""}), blocks[row]) for row in candidates}
+    named = [row for row in candidates if stated <= {loose(tidy(c)) for c in sample.rows[row]}]
+    return max(named or candidates, key=ranks.__getitem__, default=0)
 
 
 def _is_header_of_numbers(grid: Grid, sample: _Sample, row: int) -> bool:
@@ -159,8 +214,12 @@ def _body(grid: Grid, header: list[str], start: int) -> Table:
     names = [tidy(name) if name.strip(",;") else "" for name in header]
     names += [""] * (len(grid.columns) - len(names))
     cells = [column[start:] for column in grid.columns]
-    used = [at for at, name in enumerate(names) if name or _filled(cells[at]).any()]
     widths, lines = grid.widths[start:], grid.lines[start:]
+    # An instrument may write its settings in the header, beyond the cells that any row has.
+    reach = int(widths.max())
+    used = [at for at, name in enumerate(names[:reach]) if name or _filled(cells[at]).any()]
+    if unreached := list(filter(None, names[reach:])):
+        log.warning("%s: no row has a cell under %s", grid.source, listed(unreached, 4))
     beyond = np.any([_filled(cells[at]) for at in used if at >= len(header)], axis=0)
     needed = max(at + 1 for at in [0, *used] if at < len(header))
     if (ragged := beyond | (widths < needed)).any():
@@ -173,8 +232,7 @@ def _body(grid: Grid, header: list[str], start: int) -> Table:
     distinct = distinct_names([names[at] or f"column_{at + 1}" for at in used])
     columns = {name: cells[at] for name, at in zip(distinct, used, strict=True)}
     table = Table(grid.source, columns, lines)
-    table = _without(table, _header_copies(table, [header[at] for at in used]), "the header again")
-    return _without(table, _totals(table), "a row of totals")
+    return _without(table, _header_copies(table, [header[at] for at in used]), "the header again")
 
 
 def _header_copies(table: Table, header: list[str]) -> NDArray[np.int64]:
@@ -186,14 +244,29 @@ def _header_copies(table: Table, header: list[str]) -> NDArray[np.int64]:
     return rows
 
 
-def _totals(table: Table) -> NDArray[np.int64]:
-    """The last row, if it starts with a word such as "Total" that is not a value of its column."""
-    first = next(iter(table.columns.values()))
-    word = first[-1].as_py()
-    found = (
-        len(table) > 2 and SUMMARY.fullmatch(word) and pc.sum(pc.equal(first, word)).as_py() == 1
+def _without_totals(table: Table, sure: bool) -> Table:
+    if not starts_like_totals(table):
+        return table
+    if sure and not adds_up(table):
+        log.warning("%s is taken as a row; remove it if it holds totals", table.place(-1))
+        return table
+    return _without(table, np.array([len(table) - 1]), "a row of totals")
+
+
+def _with_empty_rows(table: Table, grid: Grid, start: int, answered: bool) -> Table:
+    """An empty row between others keeps its number, so that answers line up with the file."""
+    lines = grid.empty_lines[grid.empty_lines > (grid.lines[start - 1] if start else 0)]
+    between, after = lines[lines < grid.lines[-1]], lines[lines > grid.lines[-1]]
+    table = replace(table, empty_lines=between)
+    if answered and len(after) and len(grid.columns) > 1:
+        log.warning("%s: the empty rows from line %d on get no answer", grid.source, after[0])
+    if not (answered and len(between)):
+        return table
+    log.warning(
+        "%s: %d row(s), the first on line %d, are empty, and are answered as all missing",
+        *(grid.source, len(between), between[0]),
     )
-    return np.array([len(table) - 1] if found else [], np.int64)
+    return table.with_empty_rows()
 
 
 def _without(table: Table, rows: NDArray[np.int64], what: str) -> Table:

@@ -36,7 +36,8 @@ def match_columns(table: Table, wanted: list[str], label: str | None) -> Table:
         )
     columns = {renames.get(name, name): cells for name, cells in table.columns.items()}
     label = renames.get(table.label or "", table.label)
-    return replace(table, columns=columns, label=label, renamed=renames)
+    labels = {renames.get(name, name): named for name, named in table.value_labels.items()}
+    return replace(table, columns=columns, label=label, renamed=renames, value_labels=labels)
 
 
 def find_label(table: Table, features: list[str], output: Output) -> str | None:

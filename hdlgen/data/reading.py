@@ -1,5 +1,6 @@
 """Read a user's file: to learn from, or to put through a circuit."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hdlgen.circuit import CategoryColumn, Circuit, NumberColumn, Output
@@ -21,11 +23,12 @@ from hdlgen.data.matching import find_label, match_columns
 from hdlgen.data.options import TableOptions
 from hdlgen.data.screening import warn_of_leaks
 from hdlgen.data.table import Table
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, listed
 from hdlgen.progress import log
 
 # How to read each column: as numbers (float), as free text (str), or as these categories.
 Kinds = dict[str, type | tuple[str, ...]]
+_NOTE = re.compile(r"[:=]| .*\d|^(notes?|comments?|remarks?)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class Rows:
 def read_dataset(path: Path | None, options: TableOptions) -> tuple[Dataset, Dataset | None]:
     """The rows to learn from, and the test rows if the file keeps some apart."""
     table, *tests = [_breast_cancer()] if path is None else open_tables(path, options)
+    _drop_empty_tail(table, options)
     label = options.label or table.label or ("" if table.raw else list(table.columns)[-1])
     if not label:
         raise InputError(f"{table.source} has no labels; add an array y, or y_train")
@@ -91,6 +95,7 @@ def read_dataset(path: Path | None, options: TableOptions) -> tuple[Dataset, Dat
     targets, output = learn_labels(Cells(table, label, options))
     groups = row_groups(table, options)
     features = choose_features(table, options, label)
+    features.index = table.row_numbers(np.arange(len(features)))
     data = Dataset(features, targets, output, groups, image_of(table, features))
     data = _labelled(data, table.source)
     if not table.raw:
@@ -114,8 +119,11 @@ def read_features(path: Path, options: TableOptions) -> pd.DataFrame:
     return features
 
 
-def read_rows(path: Path, circuit: Circuit, options: TableOptions) -> Rows:
-    """Rows for a circuit, read with the choices that it was built with."""
+def read_rows(path: Path, circuit: Circuit, options: TableOptions, every_row: bool = True) -> Rows:
+    """Rows for a circuit, read with the choices that it was built with.
+
+    A caller that only scores the labelled rows has no need of `every_row`.
+    """
     encoding = circuit.encoding
     options = replace(
         options,
@@ -128,7 +136,7 @@ def read_rows(path: Path, circuit: Circuit, options: TableOptions) -> Rows:
         else (float if isinstance(column, NumberColumn) else str)
         for column in encoding.columns
     }
-    table = _last_table(path, options, list(kinds))
+    table = _last_table(path, options, list(kinds), every_row)
     rows = _rows(table, kinds, circuit.output, encoding.image, options)
     _log_warnings(encoding.input_warnings(rows.features))
     return rows
@@ -140,6 +148,22 @@ def remember_reading(circuit: Circuit, options: TableOptions) -> Circuit:
         circuit.encoding, missing=tuple(options.missing), censored=options.censored
     )
     return msgspec.structs.replace(circuit, encoding=encoding)
+
+
+def _drop_empty_tail(table: Table, options: TableOptions) -> None:
+    """Names at the end of a header with nothing under them are notes, and not columns."""
+    asked = {options.label, options.group, *options.features, *options.drop, *options.categorical}
+    notes = []
+    while table.lines is not None and len(table.columns) > 2:
+        name, cells = next(reversed(table.columns.items()))
+        if name in asked or name in options.text or pc.any(pc.not_equal(cells, "")).as_py():
+            break
+        if options.label is None and not _NOTE.search(name):  # it may be the label, left blank
+            break
+        notes.append(name)
+        del table.columns[name]
+    if notes:
+        log.warning("%s: left out %s, with no data below", table.source, listed(notes[::-1], 4))
 
 
 def _breast_cancer() -> Table:
@@ -180,8 +204,10 @@ def _labelled(data: Dataset, source: str) -> Dataset:
     return data.take(np.flatnonzero(kept))
 
 
-def _last_table(path: Path, options: TableOptions, expected: list[str]) -> Table:
-    *others, table = open_tables(path, options, expected)
+def _last_table(
+    path: Path, options: TableOptions, expected: list[str], every_row: bool = False
+) -> Table:
+    *others, table = open_tables(path, options, expected, every_row)
     if others:
         log.info("using the test rows of %s", table.source)
     return table

@@ -21,11 +21,15 @@ SAMPLE_ROWS = 4_000
 FEW_VALUES = 20
 MOST_CATEGORIES = 1_000
 
-ID_NAME = re.compile(
-    r"(.* )?(id|mrn|uuid|identifier)|id( .*)?|unnamed 0|index|"
-    r"(patient|subject|participant|record|case|sample|encounter|row) ?(id|no|nr|nbr|num|number)|"
-    r"patient|subject|participant"
+_PERSON = "patient|pat|pt|subject|subj|participant|person|respondent|volunteer|donor|animal|mouse"
+_NUMBER = "id|no|nr|nbr|num|number"
+# These names say that a column identifies someone, however few values it has.
+PERSON_NAME = re.compile(
+    rf"({_PERSON}|record|case|sample|encounter|row|study|u?subj) ?({_NUMBER})|"
+    rf"({_PERSON}) (code|name)|id ({_PERSON})|id|pid|(.* )?(mrn|uuid)|identifier|unnamed 0"
 )
+# These may as well name a kind, as `ward_id` does, or a flag, as `patient` may.
+ID_NAME = re.compile(rf"(.* )?(id|identifier)|id .*|index|name|{_PERSON}")
 DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob)( .*)?")
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])?(Z|[-+][\d:]+)?"
 _DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
@@ -43,13 +47,17 @@ def reason_to_drop(name: str, cells: pa.ChunkedArray) -> str | None:
     stamps = DATE_NAME.fullmatch(words) and matches(sample, r"\d{5,}(\.\d+)?").all()
     if stamps or (not numbers and matches(sample, DATE).mean() > 0.8):
         return "it holds dates or times, which new rows won't share. Derive an age or a duration"
-    named_id = ID_NAME.fullmatch(words) and not matches(sample, r"-?\d*[.,]\d*[1-9]\d*").any()
+    is_person = PERSON_NAME.fullmatch(words)
+    is_whole = not matches(sample, r"-?\d*[.,]\d*[1-9]\d*").any()
+    named_id = is_whole and (is_person or ID_NAME.fullmatch(words))
     if numbers and not named_id:
         counts_rows = name == "column_1" and _counts_rows(cells)
         return "it only numbers the rows" if counts_rows else None
     filled = _filled(cells)
     distinct = pc.count_distinct(filled).as_py()
-    if named_id and distinct > min(FEW_VALUES, len(filled) - 1) and 50 * distinct > len(filled):
+    is_many = distinct > min(FEW_VALUES, len(filled) - 1) and 50 * distinct > len(filled)
+    is_people = re.fullmatch(_PERSON, words) and distinct > 2 and matches(sample, r".*\d.*").all()
+    if named_id and distinct > 1 and (is_person or is_people or is_many or _in_runs(filled)):
         if distinct == len(filled):
             return "it looks like an identifier"
         return (
@@ -95,7 +103,7 @@ def warn_of_odd_columns(features: pd.DataFrame) -> None:
                 codes.append(name)
             elif len(values) > FEW_VALUES and _is_serial(cells.to_numpy()[:SAMPLE_ROWS], values):
                 serials.append(name)
-        elif cells.nunique() > max(FEW_VALUES, len(cells) / 10):
+        elif cells.nunique() > max(FEW_VALUES, len(cells) / 10) or _is_numbered(cells.dropna()):
             serials.append(name)
     if serials:
         log.warning(
@@ -137,6 +145,18 @@ def _spread(rows: int, count: int) -> NDArray[np.int64]:
 def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     text = cells.cast(pa.string()).drop_null()
     return text.filter(pc.invert(pc.is_in(text, pa.array(MISSING, pa.string()))))
+
+
+def _in_runs(cells: pa.ChunkedArray) -> bool:
+    """Whether there are several values, and each one's rows stand together, as a patient's do."""
+    changes = pc.sum(pc.not_equal(cells[1:], cells[:-1])).as_py() or 0
+    return changes > 1 and changes + 1 == pc.count_distinct(cells).as_py()
+
+
+def _is_numbered(cells: pd.Series) -> bool:
+    """Whether the cells are like P01, P02 and so on, with each one's rows together."""
+    text = pa.chunked_array([pa.array(cells.astype(str), pa.string())])
+    return bool(matches(text[:SAMPLE_ROWS], r"\pL*[-_ ]?\d+").all()) and _in_runs(text)
 
 
 def _counts_rows(cells: pa.ChunkedArray) -> bool:

@@ -1,9 +1,11 @@
 """A file's named columns, before any is taken as numbers or categories."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hdlgen.errors import unknown_name
@@ -18,6 +20,8 @@ class Table:
     that says which column is the label, and `classes` by one that also orders the classes.
     A `raw` table is bits or pixels, in which no column is an identifier or a lab value.
     `renamed` leads from the file's own name for a column to the circuit's, where they differ.
+    `categorical` and `value_labels` (a name for each code) are what the file itself declares.
+    `empty_lines` are those of the rows between the others in which every cell is empty.
     """
 
     source: str
@@ -30,6 +34,9 @@ class Table:
     classes: tuple[str, ...] = ()
     image: tuple[int, int, int] | None = None
     renamed: dict[str, str] = field(default_factory=dict)
+    categorical: set[str] = field(default_factory=set)
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    empty_lines: NDArray[Any] = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -45,7 +52,32 @@ class Table:
         self.require(name)
         return self.columns[name]
 
+    def row_numbers(self, positions: NDArray[Any]) -> NDArray[Any]:
+        """The numbers that a user gives these rows, which count the empty ones too."""
+        if self.lines is None:
+            return positions
+        return positions + np.searchsorted(self.empty_lines, self.lines[positions])
+
+    def with_empty_rows(self) -> "Table":
+        assert self.lines is not None
+        lines = np.concatenate([self.lines, self.empty_lines])
+        order, blanks = np.argsort(lines), pa.repeat("", len(self.empty_lines))
+        columns = {
+            name: pa.chunked_array([*cells.chunks, blanks]).take(order)
+            for name, cells in self.columns.items()
+        }
+        return replace(self, columns=columns, lines=lines[order], empty_lines=lines[:0])
+
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
         at = f"row {row}" if self.lines is None else f"line {self.lines[row]}"
         return f"{self.source}, {at}"
+
+
+def plain_column(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers, or else the text that a CSV would hold: a 32-bit 0.1 is then exactly 0.1."""
+    if pa.types.is_integer(cells.type) or pa.types.is_float64(cells.type):
+        return cells
+    if pa.types.is_boolean(cells.type) or pa.types.is_nested(cells.type):
+        cells = pa.chunked_array([[None if c is None else str(c) for c in cells.to_pylist()]])
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")

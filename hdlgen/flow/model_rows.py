@@ -50,7 +50,9 @@ def read_calibration(
         imported = Imported(source, labels, tolerance)
         data = Rows(rows, table, options.label, labels.output, options).labelled()
     groups = row_groups(table, options)
-    return imported, data if groups is None else replace(data, groups=groups[data.features.index])
+    kept = data.features.index.to_numpy()
+    data = replace(data, features=data.features.set_axis(table.row_numbers(kept)))
+    return imported, data if groups is None else replace(data, groups=groups[kept])
 
 
 def read_model_test(

@@ -36,6 +36,12 @@ SAME = {
     "separator line": "sep=;\n" + EUROPEAN,
     "group names": "person,person,lab,lab,result\n" + CLEAN,
     "units": f"{HEADER}\nyears,,mmol/l,mmol/l,\n{BODY}",
+    "two rows of notes": f"{HEADER}\nYears old,Sex,Serum,Arterial,Decision\ny,,mM,mM,text\n{BODY}",
+    "survey tool": f"{HEADER}\nHow old?,Which sex?,Urea?,BE?,outcome\n"
+    + ",".join(f'"{{""ImportId"":""QID{at}""}}"' for at in range(5))
+    + f"\n{BODY}",
+    "notes in the header": f"{HEADER},,Analyser v2.1,Operator\n{BODY}",
+    "padded notes in the header": f"{HEADER},,Rate: 5 Hz\n" + BODY.replace("\n", ",,\n"),
     "joined files": CLEAN.replace("\n", "\n" + HEADER + "\n", 2),
     "totals": CLEAN + "Total,,600,3,\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
@@ -52,7 +58,7 @@ SAME = {
 
 def assert_is_the_frame(data):
     expected = FRAME.iloc[:, :-1].astype({"age": float})
-    pd.testing.assert_frame_equal(data.features, expected, check_exact=True)
+    pd.testing.assert_frame_equal(data.features.reset_index(drop=True), expected, check_exact=True)
     assert data.output.decode(data.targets).tolist() == FRAME.outcome.tolist()
 
 

@@ -96,3 +96,9 @@ def test_fuzzed_files_give_bits_or_a_clear_error():
         assert rows and all(re.fullmatch("[01]+", bits) and value in (0, 1) for bits, value in rows)
         read_count += 1
     assert 100 < read_count < 1400
+
+
+def test_espressos_digits_stand_for_its_symbols():
+    rows = ["01 3", "12 4"], ["01 ~", "1- 1"]
+    digits, symbols = (read_pla("f", [".i 2", "00 0", *more]) for more in rows)
+    assert digits.columns == symbols.columns and len(digits) == 3

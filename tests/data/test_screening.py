@@ -235,3 +235,21 @@ def test_free_text_is_kept_as_written(tmp_path):
 def test_a_column_that_may_be_an_identifier_stays_with_a_warning(tmp_path, caplog, cells):
     assert "who" in read(tmp_path, first("who", cells)).features
     assert "may be identifiers: 'who'" in caplog.text
+
+
+@pytest.mark.parametrize("people", [3, 12])
+@pytest.mark.parametrize(
+    "name", ["patient_id", "PatientNo", "subject", "Mouse ID", "chip_id", "MRN"]
+)
+def test_an_identifier_is_caught_however_few_the_patients(tmp_path, caplog, name, people):
+    frame = patients(360)
+    frame.insert(0, name, np.repeat(np.arange(1, people + 1), 360 // people))
+    assert name not in read(tmp_path, frame).features
+    assert f"--group {name!r}" in caplog.text
+
+
+def test_a_few_mixed_codes_under_such_a_name_are_a_feature(tmp_path):
+    frame = patients()
+    frame.insert(0, "admission_type_id", np.arange(60) % 4)
+    frame.insert(0, "patient", np.arange(60) % 2)
+    assert {"admission_type_id", "patient"} <= set(read(tmp_path, frame).features)

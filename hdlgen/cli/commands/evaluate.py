@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
     folder = BuildFolder(args.folder)
     output = folder.circuit.output
-    rows = read_rows(args.data, folder.circuit, table_options(args))
+    rows = read_rows(args.data, folder.circuit, table_options(args), every_row=False)
     data = rows.labelled("; name the column with --label, or use `hdlgen predict`")
     subgroups = (
         _subgroups(rows.categories(args.by)[data.features.index], args.by) if args.by else {}
