@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
+from hdlgen.interrupts import stop_if_interrupted
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -98,6 +100,7 @@ class Job(Generic[Result]):
 
 
 def stop_if_cancelled() -> None:
+    stop_if_interrupted()
     if _current.job and _current.job.is_cancelled:
         raise CancelledError
 

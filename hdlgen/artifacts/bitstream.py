@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hdlgen.artifacts.folder import BuildFolder
-from hdlgen.artifacts.saving import add_files, check_folder
+from hdlgen.artifacts.saving import check_folder
 from hdlgen.boards.bridge import Bridge
 from hdlgen.boards.catalogue import FAMILIES, Board
 from hdlgen.boards.fitting import DesignFactory, estimate_stages, fit
@@ -20,6 +20,7 @@ from hdlgen.boards.platforms import family_of, new_platform
 from hdlgen.boards.serial_top import SerialTop, divisor_for
 from hdlgen.boards.simulated import SimulatedBoard
 from hdlgen.boards.toolchain import TOP
+from hdlgen.circuit.model_file import fingerprint
 from hdlgen.logic.stages import Staged, cut
 from hdlgen.progress import log, track
 
@@ -60,6 +61,7 @@ def build_bitstream(
     fitted = fit(folder.main_aig, design, board, stages, mhz)
     placed = fitted.placed
     report = {
+        "model": fingerprint(folder.circuit),
         "board": board.name,
         "device": getattr(platform, "part", None) or platform.device,
         "luts": placed.luts,
@@ -71,7 +73,7 @@ def build_bitstream(
         "latency_cycles": fitted.staged.stages,
     }
     files = {**placed.files, **(beside or {}), "report.json": _json(report)}
-    add_files(folder.path, {f"{home}/{file}": data for file, data in files.items()})
+    folder.add({f"{home}/{file}": data for file, data in files.items()})
     return {"bitstream": str(folder.path / bitstream), **report}
 
 

@@ -1,13 +1,13 @@
 """Write a circuit's files, with no training."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from hdlgen.artifacts.folder import BuildFolder, load
+from hdlgen.artifacts.folder import BuildFolder, is_model_replaced, read_model
 from hdlgen.artifacts.saving import (
     AIGER,
     MODEL,
@@ -15,7 +15,6 @@ from hdlgen.artifacts.saving import (
     SUMMARY,
     TARGETS,
     VERILOG,
-    add_files,
     check_folder,
     replace_files,
 )
@@ -49,9 +48,11 @@ def export_netlist(
 ) -> dict[str, Any]:
     files = target_files(netlist, targets, name)
     check_folder(folder, files)
-    summary = size_summary(netlist) | {"checks": netlist.check(proof_seconds)}
+    checks = check_targets(netlist, files, netlist.check(proof_seconds), proof_seconds)
+    summary = size_summary(netlist) | {"checks": checks}
     if _holds(folder, netlist.circuit):
-        add_files(folder, files | _resized_summary(folder, summary) if AIGER in files else files)
+        opened = BuildFolder(folder)
+        opened.add(files | _updated_summary(opened, summary, AIGER in files))
     else:
         model = to_json(netlist.circuit)
         replace_files(folder, {MODEL: model, SUMMARY: summary_bytes(summary), **files})
@@ -59,20 +60,38 @@ def export_netlist(
 
 
 def _holds(folder: Path, circuit: Circuit) -> bool:
-    """Whether the folder's model is this circuit, however its file is laid out."""
+    """Whether the folder's model, however it is laid out, and its files are this circuit's."""
     try:
-        return fingerprint(load(folder / MODEL)) == fingerprint(circuit)
+        is_same = fingerprint(read_model(folder / MODEL)) == fingerprint(circuit)
     except InputError:
         return False
+    return is_same and not is_model_replaced(folder, circuit)
 
 
-def _resized_summary(folder: Path, measured: dict[str, Any]) -> dict[str, bytes]:
-    """Other versions of the tools give other sizes, and the summary must tell of the new AIG."""
+def _updated_summary(
+    folder: BuildFolder, measured: dict[str, Any], has_aig: bool
+) -> dict[str, bytes]:
+    """The summary must tell of the new files: other versions of the tools give other sizes."""
     with suppress(InputError):
-        summary = BuildFolder(folder).summary
-        if any(summary.get(key) != measured[key] for key in ("ands", "levels")):
-            return {SUMMARY: summary_bytes(summary | measured)}
+        old = folder.summary
+        if has_aig and any(old.get(key) != measured[key] for key in ("ands", "levels")):
+            return {SUMMARY: summary_bytes(old | measured)}
+        # The build checked data rows too, which an export has not got.
+        checks = measured["checks"] | {"data_rows": old.get("checks", {}).get("data_rows", 0)}
+        if "checks" in old and (checks := old["checks"] | checks) != old["checks"]:
+            return {SUMMARY: summary_bytes(old | {"checks": checks})}
     return {}
+
+
+def check_targets(
+    netlist: Netlist, files: Mapping[str, bytes], checks: dict[str, Any], seconds: float
+) -> dict[str, Any]:
+    """The netlist's own checks, and the proof that the Verilog's final text equals the AIG."""
+    if VERILOG not in files:
+        return checks
+    verdict = netlist.check_verilog(files[VERILOG], seconds)
+    # That proof reaches circuit.aig only through the proof of the optimisation.
+    return checks | {"verilog": verdict if checks["equivalence"] == "proved" else "unproved"}
 
 
 def target_files(netlist: Netlist, targets: Iterable[str], name: str) -> dict[str, bytes]:

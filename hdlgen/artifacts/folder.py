@@ -1,12 +1,22 @@
 """Open a build folder, and make sure that its files belong together."""
 
 import json
+from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hdlgen.artifacts.saving import AIGER, MODEL, PROOF_SECONDS, SUMMARY, VERILOG, add_files
+from hdlgen.artifacts.saving import (
+    AIGER,
+    MODEL,
+    PROOF_SECONDS,
+    SUMMARY,
+    VERILOG,
+    add_files,
+    is_edited,
+    manifest,
+)
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, from_json
 from hdlgen.errors import InputError
@@ -16,7 +26,7 @@ from hdlgen.progress import log
 from hdlgen.synth.netlist import Netlist, TooLargeError, stamp
 from hdlgen.synth.ports import AigRunner, main_output_aig, symbols
 from hdlgen.synth.vectors import probe_codes
-from hdlgen.synth.verilog import made_from
+from hdlgen.synth.verilog import fails_checksum, made_from
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -25,12 +35,40 @@ if TYPE_CHECKING:
 def load(path: str | PathLike[str]) -> Circuit:
     """Read the circuit in a build folder, or in a `model.json` named directly."""
     file = Path(path) if Path(path).is_file() else Path(path) / MODEL
+    circuit = read_model(file)
+    if file.name == MODEL:
+        _warn_of_changes(file.parent, circuit)
+    return circuit
+
+
+def read_model(file: Path) -> Circuit:
     try:
         return from_json(file.read_bytes(), str(file))
     except OSError as error:
         raise InputError(
             f"{file}: {error.strerror}; give the folder that `hdlgen build -o` wrote"
         ) from None
+
+
+def is_model_replaced(folder: Path, circuit: Circuit) -> bool:
+    """Whether the folder's files were made from another model, whose file was then overwritten."""
+    # A fingerprint is the start of the hash of the file as hdlgen writes it.
+    return not str(manifest(folder).get(MODEL, fingerprint(circuit))).startswith(
+        fingerprint(circuit)
+    )
+
+
+def _warn_of_changes(folder: Path, circuit: Circuit) -> None:
+    path, remedy = folder / VERILOG, f"`hdlgen export {folder}`"
+    verilog = path.read_bytes() if path.is_file() else b""
+    if made_from(verilog) not in (None, fingerprint(circuit)):
+        log.warning("%s was made from another model than %s; %s mends it", path, MODEL, remedy)
+    elif is_model_replaced(folder, circuit):
+        log.warning("%s is newer than the files beside it; %s mends them", folder / MODEL, remedy)
+    elif is_edited(folder, VERILOG) or fails_checksum(verilog):
+        log.warning(
+            "%s has been edited, so no score or proof covers it; %s writes it again", path, remedy
+        )
 
 
 class BuildFolder:
@@ -50,7 +88,7 @@ class BuildFolder:
             log.warning("%s is not there, so it is being made from %s", path, MODEL)
             self._netlist.check(PROOF_SECONDS)
             try:
-                add_files(self.path, {AIGER: to_aiger(self._netlist.aig)})
+                self.add({AIGER: to_aiger(self._netlist.aig)})
             except InputError as error:
                 log.warning("%s. The AIG is used without being saved", error)
             return self._netlist.aig
@@ -71,9 +109,9 @@ class BuildFolder:
         path = self.path / VERILOG
         if not path.exists():
             log.warning("%s is not there, so it is being made from %s", path, MODEL)
-            add_files(self.path, {VERILOG: self._netlist.verilog().encode()})
-        elif made_from(path.read_bytes()) not in (None, fingerprint(self.circuit)):
-            log.warning("%s says that it was made from another model than %s", path, MODEL)
+            verilog = self._netlist.verilog().encode()
+            self._netlist.check_verilog(verilog, PROOF_SECONDS)
+            self.add({VERILOG: verilog})
         return path
 
     @cached_property
@@ -85,6 +123,18 @@ class BuildFolder:
             return summary if summary.get("model") == fingerprint(self.circuit) else {}
         except (ValueError, AttributeError, RecursionError) as error:
             raise InputError(f"{path} is damaged ({error}); delete it or build again") from None
+
+    def add(self, files: Mapping[str, bytes]) -> None:
+        """Save files made from this circuit, unless another build has taken its place since."""
+
+        def require_same_model() -> None:
+            if fingerprint(read_model(self.path / MODEL)) != fingerprint(self.circuit):
+                raise InputError(
+                    f"another build replaced {self.path / MODEL} while this command ran, so "
+                    f"{next(iter(files))} was not written; run the command again"
+                )
+
+        add_files(self.path, files, require=require_same_model)
 
     def run(self, rows: Any) -> "NDArray[Any]":
         """The output code for each row of raw cells, from the AIG wherever one can be made."""

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from hdlgen.artifacts.folder import BuildFolder
-from hdlgen.artifacts.saving import add_files
 from hdlgen.errors import InputError
 from hdlgen.formal.verdict import Record, Verdict
 from hdlgen.logic.aiger import to_aiger
@@ -36,7 +35,7 @@ def save_proofs(folder: BuildFolder, verdicts: Sequence[Verdict]) -> None:
     saved = msgspec.to_builtins(_Saved(_digest(folder), list(records.values())))
     try:
         if settled:
-            add_files(folder.path, {PROOFS: json.dumps(saved, indent=1).encode() + b"\n"})
+            folder.add({PROOFS: json.dumps(saved, indent=1).encode() + b"\n"})
     except InputError as error:
         log.warning("the answers were not kept for the report: %s", error)
 

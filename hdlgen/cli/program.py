@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import json
 import logging
 import os
@@ -18,6 +19,7 @@ from types import ModuleType
 
 from hdlgen.cli import commands
 from hdlgen.errors import HdlgenError, InputError, naming_flags
+from hdlgen.interrupts import has_written, interruptible
 from hdlgen.progress import log
 
 INTERRUPTED = 128 + signal.SIGINT
@@ -54,9 +56,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # At exit, Python would take up to a second to collect the libraries' objects.
         atexit.register(gc.freeze)
+    # A console such as cp1252's lacks most characters that a column's name may hold.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = make_parser().parse_args(arguments)
+    has_written.clear()
     try:
-        with _messages_on_stderr(), _kill_as_interrupt(), naming_flags():
+        # A polite kill unwinds like Ctrl-C, so that scratch folders are cleared away.
+        with _messages_on_stderr(), interruptible(signal.SIGTERM), naming_flags():
             outcome = args.run_command(args)
         if args.json:
             print(json.dumps(outcome.data, indent=1, default=_plain), flush=True)
@@ -75,7 +82,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = "out of memory; use fewer rows or columns, or a smaller model"
         return _fail(message, InputError.exit_code, args.json)
     except KeyboardInterrupt:
-        return _fail("interrupted; earlier output is unchanged", INTERRUPTED, args.json)
+        state = "new files were written" if has_written.is_set() else "earlier output is unchanged"
+        return _fail(f"interrupted; {state}", INTERRUPTED, args.json)
 
 
 def _fail(message: str, exit_code: int, as_json: bool) -> int:
@@ -95,10 +103,25 @@ class _Formatter(logging.Formatter):
         return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
 
 
+class _Once(logging.Filter):
+    """Lets each warning through once, though several steps or candidates may give it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.given: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self.given
+        if record.levelno >= logging.WARNING:
+            self.given.add(record.getMessage())
+        return is_new
+
+
 @contextmanager
 def _messages_on_stderr() -> Iterator[None]:
     handler, level = logging.StreamHandler(), log.level
     handler.setFormatter(_Formatter())
+    handler.addFilter(_Once())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
@@ -106,13 +129,3 @@ def _messages_on_stderr() -> Iterator[None]:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
-
-
-@contextmanager
-def _kill_as_interrupt() -> Iterator[None]:
-    """Let a polite kill unwind like Ctrl-C, so that scratch folders are cleared away."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hdlgen.artifacts.saving import model_line
 from hdlgen.cli.proof_flags import COVERED, domain_lines
 from hdlgen.errors import listed
 from hdlgen.report.costs import cost_lines
@@ -34,18 +35,20 @@ def size_line(summary: Summary) -> str:
 
 def checks_line(summary: Summary) -> str:
     checks = summary["checks"]
-    proof = "proved" if checks["equivalence"] == "proved" else "NOT proved (out of time)"
+    words = {"proved": "proved", "unproved": "NOT proved (out of time)"}
+    proof = words[checks["equivalence"]]
+    verilog = f"; circuit.v {words[checks['verilog']]} equal to it" if "verilog" in checks else ""
     data = f"{checks['data_rows']:,} data rows and " if checks["data_rows"] else ""
     return (
         f"Checks: optimised AIG {proof} equal to its input; it matches the model on "
-        f"{data}{checks['random_and_extreme_rows']:,} random and extreme rows"
+        f"{data}{checks['random_and_extreme_rows']:,} random and extreme rows{verilog}"
     )
 
 
 def _scorecard_lines(summary: Summary) -> list[str]:
     lines = summary.get("scorecard", [])
     if len(lines) <= LONGEST_SCORECARD:
-        return lines
+        return lines and [*lines, model_line(summary["model"])]
     return [*lines[:10], f"  ... and {len(lines) - 10:,} more lines, in scorecard.txt"]
 
 

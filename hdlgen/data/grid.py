@@ -141,7 +141,7 @@ def _split(source: str, lines: Iterable[str], separator: str) -> Iterator[Number
 
 def _grid(source: str, rows: Iterable[NumberedRow]) -> Grid:
     """Python's strings are large, so the rows move into Arrow's columns a batch at a time."""
-    batches, lines, widths, empty = [], [], [], []
+    batches, lines, widths, empty = [], [], [], list[int]()
     cells: list[str] = []
     first = widest = 0
     for line, row in rows:

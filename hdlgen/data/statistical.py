@@ -72,7 +72,7 @@ def read_statistical(path: Path, encoding: str | None) -> Table:
         # SAS keeps its value labels in a catalogue beside the data.
         for catalogue in (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")):
             if read is pyreadstat.read_sas7bdat and not labels and catalogue.exists():
-                formats = pyreadstat.read_sas7bcat(catalogue, **given)[1].value_labels
+                formats = pyreadstat.read_sas7bcat(catalogue, encoding)[1].value_labels
                 uses = about.variable_to_label.items()
                 labels = {name: formats[used] for name, used in uses if used in formats}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:

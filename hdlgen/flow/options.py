@@ -23,6 +23,7 @@ class BuildOptions:
     """What every method shares, and in `settings` the method's own, by default its defaults.
 
     `rules` and `monotone` are as the user typed them. `text` names the columns of free text.
+    `targets` are the circuit files to make, and `name` is the module's name in them.
     """
 
     method: str = "auto"
@@ -34,6 +35,8 @@ class BuildOptions:
     monotone: tuple[str, ...] = ()
     ranges: "Ranges" = field(default_factory=dict)
     text: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    name: str = "classifier"
     proof_seconds: float = PROOF_SECONDS
     settings: MethodSettings = field(default_factory=MethodSettings)
 

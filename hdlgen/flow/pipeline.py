@@ -3,17 +3,16 @@
 The command line, the estimators, `convert` and `sweep` all come through here, with `Inputs`.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from hdlgen.artifacts.export import summary_bytes, target_files
-from hdlgen.artifacts.saving import MODEL, SUMMARY, add_files, replace_files
+from hdlgen.artifacts.export import check_targets, summary_bytes, target_files
+from hdlgen.artifacts.saving import MODEL, SCORECARD, SUMMARY, add_files, model_line, replace_files
 from hdlgen.circuit import Circuit
-from hdlgen.circuit.model_file import to_json
+from hdlgen.circuit.model_file import fingerprint, to_json
 from hdlgen.circuit.scorecards import scorecard
 from hdlgen.constraints.guarantees import Guarantees, cost
 from hdlgen.constraints.recall import VALIDATION_SHARE, OperatingPoint, recall_floors
@@ -23,14 +22,16 @@ from hdlgen.flow.inputs import Inputs, split_off
 from hdlgen.flow.learning import learn
 from hdlgen.flow.options import BuildOptions
 from hdlgen.flow.summary import summarise
+from hdlgen.interrupts import interruptible
 from hdlgen.learn.api import Learned, Task
 from hdlgen.progress import log
 from hdlgen.search.budget import OverBudgetError, fit_budget
 from hdlgen.synth.netlist import Netlist, TooLargeError
 
-SCORECARD, UNBUILT = "scorecard.txt", "unbuilt"
+UNBUILT = "unbuilt"
 
 
+@interruptible()
 def build(inputs: Inputs, options: BuildOptions) -> "Built":
     found = search(inputs, options)
     inputs = found.inputs
@@ -41,13 +42,15 @@ def build(inputs: Inputs, options: BuildOptions) -> "Built":
         checks = netlist.check(options.proof_seconds, rows)
     except TooLargeError as error:
         raise UnbuiltError(error, found) from None
+    files = target_files(netlist, options.targets, options.name)
+    checks = check_targets(netlist, files, checks, options.proof_seconds)
     summary = summarise(netlist, found.learned, inputs, options) | {"checks": checks}
     summary |= found.guarantees.summary(netlist, inputs.scored)
     if found.point:
         summary["min_recall"] = found.point.report(netlist, summary["circuit"])
     if options.monotone and (free := _without_monotone(inputs, options)):
         summary["costs"]["monotone"] = cost(netlist, free, inputs.scored)
-    return Built(netlist, summary, _own_files(found.learned, netlist.circuit))
+    return Built(netlist, summary, files | _own_files(found.learned, netlist.circuit))
 
 
 def search(inputs: Inputs, options: BuildOptions) -> "Found":
@@ -108,7 +111,7 @@ class Found:
 
 @dataclass(frozen=True)
 class Built:
-    """A checked circuit, what was measured of it, and the learner's own files."""
+    """A checked circuit, what was measured of it, and the files made from it."""
 
     netlist: Netlist
     summary: dict[str, Any]
@@ -118,17 +121,12 @@ class Built:
     def circuit(self) -> Circuit:
         return self.netlist.circuit
 
-    def contents(self, targets: Iterable[str], name: str = "classifier") -> dict[str, bytes]:
+    def contents(self) -> dict[str, bytes]:
         """The files of its build folder."""
-        return {
-            MODEL: to_json(self.circuit),
-            SUMMARY: summary_bytes(self.summary),
-            **target_files(self.netlist, targets, name),
-            **self.files,
-        }
+        return {MODEL: to_json(self.circuit), SUMMARY: summary_bytes(self.summary), **self.files}
 
-    def save(self, folder: Path, targets: Iterable[str], name: str = "classifier") -> list[Path]:
-        replace_files(folder, files := self.contents(targets, name))
+    def save(self, folder: Path) -> list[Path]:
+        replace_files(folder, files := self.contents())
         return [folder / name for name in files]
 
 
@@ -156,7 +154,7 @@ def _without_monotone(inputs: Inputs, options: BuildOptions) -> Netlist | None:
     name = option("monotone")
     log.info("building again without %s, to measure what it costs", name)
     try:
-        return build(inputs, replace(options, monotone=())).netlist
+        return build(inputs, replace(options, monotone=(), targets=())).netlist
     except OverBudgetError:
         log.warning("nothing fits the budget without %s, so its cost is not reported", name)
         return None
@@ -164,6 +162,7 @@ def _without_monotone(inputs: Inputs, options: BuildOptions) -> Netlist | None:
 
 def _own_files(learned: Learned, circuit: Circuit) -> dict[str, bytes]:
     files = dict(learned.files(circuit)) if learned.files else {}
-    return files | (
-        {SCORECARD: "\n".join([*lines, ""]).encode()} if (lines := scorecard(circuit)) else {}
-    )
+    if lines := scorecard(circuit):
+        files[SCORECARD] = "\n".join([*lines, ""]).encode()
+    mark = f"{model_line(fingerprint(circuit))}\n".encode()
+    return {name: data + mark * name.endswith(".txt") for name, data in files.items()}

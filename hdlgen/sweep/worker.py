@@ -75,7 +75,7 @@ def build_point(study: Study, point: Point, network: bytes | None, key: str) -> 
             "warnings": list(dict.fromkeys(record.getMessage() for record in warnings)),
             "cpu_seconds": round(_cpu_seconds() - started, 1),
         }
-        return replace(built, summary=built.summary | {"sweep": extra}).contents(TARGETS)
+        return replace(built, summary=built.summary | {"sweep": extra}).contents()
     finally:
         forget_netlists()  # no other point will ask for these, and they can be large
 
@@ -87,7 +87,7 @@ def _build(study: Study, point: Point, network: bytes | None) -> Built:
         # The network has seen every training row, so a recall is set on the validation rows.
         validation = study.validation if point.options.min_recall else None
         inputs = replace(inputs, network=trained, validation=validation)
-    return build(inputs, point.options)
+    return build(inputs, replace(point.options, targets=TARGETS))
 
 
 def _cpu_seconds() -> float:

@@ -189,10 +189,10 @@ class _Writer:
 
 
 def _signed_constant(number: re.Match[str]) -> str:
-    """The most negative number keeps its cast, since its size doesn't fit its own width."""
+    """The most negative number gets a bit more, since its magnitude doesn't fit its own width."""
     width, bits = int(number[1]), int(number[2])
     if bits == 1 << width - 1:
-        return number[0]
+        return f"-{width + 1}'sd{bits}"
     return f"{width}'sd{bits}" if bits < 1 << width - 1 else f"-{width}'sd{(1 << width) - bits}"
 
 

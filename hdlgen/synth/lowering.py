@@ -46,7 +46,17 @@ def to_verilog(design_rtlil: str, headings: Mapping[str, Sequence[str]]) -> str:
 
 def to_aig(design_rtlil: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
     """The flattened design, with its bits in the order of these ports and named `port[bit]`."""
-    aig = from_aiger(run_script(design_rtlil, _TO_AIGER), "Yosys's output")
+    return _in_port_order(run_script(design_rtlil, _TO_AIGER), inputs, outputs)
+
+
+def verilog_to_aig(verilog: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
+    """The same for Verilog. One recipe for both gives AIGs so alike that a proof is quick."""
+    aiger = run_script("", f"read_verilog design.v{_TO_AIGER}", {"design.v": verilog})
+    return _in_port_order(aiger, inputs, outputs)
+
+
+def _in_port_order(aiger: bytes, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
+    aig = from_aiger(aiger, "Yosys's output")
     # Yosys drops the [0] from ports of one bit.
     ins, outs = (
         tuple(name if name.endswith("]") else f"{name}[0]" for name in names)

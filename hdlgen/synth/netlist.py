@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from hdlgen.circuit import Circuit, Codes
+from hdlgen.circuit import Circuit, Codes, Neurons
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.errors import CheckError, InputError, option
 from hdlgen.gateware import Core
@@ -15,7 +15,7 @@ from hdlgen.logic.aiger import to_aiger
 from hdlgen.parallel import locked_property
 from hdlgen.progress import log
 from hdlgen.synth.abc import Step, optimise_provably, prove_steps
-from hdlgen.synth.lowering import to_aig, to_rtlil
+from hdlgen.synth.lowering import to_aig, to_rtlil, verilog_to_aig
 from hdlgen.synth.ports import AigRunner
 from hdlgen.synth.vectors import probe_codes
 from hdlgen.synth.verilog import check_module_name, circuit_verilog
@@ -53,7 +53,13 @@ class _Synthesis:
 
     @locked_property
     def plain(self) -> Aig:
-        return to_aig(self.rtlil, self.circuit.encoding.ports, self.circuit.output_ports)
+        circuit = self.circuit
+        ports = circuit.encoding.ports, circuit.output_ports
+        # Yosys orders a multiplier's partial products by its wires' names, and no solver can match
+        # two orders. So such a circuit is synthesised from its Verilog, to make that proof easy.
+        if any(isinstance(block, Neurons) for block in circuit.blocks):
+            return verilog_to_aig(circuit_verilog(circuit, self.rtlil), *ports)
+        return to_aig(self.rtlil, *ports)
 
     @locked_property
     def optimised(self) -> tuple[Aig, list[Step]]:
@@ -114,6 +120,25 @@ class Netlist:
             "data_rows": 0 if rows is None else len(rows),
             "random_and_extreme_rows": PROBE_ROWS,
         }
+
+    def check_verilog(self, verilog: bytes, proof_seconds: float) -> str:
+        """Read Verilog back, and prove it equal to the AIG from which optimisation started."""
+        circuit = self.circuit
+        read = verilog_to_aig(verilog.decode(), circuit.encoding.ports, circuit.output_ports)
+        wrong = AigRunner(circuit, read).mismatches(probe_codes(circuit.encoding, PROBE_ROWS))
+        proved = False if wrong else prove_steps([(read, self.plain)], proof_seconds)
+        if proved is False:
+            raise CheckError(
+                "circuit.v differs from circuit.aig; this is a fault in hdlgen or its tools, "
+                "and nothing was written"
+            )
+        if proved is None:
+            log.warning(
+                "circuit.v was not proved equal to circuit.aig in %g s. It passed simulation and "
+                "is recorded as unproved; --proof-seconds allows longer",
+                proof_seconds,
+            )
+        return "proved" if proved else "unproved"
 
 
 def netlist_of(circuit: Circuit) -> Netlist:

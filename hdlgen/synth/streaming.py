@@ -6,7 +6,7 @@ from hdlgen.logic.stages import Staged
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.pipelining import PROOF_SECONDS, clocked_verilog, pipeline
 from hdlgen.synth.ports import main_output_aig
-from hdlgen.synth.verilog import LINT_WAIVERS, check_module_name, header
+from hdlgen.synth.verilog import check_module_name, header, with_waivers
 
 
 class StreamCore(StreamPipeline):
@@ -37,7 +37,7 @@ def stream_verilog(circuit: Circuit, staged: Staged, name: str) -> str:
         ),
         f"  - m_axis_tdata is {circuit.output.port}, extended to whole bytes",
     ]
-    return f"{header(circuit, lines, extra=False)}\n{LINT_WAIVERS}{body}"
+    return f"{header(circuit, lines, extra=False)}\n{with_waivers(body)}"
 
 
 def fields(circuit: Circuit) -> dict[str, tuple[int, int]]:

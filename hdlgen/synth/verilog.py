@@ -1,5 +1,6 @@
 """`circuit.v`: Verilog-2005 under a header that says how to drive it."""
 
+import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -21,10 +22,8 @@ from hdlgen.synth.lowering import to_verilog
 
 # Verilator stops at these unless told. Widths are exact by construction, and it renames a port
 # that is a C++ keyword by itself.
-LINT_WAIVERS = "".join(
-    f"/* verilator lint_off {rule} */\n"
-    for rule in ("WIDTH", "SYMRSVDWORD", "CMPCONST", "UNSIGNED", "UNOPTFLAT")
-)
+WAIVED = ("WIDTH", "SYMRSVDWORD", "CMPCONST", "UNSIGNED", "UNOPTFLAT")
+_CHECKSUM = re.compile(rb"^// Checksum of this file without this line: (\w+)\n?", re.MULTILINE)
 COMBINATIONAL = ("Combinational logic. Signed ports carry two's complement.",)
 
 
@@ -39,7 +38,26 @@ def check_module_name(name: str) -> str:
 
 def circuit_verilog(circuit: Circuit, design_rtlil: str) -> str:
     body = to_verilog(design_rtlil, _headings(circuit))
-    return f"{header(circuit)}\n{LINT_WAIVERS}\n{body}"
+    text = f"{header(circuit)}\n{with_waivers(body)}"
+    return f"{text}// Checksum of this file without this line: {_checksum(text.encode())}\n"
+
+
+def with_waivers(module: str) -> str:
+    """The waivers end with the module, so that they don't hide faults in a user's other files."""
+    off, on = (
+        "".join(f"/* verilator lint_{to} {rule} */\n" for rule in WAIVED) for to in ("off", "on")
+    )
+    return f"{off}\n{module}\n{on}"
+
+
+def fails_checksum(verilog: bytes) -> bool:
+    verilog = verilog.replace(b"\r\n", b"\n")
+    found = _CHECKSUM.search(verilog)
+    return bool(found and found[1].decode() != _checksum(_CHECKSUM.sub(b"", verilog)))
+
+
+def _checksum(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()[:16]
 
 
 def _headings(circuit: Circuit) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,11 +11,13 @@ import hdlgen as api
 from examples.patients import patients
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.artifacts.saving import MANIFEST, add_files
+from hdlgen.circuit.model_file import fingerprint, to_json
 from hdlgen.errors import InputError
 from hdlgen.logic.aiger import to_aiger
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.ports import AigRunner
 from hdlgen.synth.vectors import probe_codes
+from hdlgen.synth.verilog import circuit_verilog
 from tests.mutation import damaged
 from tests.samples import files_in, scorecard
 
@@ -131,3 +134,55 @@ def test_a_missing_folder_and_a_damaged_summary(scorecard_folder):
     (scorecard_folder / "summary.json").write_text("[1")
     with pytest.raises(InputError, match=r"summary\.json is damaged"):
         BuildFolder(scorecard_folder).summary  # noqa: B018
+
+
+def test_export_after_the_model_was_swapped_removes_what_the_old_one_left(hdlgen, scorecard_folder):
+    BuildFolder(scorecard_folder).add({"stream.v": b"old", "fpga/board/top.bin": b"old"})
+    (scorecard_folder / "model.json").write_bytes(to_json(scorecard(oldest=70)))
+    assert hdlgen("export", scorecard_folder).code == 0
+    assert not {"stream.v", "fpga"} & set(files_in(scorecard_folder))
+    assert BuildFolder(scorecard_folder).summary["checks"]["verilog"] == "proved"
+
+
+def test_a_slow_command_does_not_write_into_a_newer_build(scorecard_folder):
+    opened = BuildFolder(scorecard_folder)
+    api.export(scorecard(oldest=70), scorecard_folder)
+    with pytest.raises(InputError, match="another build replaced"):
+        opened.add({"report.html": b"of the old model"})
+    assert "report.html" not in files_in(scorecard_folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["report", "stream"])
+def test_derived_files_name_their_model_and_go_with_it(hdlgen, scorecard_folder, command):
+    before = set(files_in(scorecard_folder))
+    assert hdlgen(command, scorecard_folder).code == 0
+    (name,) = set(files_in(scorecard_folder)) - before
+    assert fingerprint(scorecard()) in (scorecard_folder / name).read_text()
+    (scorecard_folder / MANIFEST).unlink()
+    api.export(scorecard(oldest=70), scorecard_folder)
+    assert set(files_in(scorecard_folder)) == before
+
+
+@pytest.mark.parametrize("listed", [True, False])
+@pytest.mark.parametrize("command", ["predict", "encode", "evaluate"])
+def test_edited_verilog_is_named(hdlgen, scorecard_folder, patients_csv, command, listed):
+    path, run = scorecard_folder / "circuit.v", (command, scorecard_folder, patients_csv)
+    if not listed:
+        (scorecard_folder / MANIFEST).unlink()
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert "circuit.v" not in hdlgen(*run).err
+    path.write_bytes(path.read_bytes().replace(b"7'd65", b"7'd66"))
+    assert hdlgen(*run).err.count("circuit.v has been edited") == 1
+
+
+def test_verilog_that_is_wrong_on_one_input_fails_the_export(tmp_path, monkeypatch):
+    def spoiled(*arguments):
+        one = "{age, urea, systolic} == {7'd37, 5'd3, 8'd201}"
+        text = circuit_verilog(*arguments)
+        return re.sub(r"assign label = (.*);", rf"assign label = (\1) ^ ({one});", text)
+
+    monkeypatch.setattr("hdlgen.synth.netlist.circuit_verilog", spoiled)
+    with pytest.raises(api.CheckError, match=r"circuit\.v differs"):
+        api.export(scorecard(), tmp_path)
+    assert files_in(tmp_path) == {}

@@ -99,7 +99,7 @@ def laid_out(*statements):
         (("assign y = _1_ ? b : 4'hc", "assign _1_ = b >= 2'h3"), "y = (b >= 2'd3) ? b : 4'd12;"),
         (("assign y = $signed(b) * $signed(3'h5)",), "y = $signed(b) * -3'sd3;"),
         # Each of these would change its value if it were tidied.
-        (("assign y = $signed(b) * $signed(3'h4)",), "* $signed(3'd4);"),
+        (("assign y = $signed(b) * $signed(3'h4)",), "* -4'sd4;"),
         (("assign y = _1_ & b", "assign _1_ = ~ a"), "= ~a;"),
         (("assign y = _1_ + b", "assign _1_ = ~ a"), "= ~a;"),
         (("assign y = | { a, _2_ }", "assign _2_ = ~ a"), "= ~a;"),

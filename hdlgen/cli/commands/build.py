@@ -1,6 +1,7 @@
 """Learn a circuit from a table, or convert a trained model, then check and measure it."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from hdlgen.artifacts.saving import (
@@ -82,7 +83,9 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.synth.verilog import check_module_name
 
     options = shared_options(args).with_settings(given_settings(args))
-    check_module_name(args.name)
+    options = replace(
+        options, targets=tuple(args.target or TARGETS), name=check_module_name(args.name)
+    )
     check_folder(args.output)
     _check_flags(args)
     model = ModelFile(args.model, args.tolerance or 0.0, args.allow_pickle) if args.model else None
@@ -98,7 +101,7 @@ def run(args: argparse.Namespace) -> Outcome:
     except UnbuiltError as error:
         kept = error.save(args.output)
         raise InputError(f"{error}. The trained model is kept in {kept}") from None
-    files = built.save(args.output, args.target or TARGETS, args.name)
+    files = built.save(args.output)
     if args.save_holdout:
         held = inputs.holdout.features.index if inputs.holdout else ()
         rows = "".join(f"{row}\n" for row in held)

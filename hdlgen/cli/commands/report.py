@@ -3,14 +3,12 @@
 import argparse
 from pathlib import Path
 
-from hdlgen.artifacts.saving import add_files, write_file
+from hdlgen.artifacts.saving import REPORT, write_file
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.proof_flags import open_design
 from hdlgen.cli.table_flags import add_label_flag, add_reading_flags, table_options
 from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError
-
-REPORT = "report.html"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,6 +53,6 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.output:
         write_file(args.output, page)
     else:
-        add_files(folder.path, {REPORT: page})
+        folder.add({REPORT: page})
     path = args.output or folder.path / REPORT
     return Outcome(f"Wrote {path}", {"report": path, "data_rows": len(included)})

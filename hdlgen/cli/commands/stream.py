@@ -3,14 +3,12 @@
 import argparse
 from pathlib import Path
 
-from hdlgen.artifacts.saving import add_files, write_file
+from hdlgen.artifacts.saving import STREAM, write_file
 from hdlgen.boards.catalogue import FAMILIES
 from hdlgen.cli.board_flags import add_pipeline_flags
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.table_output import check_output
 from hdlgen.errors import InputError
-
-STREAM = "stream.v"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +47,7 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.output:
         write_file(args.output, verilog)
     else:
-        add_files(folder.path, {STREAM: verilog})
+        folder.add({STREAM: verilog})
     report = {
         "verilog": args.output or folder.path / STREAM,
         "module": args.name,
