@@ -1,10 +1,11 @@
 """Write a circuit's files, with no training."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from hdlgen.artifacts.folder import BuildFolder, is_model_replaced, read_model
@@ -13,22 +14,20 @@ from hdlgen.artifacts.saving import (
     MODEL,
     PROOF_SECONDS,
     SUMMARY,
-    TARGETS,
-    VERILOG,
     check_folder,
     replace_files,
 )
+from hdlgen.artifacts.targets import DEFAULT_TARGETS, Request, Written, chosen_targets, files_of
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
-from hdlgen.errors import InputError, unknown_name
-from hdlgen.logic.aiger import to_aiger
+from hdlgen.errors import InputError
 from hdlgen.synth.netlist import Netlist
 
 
 def export(
     circuit: Circuit,
     folder: str | PathLike[str],
-    targets: Iterable[str] = TARGETS,
+    targets: Iterable[str] = DEFAULT_TARGETS,
     *,
     name: str = "classifier",
 ) -> dict[str, Any]:
@@ -36,20 +35,16 @@ def export(
 
     `name` is the Verilog module's. Files made from any other model in the folder are removed.
     """
-    return export_netlist(Netlist(circuit), Path(folder), targets, name)
+    return export_netlist(Netlist(circuit), Path(folder), targets, Request(name, PROOF_SECONDS))
 
 
 def export_netlist(
-    netlist: Netlist,
-    folder: Path,
-    targets: Iterable[str],
-    name: str,
-    proof_seconds: float = PROOF_SECONDS,
+    netlist: Netlist, folder: Path, targets: Iterable[str], request: Request
 ) -> dict[str, Any]:
-    files = target_files(netlist, targets, name)
-    check_folder(folder, files)
-    checks = check_targets(netlist, files, netlist.check(proof_seconds), proof_seconds)
-    summary = size_summary(netlist) | {"checks": checks}
+    targets = chosen_targets(targets)
+    check_folder(folder, files_of(targets))
+    files, found = write_targets(netlist, targets, request, netlist.check(request.proof_seconds))
+    summary = size_summary(netlist) | found
     if _holds(folder, netlist.circuit):
         opened = BuildFolder(folder)
         opened.add(files | _updated_summary(opened, summary, AIGER in files))
@@ -74,36 +69,37 @@ def _updated_summary(
     """The summary must tell of the new files: other versions of the tools give other sizes."""
     with suppress(InputError):
         old = folder.summary
-        if has_aig and any(old.get(key) != measured[key] for key in ("ands", "levels")):
-            return {SUMMARY: summary_bytes(old | measured)}
-        # The build checked data rows too, which an export has not got.
-        checks = measured["checks"] | {"data_rows": old.get("checks", {}).get("data_rows", 0)}
-        if "checks" in old and (checks := old["checks"] | checks) != old["checks"]:
-            return {SUMMARY: summary_bytes(old | {"checks": checks})}
+        new = old | measured
+        new["checks"] = old.get("checks", {}) | measured["checks"]
+        sizes = {key: old.get(key) for key in ("ands", "levels")}
+        if not has_aig or sizes.items() <= measured.items():
+            if "checks" not in old:
+                return {}
+            # The AIG stays, and the build checked it on data rows too, which an export has not got.
+            new |= sizes
+            new["checks"]["data_rows"] = old["checks"].get("data_rows", 0)
+        if new != old:
+            return {SUMMARY: summary_bytes(new)}
     return {}
 
 
-def check_targets(
-    netlist: Netlist, files: Mapping[str, bytes], checks: dict[str, Any], seconds: float
-) -> dict[str, Any]:
-    """The netlist's own checks, and the proof that the Verilog's final text equals the AIG."""
-    if VERILOG not in files:
-        return checks
-    verdict = netlist.check_verilog(files[VERILOG], seconds)
-    # That proof reaches circuit.aig only through the proof of the optimisation.
-    return checks | {"verilog": verdict if checks["equivalence"] == "proved" else "unproved"}
-
-
-def target_files(netlist: Netlist, targets: Iterable[str], name: str) -> dict[str, bytes]:
-    files = {}
-    for target in [targets] if isinstance(targets, str) else targets:
-        if target == "aiger":
-            files[AIGER] = to_aiger(netlist.aig)
-        elif target == "verilog":
-            files[VERILOG] = netlist.verilog(name).encode()
-        else:
-            raise unknown_name("target", target, TARGETS)
-    return files
+def write_targets(
+    netlist: Netlist, targets: Iterable[str], request: Request, checks: dict[str, Any]
+) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """The targets' files, and what the summary says of them. `checks` are the netlist's own."""
+    files: dict[str, bytes] = {}
+    details: dict[str, Any] = {}
+    checks = dict(checks)
+    for name, target in chosen_targets(targets).items():
+        written: Written = resolve_name(target.writer)(netlist, request)
+        files |= written.files
+        details |= written.details
+        if written.verdict:
+            checks[name] = written.verdict
+    # The Verilog's proof reaches circuit.aig only through the proof of the optimisation.
+    if "verilog" in checks and checks["equivalence"] != "proved":
+        checks["verilog"] = "unproved"
+    return files, details | {"checks": checks}
 
 
 def size_summary(netlist: Netlist) -> dict[str, Any]:

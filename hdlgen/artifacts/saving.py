@@ -14,7 +14,6 @@ from hdlgen.interrupts import uninterrupted
 from hdlgen.progress import log
 
 MODEL, SUMMARY, VERILOG, AIGER = "model.json", "summary.json", "circuit.v", "circuit.aig"
-TARGETS = ("aiger", "verilog")
 PROOF_SECONDS = 100.0
 # The name and hash of each file that hdlgen wrote in a build folder.
 MANIFEST = ".hdlgen-files.json"

@@ -2,7 +2,8 @@
 
 import argparse
 
-from hdlgen.artifacts.saving import PROOF_SECONDS, TARGETS
+from hdlgen.artifacts.saving import PROOF_SECONDS
+from hdlgen.artifacts.targets import DEFAULT_TARGETS, TARGETS
 from hdlgen.cli.setting_flags import add_setting_flags
 from hdlgen.flow.methods import METHODS
 from hdlgen.flow.options import METRICS, BuildOptions
@@ -10,7 +11,14 @@ from hdlgen.flow.options import METRICS, BuildOptions
 
 def add_target_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("circuit files")
-    group.add_argument("--target", action="append", choices=TARGETS, help="default: both")
+    kinds = "; ".join(f"{name}: {target.about}" for name, target in TARGETS.items())
+    group.add_argument(
+        "--target",
+        action="append",
+        choices=TARGETS,
+        metavar="TARGET",
+        help=f"may be repeated (default: {' and '.join(DEFAULT_TARGETS)}). {kinds}",
+    )
     group.add_argument(
         "--name", default="classifier", metavar="MODULE", help="the Verilog module's name"
     )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from hdlgen.artifacts.saving import model_line
+from hdlgen.artifacts.targets import TARGETS
 from hdlgen.cli.proof_flags import COVERED, domain_lines
 from hdlgen.errors import listed
 from hdlgen.report.costs import cost_lines
@@ -11,6 +12,12 @@ from hdlgen.report.performance import performance_text
 Summary = dict[str, Any]
 
 LONGEST_SCORECARD = 80
+_VERDICTS = {
+    "proved": "proved equal to",
+    "unproved": "NOT proved (out of time) equal to",
+    "simulated": "simulated against",
+    "unchecked": "NOT checked against",
+}
 
 
 def summary_text(summary: Summary) -> str:
@@ -35,13 +42,16 @@ def size_line(summary: Summary) -> str:
 
 def checks_line(summary: Summary) -> str:
     checks = summary["checks"]
-    words = {"proved": "proved", "unproved": "NOT proved (out of time)"}
-    proof = words[checks["equivalence"]]
-    verilog = f"; circuit.v {words[checks['verilog']]} equal to it" if "verilog" in checks else ""
+    proof = "proved" if checks["equivalence"] == "proved" else "NOT proved (out of time)"
+    files = "".join(
+        f"; {target.files[0]} {_VERDICTS[checks[name]]} it"
+        for name, target in TARGETS.items()
+        if name in checks
+    )
     data = f"{checks['data_rows']:,} data rows and " if checks["data_rows"] else ""
     return (
         f"Checks: optimised AIG {proof} equal to its input; it matches the model on "
-        f"{data}{checks['random_and_extreme_rows']:,} random and extreme rows{verilog}"
+        f"{data}{checks['random_and_extreme_rows']:,} random and extreme rows{files}"
     )
 
 

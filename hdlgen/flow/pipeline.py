@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from hdlgen.artifacts.export import check_targets, summary_bytes, target_files
+from hdlgen.artifacts.export import summary_bytes, write_targets
 from hdlgen.artifacts.saving import MODEL, SCORECARD, SUMMARY, add_files, model_line, replace_files
+from hdlgen.artifacts.targets import Request
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
 from hdlgen.circuit.scorecards import scorecard
@@ -42,9 +43,9 @@ def build(inputs: Inputs, options: BuildOptions) -> "Built":
         checks = netlist.check(options.proof_seconds, rows)
     except TooLargeError as error:
         raise UnbuiltError(error, found) from None
-    files = target_files(netlist, options.targets, options.name)
-    checks = check_targets(netlist, files, checks, options.proof_seconds)
-    summary = summarise(netlist, found.learned, inputs, options) | {"checks": checks}
+    request = Request(options.name, options.proof_seconds)
+    files, written = write_targets(netlist, options.targets, request, checks)
+    summary = summarise(netlist, found.learned, inputs, options) | written
     summary |= found.guarantees.summary(netlist, inputs.scored)
     if found.point:
         summary["min_recall"] = found.point.report(netlist, summary["circuit"])

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from hdlgen.artifacts.saving import TARGETS
+from hdlgen.artifacts.targets import DEFAULT_TARGETS
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.options import TableOptions
@@ -87,7 +87,7 @@ def _build(study: Study, point: Point, network: bytes | None) -> Built:
         # The network has seen every training row, so a recall is set on the validation rows.
         validation = study.validation if point.options.min_recall else None
         inputs = replace(inputs, network=trained, validation=validation)
-    return build(inputs, replace(point.options, targets=TARGETS))
+    return build(inputs, replace(point.options, targets=DEFAULT_TARGETS))
 
 
 def _cpu_seconds() -> float:

@@ -4,11 +4,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from hdlgen.artifacts.saving import (
-    TARGETS,
-    check_folder,
-    write_file,
-)
+from hdlgen.artifacts.saving import check_folder, write_file
+from hdlgen.artifacts.targets import DEFAULT_TARGETS, files_of
 from hdlgen.cli.build_flags import (
     add_goal_flags,
     add_method_flags,
@@ -84,9 +81,10 @@ def run(args: argparse.Namespace) -> Outcome:
 
     options = shared_options(args).with_settings(given_settings(args))
     options = replace(
-        options, targets=tuple(args.target or TARGETS), name=check_module_name(args.name)
+        options, targets=tuple(args.target or DEFAULT_TARGETS), name=check_module_name(args.name)
     )
     check_folder(args.output)
+    check_folder(args.output, files_of(options.targets))
     _check_flags(args)
     model = ModelFile(args.model, args.tolerance or 0.0, args.allow_pickle) if args.model else None
     inputs = read_inputs(

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from hdlgen.artifacts.saving import TARGETS
+from hdlgen.artifacts.targets import DEFAULT_TARGETS, Request
 from hdlgen.cli.build_flags import add_target_flags
 from hdlgen.cli.outcome import Outcome
 
@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.synth.netlist import Netlist
 
     folder = BuildFolder(args.folder)
-    netlist, targets = Netlist(folder.circuit), args.target or TARGETS
-    result = export_netlist(netlist, folder.path, targets, args.name, args.proof_seconds)
+    netlist, targets = Netlist(folder.circuit), args.target or DEFAULT_TARGETS
+    result = export_netlist(netlist, folder.path, targets, Request(args.name, args.proof_seconds))
     lines = [size_line(result), checks_line(result), f"Wrote {', '.join(result['files'])}"]
     return Outcome("\n".join(lines), result)

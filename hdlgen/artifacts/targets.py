@@ -1,0 +1,61 @@
+"""The table of targets. The command line reads it, so a writer is imported only when it runs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from hdlgen.artifacts.saving import AIGER, VERILOG
+from hdlgen.errors import unknown_name
+
+# `unproved` passed simulation, but its proof ran out of time.
+Verdict = Literal["proved", "unproved", "simulated", "unchecked"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """`writer` names a function from a `Netlist` and a `Request` to a `Written`.
+
+    `files` are those that it always writes, the main one first.
+    """
+
+    writer: str
+    files: tuple[str, ...]
+    about: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked of the targets. `name` is the module's."""
+
+    name: str
+    proof_seconds: float
+
+
+@dataclass(frozen=True)
+class Written:
+    """A target's files, how they were checked against the AIG, and keys for the summary."""
+
+    files: Mapping[str, bytes]
+    verdict: Verdict | None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+_WRITERS = "hdlgen.artifacts.writers"
+TARGETS = {
+    "aiger": Target(f"{_WRITERS}:write_aiger", (AIGER,), "the optimised netlist"),
+    "verilog": Target(f"{_WRITERS}:write_verilog", (VERILOG,), "readable Verilog"),
+}
+DEFAULT_TARGETS = ("aiger", "verilog")
+
+
+def chosen_targets(names: Iterable[str]) -> dict[str, Target]:
+    """The named targets, each once, in the table's order."""
+    names = [names] if isinstance(names, str) else list(names)
+    for name in names:
+        if name not in TARGETS:
+            raise unknown_name("target", name, TARGETS)
+    return {name: target for name, target in TARGETS.items() if name in names}
+
+
+def files_of(names: Iterable[str]) -> list[str]:
+    return [file for target in chosen_targets(names).values() for file in target.files]
