@@ -14,8 +14,12 @@ _HOMES = {
     "TsetlinClassifier": "hdlgen.estimators.tsetlin",
     "TsetlinRegressor": "hdlgen.estimators.tsetlin",
     "convert": "hdlgen.flow.convert",
+    "evaluate": "hdlgen.analysis.evaluating",
+    "explain": "hdlgen.analysis.explaining",
     "export": "hdlgen.artifacts.export",
     "load": "hdlgen.artifacts.folder",
+    "verify": "hdlgen.analysis.verifying",
+    "write_report": "hdlgen.analysis.reporting",
 }
 
 __all__ = ["CheckError", "HdlgenError", "InputError", "ToolError", "UndecidedError", *_HOMES]

@@ -23,21 +23,27 @@ class _Saved(msgspec.Struct):
 
 def load_proofs(folder: BuildFolder) -> list[Record]:
     """The verdicts on this AIG, from its build and from later checks."""
-    built: list[Any] = folder.summary.get("guarantees", [])
-    records = [*msgspec.convert(built, list[Record]), *_saved(folder)]
-    return list({record.claim: record for record in records}.values())
+    return _distinct([*built_proofs(folder.summary), *_saved(folder)])
+
+
+def built_proofs(summary: dict[str, Any]) -> list[Record]:
+    return msgspec.convert(summary.get("guarantees", []), list[Record])
 
 
 def save_proofs(folder: BuildFolder, verdicts: Sequence[Verdict]) -> None:
     """Save the decided verdicts for the report. A read-only folder only gives a warning."""
     settled = [verdict.record() for verdict in verdicts if verdict.status != "unknown"]
-    records = {record.claim: record for record in (*_saved(folder), *settled)}
-    saved = msgspec.to_builtins(_Saved(_digest(folder), list(records.values())))
+    saved = msgspec.to_builtins(_Saved(_digest(folder), _distinct([*_saved(folder), *settled])))
     try:
         if settled:
             folder.add({PROOFS: json.dumps(saved, indent=1).encode() + b"\n"})
     except InputError as error:
         log.warning("the answers were not kept for the report: %s", error)
+
+
+def _distinct(records: Sequence[Record]) -> list[Record]:
+    """Only the very same check, with the same answer, replaces an earlier one."""
+    return list({(one.claim, one.covered, one.status): one for one in records}.values())
 
 
 def _saved(folder: BuildFolder) -> list[Record]:

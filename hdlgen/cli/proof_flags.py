@@ -4,13 +4,11 @@ import argparse
 import math
 from typing import TYPE_CHECKING
 
+from hdlgen.formal.limits import SECONDS
+
 if TYPE_CHECKING:
     from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.formal.design import Design
-
-SECONDS = 60.0
-MOST_DOMAIN_LINES = 40
-COVERED = "Proved for every combination of these inputs (numbers beyond them are saturated):"
 
 
 def add_seconds_flag(parser: argparse.ArgumentParser, scope: str = "") -> None:
@@ -29,14 +27,6 @@ def open_design(args: argparse.Namespace) -> tuple["BuildFolder", "Design"]:
 
     folder = BuildFolder(args.folder)
     return folder, Design(folder.circuit, folder.aig)
-
-
-def domain_lines(domain: dict[str, str]) -> list[str]:
-    lines = [f"  {name}: {values}" for name, values in domain.items()]
-    if len(lines) > MOST_DOMAIN_LINES:
-        rest = len(lines) - MOST_DOMAIN_LINES
-        lines[MOST_DOMAIN_LINES:] = [f"  and {rest:,} more columns, which --json lists"]
-    return lines
 
 
 def _seconds(text: str) -> float:

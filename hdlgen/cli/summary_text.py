@@ -4,8 +4,8 @@ from typing import Any
 
 from hdlgen.artifacts.saving import model_line
 from hdlgen.artifacts.targets import TARGETS
-from hdlgen.cli.proof_flags import COVERED, domain_lines
 from hdlgen.errors import listed
+from hdlgen.formal.wording import COVERED, domain_lines
 from hdlgen.report.costs import cost_lines
 from hdlgen.report.performance import performance_text
 

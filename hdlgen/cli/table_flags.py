@@ -22,6 +22,21 @@ def add_label_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
+    add_label_flag(parser)
+    parser.add_argument(
+        "--by",
+        action="append",
+        metavar="COLUMN[:CUT,CUT]",
+        help="also score each value of a column, or bands such as age:65,80; repeat it to cross",
+    )
+    parser.add_argument(
+        "--group",
+        metavar="COLUMN",
+        help="such as the patient, if one can have several rows; the intervals allow for that",
+    )
+
+
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the table")
     group.add_argument(

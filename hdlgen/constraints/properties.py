@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.data.options import TableOptions
 from hdlgen.errors import InputError, unknown_name
@@ -45,17 +47,23 @@ class Checks:
 
     def equals(self, path: Path) -> Check:
         other = BuildFolder(path)
-        return partial(verify_equal, self.design, Design(other.circuit, other.aig), str(path))
+        return self.same_as(Design(other.circuit, other.aig), str(path))
+
+    def same_as(self, other: Design, name: str) -> Check:
+        return partial(verify_equal, self.design, other, name)
 
     def robust(self, path: Path, errors: Sequence[str], chosen: Sequence[int] = ()) -> Check:
         from hdlgen.data.reading import read_rows
 
-        parsed = parse_errors(errors, self.design.circuit.encoding)
         rows = read_rows(path, self.design.circuit, self.reading).features
         for row in chosen:
             require_row(row, len(rows), path)
         rows = rows.iloc[sorted(set(chosen))] if chosen else rows
-        return partial(verify_robust, self.design, rows, parsed)
+        return self.robust_rows(rows, errors, path.name)
+
+    def robust_rows(self, rows: pd.DataFrame, errors: Sequence[str], source: str) -> Check:
+        parsed = parse_errors(errors, self.design.circuit.encoding)
+        return partial(verify_robust, self.design, rows, parsed, source=source)
 
     def in_file(self, path: Path) -> list[Check]:
         """A property on each line. Paths are relative to the file."""

@@ -1,7 +1,7 @@
 """Why one row gets its decision, and what would change it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import compress
 from typing import Any
 
@@ -17,6 +17,8 @@ from hdlgen.formal.fields import Field, Levels, Row, cell_text, raw_row
 from hdlgen.formal.nearest import Counterfactual
 from hdlgen.formal.reasons import Reason
 from hdlgen.formal.values import range_text
+from hdlgen.formal.verdict import Status
+from hdlgen.formal.wording import explanation_text
 from hdlgen.synth.ports import input_taps
 
 REASON_SHARE = 0.7
@@ -37,6 +39,18 @@ class Explanation:
     missing: list[str]
     saturated: list[str]
     notes: list[str]
+
+    @property
+    def status(self) -> Status:
+        """Unknown if time ran out before the reason and the change were both proved minimal."""
+        return "proved" if self.reason_is_minimal and self.change_is_nearest else "unknown"
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `hdlgen explain --json` prints."""
+        return {"status": self.status, **asdict(self)}
+
+    def __repr__(self) -> str:
+        return explanation_text(self, "Decision")
 
 
 def explain(design: Design, rows: pd.DataFrame, position: int, seconds: float) -> Explanation:

@@ -1,5 +1,6 @@
 """Prove or refute that given rows keep their predictions under bounded sensor errors."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -59,7 +60,11 @@ def parse_errors(texts: Sequence[str], encoding: Encoding) -> dict[str, SensorEr
 
 
 def verify_robust(
-    design: Design, rows: pd.DataFrame, errors: dict[str, SensorError], seconds: float
+    design: Design,
+    rows: pd.DataFrame,
+    errors: dict[str, SensorError],
+    seconds: float,
+    source: str = "a table",
 ) -> Verdict:
     """Check every row, and report those that can change by index. Missing cells stay so."""
     bounds, unsettled = _ErrorBounds(design, rows, errors, Search(seconds)), len(rows)
@@ -73,7 +78,8 @@ def verify_robust(
     given = f"{len(rows):,} given row{'s' * (len(rows) != 1)}"
     claim = f"errors of {stated} change no decision on {given}"
     fragile = [int(rows.index[row]) for row in sorted(changed)]
-    notes, details = [OUT_OF_TIME] * bool(unsettled), {"rows": len(rows), "fragile_rows": fragile}
+    notes = [OUT_OF_TIME] * bool(unsettled)
+    details = {"rows": len(rows), "fragile_rows": fragile, "covered": _covered(rows, source)}
     if not changed:
         return Verdict(
             "robust", claim, "unknown" if unsettled else "proved", notes=notes, details=details
@@ -86,6 +92,13 @@ def verify_robust(
     notes.insert(0, f"{least}{len(fragile):,} of {given} can change: {shown}.")
     answers = list(map(design.answer, outputs))
     return Verdict("robust", claim, "refuted", {}, pair, answers, notes, details=details)
+
+
+def _covered(rows: pd.DataFrame, source: str) -> str:
+    """Which rows these are. The checksum tells two tables of one name apart, and gives no value."""
+    digest = hashlib.sha256(rows.to_csv().encode()).hexdigest()[:4]
+    numbers = listed(rows.index).replace("'", "")
+    return f"row{'s' * (len(rows) != 1)} {numbers} of {source} (checksum {digest})"
 
 
 class _ErrorBounds:

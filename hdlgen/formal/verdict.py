@@ -17,6 +17,8 @@ class Record:
     claim: str
     status: Status
     notes: list[str]
+    # The rows that a check of robustness was about. Any other property is about all inputs.
+    covered: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,5 +40,5 @@ class Verdict:
     details: dict[str, Any] = field(default_factory=dict)
 
     def record(self) -> Record:
-        notes = self.notes if self.kind == "rule" else []
-        return Record(self.kind, self.claim, self.status, notes)
+        notes = self.notes if self.kind in ("rule", "robust") else []
+        return Record(self.kind, self.claim, self.status, notes, self.details.get("covered", ""))

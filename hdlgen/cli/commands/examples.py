@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import add_seconds_flag, domain_lines, open_design
+from hdlgen.cli.proof_flags import add_seconds_flag, open_design
 from hdlgen.cli.table_output import add_output_flag, check_output, table_outcome
 from hdlgen.errors import InputError, UndecidedError
 from hdlgen.progress import log
@@ -67,6 +67,8 @@ def run(args: argparse.Namespace) -> Outcome:
 def _shortfall(
     args: argparse.Namespace, count: int, undecided: bool, domain: dict[str, str]
 ) -> str:
+    from hdlgen.formal.wording import domain_lines
+
     if undecided:
         return f"unknown: time ran out after {count:,} of {args.n:,} rows; --seconds allows longer"
     inputs = f"only {count:,} inputs with distinct codes give" if count else "no input gives"

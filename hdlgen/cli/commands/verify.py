@@ -4,18 +4,16 @@ With no property, it proves again those that the circuit was built with.
 """
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hdlgen.cli.outcome import Outcome
-from hdlgen.cli.proof_flags import COVERED, add_seconds_flag, domain_lines, open_design
+from hdlgen.cli.proof_flags import add_seconds_flag
 from hdlgen.cli.table_flags import add_reading_flags, table_options
-from hdlgen.errors import CheckError, InputError, UndecidedError
+from hdlgen.errors import InputError
 
 if TYPE_CHECKING:
     from hdlgen.constraints.properties import Check, Checks
-    from hdlgen.formal.verdict import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,24 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.artifacts.proofs import save_proofs
+    from hdlgen.analysis.opening import Opened
+    from hdlgen.analysis.verifying import run_checks
     from hdlgen.constraints.properties import Checks
 
-    folder, design = open_design(args)
-    make = Checks(design, table_options(args))
-    checks = _asked(args, make) or [
-        (make.rule if built["kind"] == "rule" else make.monotone)(built["typed"])
-        for built in folder.summary.get("guarantees", [])
-    ]
-    if not checks:
-        raise InputError(
-            "name a property: --rule, --monotone, --ignores, --equals, --robust or --file"
-        )
-    verdicts = [check(args.seconds) for check in checks]
-    save_proofs(folder, verdicts)
-    worst = min(verdicts, key=lambda verdict: (_exit_code(verdict) == 0, _exit_code(verdict)))
-    data = _data(worst) | {"properties": list(map(_data, verdicts))}
-    return Outcome(_text(verdicts), data, _exit_code(worst))
+    opened = Opened(args.folder)
+    checks = _asked(args, Checks(opened.design, table_options(args)))
+    found = run_checks(opened, checks, args.seconds)
+    return Outcome(str(found), found.as_dict(), found.exit_code)
 
 
 def _asked(args: argparse.Namespace, make: "Checks") -> list["Check"]:
@@ -70,43 +58,3 @@ def _asked(args: argparse.Namespace, make: "Checks") -> list["Check"]:
         *(make.robust(path, args.error, args.row) for path in args.robust),
         *(check for path in args.file for check in make.in_file(path)),
     ]
-
-
-def _exit_code(verdict: "Verdict") -> int:
-    codes = {"proved": 0, "refuted": CheckError.exit_code, "unknown": UndecidedError.exit_code}
-    return InputError.exit_code if verdict.vacuous else codes[verdict.status]
-
-
-def _data(verdict: "Verdict") -> dict[str, Any]:
-    data = asdict(verdict)
-    return {"status": verdict.status, **data.pop("details"), **data}
-
-
-def _text(verdicts: list["Verdict"]) -> str:
-    """Proofs mostly share their domain, which is then printed once."""
-    shared = next((v.domain for v in verdicts if v.domain and v.status == "proved"), {})
-    parts = []
-    for verdict in verdicts:
-        own = {name: text for name, text in verdict.domain.items() if text != shared.get(name)}
-        differs = own and verdict.status == "proved"
-        extra = ["  Unlike the list below, this covers", *domain_lines(own)] if differs else []
-        parts.append([*_verdict_lines(verdict), *extra])
-    parts += [[COVERED, *domain_lines(shared)]] if shared else []
-    return "\n\n".join("\n".join(lines) for lines in parts)
-
-
-def _verdict_lines(verdict: "Verdict") -> list[str]:
-    from hdlgen.formal.fields import cell_text, row_text
-
-    lines = [f"{'vacuous' if verdict.vacuous else verdict.status}: {verdict.claim}"]
-    if verdict.counterexample:
-        first, *others = verdict.counterexample
-        answers = list(map(cell_text, verdict.predictions))
-        lines += ["  Counterexample, confirmed by simulation:", f"    {row_text(first)}"]
-        lines.append(f"    gets {answers[0]}")
-        for row in others:
-            moved = row_text({name: cell for name, cell in row.items() if cell != first[name]})
-            lines[-1] += f", but with {moved} it gets {answers[1]}"
-        if verdict.kind == "equals":
-            lines[-1] += f" here, and {answers[1]} from the other build"
-    return lines + [f"  {note}" for note in verdict.notes]

@@ -1,0 +1,101 @@
+"""`hdlgen.evaluate`."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.analysis.opening import open_circuit
+from hdlgen.analysis.subgroups import groupings, subgroups
+from hdlgen.analysis.tables import GivenRows
+from hdlgen.data.dataset import Dataset
+from hdlgen.report.performance import performance, performance_text
+
+# The ends of a 95 % interval.
+Interval = list[float] | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A circuit's scores on labelled rows. One that doesn't apply, or has no rows, is None.
+
+    The fields are the keys of `hdlgen evaluate --json`. A subgroup's `levels` say which it is.
+    """
+
+    rows: int
+    accuracy: float | None = None
+    accuracy_interval: Interval = None
+    balanced_accuracy: float | None = None
+    balanced_accuracy_interval: Interval = None
+    classes: list[str] | None = None
+    confusion: list[list[int]] | None = None
+    per_class: dict[str, dict[str, Any]] | None = None
+    mean_absolute_error: float | None = None
+    mean_absolute_error_interval: Interval = None
+    by: str | list[str] | None = None
+    subgroups: dict[str, "Evaluation"] = field(default_factory=dict)
+    levels: dict[str, str] = field(default_factory=dict)
+    _measured: tuple[str, ...] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `hdlgen evaluate --json` prints."""
+        data = {f.name: getattr(self, f.name) for f in fields(self) if f.name in self._measured}
+        if len(self.levels) > 1:
+            data["levels"] = self.levels
+        if self.by:
+            parts = {name: part.as_dict() for name, part in self.subgroups.items()}
+            data |= {"by": self.by, "subgroups": parts}
+        return data
+
+    def __repr__(self) -> str:
+        title = f"{_title(self.levels)}\n" * bool(self.levels)
+        parts = map(repr, self.subgroups.values())
+        return "\n\n".join([title + performance_text(self.as_dict()), *parts])
+
+
+def evaluate(
+    circuit: Any, X: Any, y: Any = None, *, by: Any = None, groups: Any = None
+) -> Evaluation:
+    """Measure a circuit on labelled rows, by simulating its AIG.
+
+    `circuit` is a `Circuit`, a fitted estimator or a build folder. Without `y`, the labels are the
+    column of X that was learned. `by` also scores subgroups: it is a column of X, bands of one
+    such as "age:65,80", a value for each row, or a list of those to cross. `groups` is a column
+    or a value for each row, such as the patient; intervals then allow for a group's rows being
+    alike.
+    """
+    opened = open_circuit(circuit)
+    rows = GivenRows(opened.circuit, X)
+    data = rows.labelled(y)
+    kept = data.features.index
+    levels = {name: column[kept] for name, column in groupings(rows, by).items()}
+    positions = subgroups(levels) if levels else {}
+    if groups is not None:
+        data = replace(data, groups=_group_numbers(rows.column(groups, "groups")[kept]))
+    outputs = opened.outputs(data.features)
+
+    def scored(part: Dataset, at: Any, **more: Any) -> Evaluation:
+        answers = data.output.as_targets(outputs[data.output.port][at])
+        scores = performance(part.targets, answers, part.output)
+        return Evaluation(**scores, **more, _measured=tuple(scores))
+
+    parts = {}
+    for values, at in positions.items():
+        own = dict(zip(levels, values, strict=True))
+        parts[values[0] if len(own) == 1 else _title(own)] = scored(data.take(at), at, levels=own)
+    names = list(levels)
+    return scored(
+        data, slice(None), by=names[0] if len(names) == 1 else names or None, subgroups=parts
+    )
+
+
+def _title(levels: dict[str, str]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in levels.items())
+
+
+def _group_numbers(names: pd.Series) -> NDArray[np.int64]:
+    """A row with no group is a group alone."""
+    numbers = pd.factorize(names.astype("str").str.casefold())[0]
+    return np.where(numbers < 0, len(numbers) + np.arange(len(numbers)), numbers)

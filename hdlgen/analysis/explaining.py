@@ -1,0 +1,20 @@
+"""`hdlgen.explain`."""
+
+from typing import Any
+
+from hdlgen.analysis.opening import Opened
+from hdlgen.analysis.tables import GivenRows
+from hdlgen.formal import explain as formal
+from hdlgen.formal.explain import Explanation
+from hdlgen.formal.limits import SECONDS, require_seconds
+
+
+def explain(circuit: Any, row: Any, *, seconds: float = SECONDS) -> Explanation:
+    """Why the circuit's AIG gives a row its decision, and the nearest change that alters it.
+
+    `circuit` is a `Circuit`, a fitted estimator or a build folder. `row` is a dict, a Series or a
+    table with one row, or its cells in the order of the columns. `seconds` limits the solver.
+    """
+    require_seconds(seconds)
+    opened = Opened(circuit)
+    return formal.explain(opened.design, GivenRows.one(opened.circuit, row).features, 0, seconds)

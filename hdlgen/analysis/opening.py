@@ -1,0 +1,69 @@
+"""The circuit that a caller names, and the rows that they give it."""
+
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hdlgen.artifacts.folder import BuildFolder
+from hdlgen.artifacts.saving import PROOF_SECONDS
+from hdlgen.circuit import Circuit
+from hdlgen.errors import InputError
+from hdlgen.formal.design import Design
+from hdlgen.logic.aig import Aig
+from hdlgen.progress import log
+from hdlgen.synth.netlist import TooLargeError, netlist_of
+from hdlgen.synth.ports import ROWS_AT_ONCE, AigRunner
+
+
+def open_circuit(given: Any) -> "Opened":
+    return given if isinstance(given, Opened) else Opened(given)
+
+
+class Opened:
+    """A `Circuit`, a fitted estimator or a build folder, with its AIG and what its build measured.
+
+    Only a `folder` keeps proofs. The AIG of anything else is synthesised and checked on first use.
+    """
+
+    def __init__(self, given: Any) -> None:
+        given = BuildFolder(given) if isinstance(given, str | PathLike) else given
+        self._given, self.folder = given, given if isinstance(given, BuildFolder) else None
+        circuit = self.folder.circuit if self.folder else getattr(given, "circuit_", given)
+        if not isinstance(circuit, Circuit):
+            raise InputError(
+                "circuit must be a Circuit, a fitted hdlgen estimator or the path of a build "
+                f"folder, not this {type(given).__name__}"
+            )
+        self.circuit = circuit
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.folder.summary if self.folder else getattr(self._given, "summary_", {})
+
+    @cached_property
+    def aig(self) -> Aig:
+        if self.folder:
+            return self.folder.aig
+        netlist = netlist_of(self.circuit)
+        netlist.check(PROOF_SECONDS)
+        return netlist.aig
+
+    @cached_property
+    def design(self) -> Design:
+        return Design(self.circuit, self.aig)
+
+    def outputs(self, rows: pd.DataFrame) -> dict[str, NDArray[Any]]:
+        """Every output's code for each row, from the AIG wherever one can be made."""
+        circuit = self.circuit
+        chunks = (rows[at : at + ROWS_AT_ONCE] for at in range(0, len(rows) or 1, ROWS_AT_ONCE))
+        codes = map(circuit.encoding.encode, chunks)
+        try:
+            parts = list(map(AigRunner(circuit, self.aig).outputs, codes))
+        except TooLargeError:
+            log.warning("the circuit is too large to synthesise, so its model gives the answers")
+            parts = [{port: circuit.evaluate(c, port) for port in circuit.outputs} for c in codes]
+        return {port: np.concatenate([part[port] for part in parts]) for port in circuit.outputs}
