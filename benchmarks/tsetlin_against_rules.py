@@ -50,7 +50,7 @@ def main():
             for method in args.method or ("tsetlin", "rules"):
                 start = cpu_seconds()
                 options = BuildOptions(method=method, max_gates=budget).with_settings(settings)
-                netlist = fit_budget(search(Inputs(training), options).learned, budget)
+                netlist = fit_budget(search(Inputs(training), options).learned, options.budget)
                 answers = AigRunner(netlist.circuit, netlist.aig).on_rows(validation.features)
                 print(
                     f"{name} within {budget}, {method}: "

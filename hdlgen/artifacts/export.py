@@ -90,15 +90,15 @@ def write_targets(
     files: dict[str, bytes] = {}
     details: dict[str, Any] = {}
     checks = dict(checks)
-    for name, target in chosen_targets(targets).items():
+    for name, target in chosen_targets([*targets, *["blif"] * bool(request.lut_inputs)]).items():
         written: Written = resolve_name(target.writer)(netlist, request)
         files |= written.files
         details |= written.details
         if written.verdict:
             checks[name] = written.verdict
-    # The Verilog's proof reaches circuit.aig only through the proof of the optimisation.
-    if "verilog" in checks and checks["equivalence"] != "proved":
-        checks["verilog"] = "unproved"
+    # These proofs reach circuit.aig only through the proof of the optimisation.
+    if checks["equivalence"] != "proved":
+        checks |= {name: "unproved" for name in ("verilog", "blif") if name in checks}
     return files, details | {"checks": checks}
 
 

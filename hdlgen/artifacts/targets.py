@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hdlgen.artifacts.saving import AIGER, VERILOG
+from hdlgen.artifacts.saving import AIGER, BLIF, VERILOG
 from hdlgen.errors import unknown_name
 
 # `unproved` passed simulation, but its proof ran out of time.
@@ -25,10 +25,14 @@ class Target:
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asked of the targets. `name` is the module's."""
+    """What the user asked of the targets. `name` is the module's.
+
+    `lut_inputs` asks for the target `blif` too.
+    """
 
     name: str
     proof_seconds: float
+    lut_inputs: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ _WRITERS = "hdlgen.artifacts.writers"
 TARGETS = {
     "aiger": Target(f"{_WRITERS}:write_aiger", (AIGER,), "the optimised netlist"),
     "verilog": Target(f"{_WRITERS}:write_verilog", (VERILOG,), "readable Verilog"),
+    "blif": Target(f"{_WRITERS}:write_blif", (BLIF,), "the netlist in LUTs"),
 }
 DEFAULT_TARGETS = ("aiger", "verilog")
 

@@ -1,8 +1,13 @@
 """Each target's writer: it makes the files, and checks them against the netlist."""
 
-from hdlgen.artifacts.saving import AIGER, VERILOG
+from dataclasses import replace
+
+from hdlgen.artifacts.saving import AIGER, BLIF, LUT_INPUTS, VERILOG, model_line
 from hdlgen.artifacts.targets import Request, Written
+from hdlgen.circuit.model_file import fingerprint
+from hdlgen.errors import CheckError
 from hdlgen.logic.aiger import to_aiger
+from hdlgen.logic.blif import from_blif, to_blif
 from hdlgen.synth.netlist import Netlist
 
 
@@ -14,3 +19,18 @@ def write_verilog(netlist: Netlist, request: Request) -> Written:
     verilog = netlist.verilog(request.name).encode()
     proved = netlist.check_verilog(verilog, request.proof_seconds) == "proved"
     return Written({VERILOG: verilog}, "proved" if proved else "unproved")
+
+
+def write_blif(netlist: Netlist, request: Request) -> Written:
+    lut_inputs = request.lut_inputs or LUT_INPUTS[0]
+    mapped = netlist.mapped(lut_inputs)
+    blif = to_blif(mapped.network, request.name, model_line(fingerprint(netlist.circuit)))
+    read = from_blif(blif)
+    proved = replace(mapped, network=read).prove(request.proof_seconds)
+    if proved is False:
+        raise CheckError(
+            f"{BLIF} differs from {AIGER}; this is a fault in hdlgen or its tools, "
+            "and nothing was written"
+        )
+    sizes = {"luts": read.luts, "lut_levels": read.levels, "lut_inputs": lut_inputs}
+    return Written({BLIF: blif}, "proved" if proved else "unproved", sizes)

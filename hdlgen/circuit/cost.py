@@ -1,6 +1,6 @@
-"""The cost model: the estimated size of each piece of a circuit, in the unit of a budget."""
+"""The cost model: the estimated size of each piece of a circuit, and a budget's unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hdlgen.circuit.ranges import Range
 
@@ -9,7 +9,11 @@ USUAL_SCORE_WIDTH = 3
 
 @dataclass(frozen=True)
 class CostModel:
-    """Blocks and learners price everything through one of these. Wires and inverters are free."""
+    """Blocks and learners price everything through one of these. Wires and inverters are free.
+
+    Prices are in gates, whatever the `unit` of the budget, so that a learner's own constants hold
+    for every unit. A LUT of k inputs is worth the k - 1 gates that it can absorb.
+    """
 
     unit: str
     gate: float  # an AND or an OR of two inputs
@@ -19,6 +23,11 @@ class CostModel:
     multiplexer: float  # for each bit
     comparator: float  # for each bit, when neither side is a constant
     flip_flop: float
+    lut_inputs: int | None = None
+
+    @property
+    def gates_per_unit(self) -> int:
+        return self.lut_inputs - 1 if self.lut_inputs else 1
 
     def conjunction(self, literals: int) -> float:
         return self.gate * max(0, literals - 1)
@@ -32,7 +41,10 @@ class CostModel:
 
     def table(self, inputs: int) -> float:
         """A truth table with random entries."""
-        return self.gate * ((1 << inputs) // 2)
+        if not self.lut_inputs:
+            return self.gate * ((1 << inputs) // 2)
+        parts = 1 << max(0, inputs - self.lut_inputs)
+        return (inputs > 1) * (parts * self.gates_per_unit + (parts - 1) * self.multiplexer)
 
     def selection(self, constants: int) -> float:
         """One bit of a multiplexer, of whose two data inputs this many are constant."""
@@ -57,3 +69,33 @@ class CostModel:
 ANDS = CostModel(
     "ANDs", gate=1, xor=3, full_adder=7, half_adder=3, multiplexer=3, comparator=4, flip_flop=6
 )
+# In a LUT an XOR costs no more than an AND, and a flip-flop comes with the LUT that feeds it.
+_LUTS = replace(ANDS, unit="LUTs", xor=1, flip_flop=0)
+LUTS = {
+    4: replace(_LUTS, lut_inputs=4, full_adder=6, half_adder=3, multiplexer=2.5, comparator=3),
+    6: replace(_LUTS, lut_inputs=6, full_adder=8, half_adder=4, multiplexer=2.5, comparator=3),
+}
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The largest size allowed, if there is one, in the unit of `costs`."""
+
+    most: int | None = None
+    costs: CostModel = ANDS
+
+    @classmethod
+    def of_gates(cls, gates: int | None, costs: CostModel) -> "Budget":
+        return cls(None if gates is None else gates // costs.gates_per_unit, costs)
+
+    @property
+    def gates(self) -> int | None:
+        """The estimated size that would just fill it."""
+        return None if self.most is None else self.most * self.costs.gates_per_unit
+
+    @property
+    def parameter(self) -> str:
+        return "max_luts" if self.costs.lut_inputs else "max_gates"
+
+    def __str__(self) -> str:
+        return f"{self.most:,} {self.costs.unit}"

@@ -2,7 +2,7 @@
 
 import argparse
 
-from hdlgen.artifacts.saving import PROOF_SECONDS
+from hdlgen.artifacts.saving import LUT_INPUTS, PROOF_SECONDS
 from hdlgen.artifacts.targets import DEFAULT_TARGETS, TARGETS
 from hdlgen.cli.setting_flags import add_setting_flags
 from hdlgen.flow.methods import METHODS
@@ -31,10 +31,21 @@ def add_target_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_lut_inputs_flag(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--lut-inputs",
+        type=int,
+        choices=LUT_INPUTS,
+        help=f"the device's size of LUT, for circuit.blif (default: {LUT_INPUTS[0]})",
+    )
+
+
 def add_goal_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("what to learn")
     group.add_argument("--method", choices=METHODS, help="default: auto")
     group.add_argument("--max-gates", type=int, metavar="N", help="most ANDs in circuit.aig")
+    group.add_argument("--max-luts", type=int, metavar="N", help="most LUTs in circuit.blif")
+    add_lut_inputs_flag(group)
     group.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     group.add_argument(
         "--metric",
@@ -86,6 +97,8 @@ def shared_options(args: argparse.Namespace) -> BuildOptions:
         method=args.method or "auto",
         seed=args.seed,
         max_gates=args.max_gates,
+        max_luts=args.max_luts,
+        lut_inputs=args.lut_inputs,
         metric=args.metric,
         min_recall=dict(args.min_recall),
         rules=tuple(args.rule),

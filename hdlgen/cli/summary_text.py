@@ -37,7 +37,14 @@ def summary_text(summary: Summary) -> str:
 def size_line(summary: Summary) -> str:
     budget = "" if summary.get("max_gates") is None else f" of {summary['max_gates']:,} allowed"
     size = f"{summary['ands']:,} ANDs{budget}, {summary['levels']} levels"
+    if "luts" in summary:
+        size += f"; {_lut_size(summary)}"
     return f"Size: {size}, by {summary['method']}"
+
+
+def _lut_size(summary: Summary) -> str:
+    budget = "" if summary.get("max_luts") is None else f" of {summary['max_luts']:,} allowed"
+    return "{luts:,} LUTs{0}, of {lut_inputs} inputs, {lut_levels} deep".format(budget, **summary)
 
 
 def checks_line(summary: Summary) -> str:

@@ -28,6 +28,8 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
     Parameters
     ----------
     max_gates : The most ANDs that the circuit's AIG may have. None finds the knee of the curve.
+    max_luts : In place of `max_gates`, the most LUTs that the circuit may map to.
+    lut_inputs : The inputs of the device's LUT: 4, which is the default, or 6.
     method : "auto", "rules", "compact", "arithmetic", "forest", "logicnet" or "tsetlin".
     metric : "balanced_accuracy" or "accuracy".
     min_recall : From a class to the share of its rows that must be found.
@@ -50,6 +52,8 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
         self,
         max_gates: int | None = None,
         *,
+        max_luts: int | None = None,
+        lut_inputs: int | None = None,
         method: str = "auto",
         metric: str = "balanced_accuracy",
         min_recall: Mapping[Any, float] | None = None,
@@ -62,6 +66,8 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
         random_state: Any = 0,
     ) -> None:
         self.max_gates = max_gates
+        self.max_luts = max_luts
+        self.lut_inputs = lut_inputs
         self.method = method
         self.metric = metric
         self.min_recall = min_recall
@@ -100,6 +106,8 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
             method=self.method,
             seed=self._seed(),
             max_gates=self.max_gates,
+            max_luts=self.max_luts,
+            lut_inputs=self.lut_inputs,
             metric=self.metric,
             min_recall={category_text(name): floor for name, floor in floors.items()},
             rules=several(self.rules),

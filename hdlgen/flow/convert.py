@@ -53,9 +53,9 @@ def convert(
     found = search(Inputs(imported.self_labelled(rows), model=imported), options)
     for note in found.learned.notes:
         log.info("%s", note)
-    if max_gates is None:  # nothing to measure, so no time goes into synthesis
+    if options.budget.most is None:  # nothing to measure, so no time goes into synthesis
         return found.constrain(found.learned.circuit)
-    return fit_budget(found.learned, options.max_gates, found.constrain).circuit
+    return fit_budget(found.learned, options.budget, found.constrain).circuit
 
 
 def _table(X: Any) -> pd.DataFrame:

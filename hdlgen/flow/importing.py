@@ -21,6 +21,7 @@ from hdlgen.importers.paper_network import paper_network
 from hdlgen.learn.api import Learned, Reference, Task
 from hdlgen.learn.paper.settings import ArithmeticSettings
 from hdlgen.progress import log
+from hdlgen.search.budget import size_of
 from hdlgen.synth.netlist import netlist_of
 
 # Synthesis is not worth trying on a model, or an estimate, this many times beyond the budget.
@@ -78,10 +79,10 @@ def import_model(imported: Imported, task: Task, options: BuildOptions) -> Learn
     elif options.method != "auto":
         reason = f"{option('method', options.method)} was given"
         learned = _distilled(imported, task, options, reason)
-    elif options.max_gates is None:
+    elif task.max_gates is None:
         learned = _faithful(imported, task, options)
     else:
-        learned = _within_budget(imported, task, options, options.max_gates)
+        learned = _within_budget(imported, task, options, task.max_gates)
     for warning in [*source.notes, *learned.circuit.encoding.input_warnings(training.features)]:
         log.warning("%s", warning)
     columns = list(source.table.columns)
@@ -108,13 +109,13 @@ def _faithful(imported: Imported, task: Task, options: BuildOptions) -> Learned:
 def _within_budget(
     imported: Imported, task: Task, options: BuildOptions, max_gates: int
 ) -> Learned:
-    reason = f"it is too large for {max_gates:,} ANDs"
+    reason, costs = f"it is too large for {task.budget}", task.costs
     try:
         if imported.source.read().core.size <= HOPELESS * max_gates:
             learned = _faithful(imported, task, options)
             circuit = learned.circuit
-            is_near = circuit.estimate_ands() <= HOPELESS * max_gates + 100
-            if is_near and netlist_of(circuit).aig.ands <= max_gates:
+            is_near = circuit.cost(costs) <= HOPELESS * max_gates + 100
+            if is_near and size_of(netlist_of(circuit), costs) * costs.gates_per_unit <= max_gates:
                 return learned
     except UnsupportedError as error:
         reason = f"hdlgen can't convert {error.part}"
@@ -126,7 +127,7 @@ def _distilled(imported: Imported, task: Task, options: BuildOptions, reason: st
     if not isinstance(output, ClassOutput) and options.method == "auto":
         raise InputError(
             f"{source.name} would have to be distilled, as {reason}, but the gate-priced learners "
-            f"need classes; raise {option('tolerance')} or {option('max_gates')}, "
+            f"need classes; raise {option('tolerance')} or {option(task.budget.parameter)}, "
             f"or use {option('method', 'tsetlin')}"
         )
     log.info("distilling %s, as %s", source.name, reason)

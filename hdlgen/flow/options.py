@@ -5,17 +5,18 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from hdlgen.artifacts.saving import PROOF_SECONDS
+from hdlgen.artifacts.saving import LUT_INPUTS, PROOF_SECONDS
 from hdlgen.errors import InputError, option, unknown_name
 from hdlgen.flow.methods import METHODS, Method, require_taken
 from hdlgen.learn.settings import MethodSettings, require_count, several
 
 if TYPE_CHECKING:
+    from hdlgen.circuit.cost import Budget
     from hdlgen.data.encoders import Ranges
 
 METRICS = ("balanced_accuracy", "accuracy")
 # The fields that Python callers may give among a method's settings.
-_KEYWORD_FIELDS = ("max_gates", "metric", "min_recall", "ranges", "text")
+_KEYWORD_FIELDS = ("max_gates", "max_luts", "lut_inputs", "metric", "min_recall", "ranges", "text")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,8 @@ class BuildOptions:
     method: str = "auto"
     seed: int = 0
     max_gates: int | None = None
+    max_luts: int | None = None
+    lut_inputs: int | None = None
     metric: str = METRICS[0]
     min_recall: Mapping[str, float] = field(default_factory=dict)
     rules: tuple[str, ...] = ()
@@ -48,9 +51,7 @@ class BuildOptions:
         require_count(option("seed"), self.seed, 2**31 - 1, least=0)
         # A grid search hands out NumPy integers, which lack some of int's methods and can overflow.
         self._set("seed", int(self.seed))
-        if self.max_gates is not None:
-            require_count(option("max_gates"), self.max_gates, 2**63, least=0)
-            self._set("max_gates", int(self.max_gates))
+        self._check_budget()
         if not self.proof_seconds > 0:
             raise InputError(f"{option('proof_seconds', self.proof_seconds)} must be above 0")
         for name in ("rules", "monotone", "text"):
@@ -65,12 +66,38 @@ class BuildOptions:
         if type(self.settings) is MethodSettings:
             self._set("settings", self.chosen.settings())
 
+    def _check_budget(self) -> None:
+        for name in ("max_gates", "max_luts", "lut_inputs"):
+            if (value := getattr(self, name)) is not None:
+                require_count(option(name), value, 2**63, least=0)
+                self._set(name, int(value))
+        if self.lut_inputs not in (None, *LUT_INPUTS):
+            raise unknown_name(option("lut_inputs"), self.lut_inputs, LUT_INPUTS)
+        if self.max_gates is not None and self.max_luts is not None:
+            raise InputError(
+                f"a build has one budget; give {option('max_gates')} or {option('max_luts')}"
+            )
+
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 
     @property
     def chosen(self) -> Method:
         return METHODS[self.method]
+
+    @property
+    def device_lut_inputs(self) -> int | None:
+        """The size of LUT that the circuit is mapped to, if it is."""
+        return self.lut_inputs or (None if self.max_luts is None else LUT_INPUTS[0])
+
+    @property
+    def budget(self) -> "Budget":
+        """Sizes are in LUTs where the circuit is mapped to them, unless gates are limited."""
+        from hdlgen.circuit.cost import LUTS, Budget
+
+        if self.device_lut_inputs and self.max_gates is None:
+            return Budget(self.max_luts, LUTS[self.device_lut_inputs])
+        return Budget(self.max_gates)
 
     def with_settings(self, given: Mapping[str, Any]) -> "BuildOptions":
         """With the method's settings by name, as flags and Python keywords give them."""

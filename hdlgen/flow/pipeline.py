@@ -10,7 +10,14 @@ from typing import Any
 import pandas as pd
 
 from hdlgen.artifacts.export import summary_bytes, write_targets
-from hdlgen.artifacts.saving import MODEL, SCORECARD, SUMMARY, add_files, model_line, replace_files
+from hdlgen.artifacts.saving import (
+    MODEL,
+    SCORECARD,
+    SUMMARY,
+    add_files,
+    model_line,
+    replace_files,
+)
 from hdlgen.artifacts.targets import Request
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
@@ -38,12 +45,12 @@ def build(inputs: Inputs, options: BuildOptions) -> "Built":
     inputs = found.inputs
     parts = (inputs.training, inputs.validation, inputs.holdout)
     try:
-        netlist = fit_budget(found.learned, options.max_gates, found.constrain)
+        netlist = fit_budget(found.learned, options.budget, found.constrain)
         rows = pd.concat([part.features for part in parts if part is not None])
         checks = netlist.check(options.proof_seconds, rows)
     except TooLargeError as error:
         raise UnbuiltError(error, found) from None
-    request = Request(options.name, options.proof_seconds)
+    request = Request(options.name, options.proof_seconds, options.device_lut_inputs)
     files, written = write_targets(netlist, options.targets, request, checks)
     summary = summarise(netlist, found.learned, inputs, options) | written
     summary |= found.guarantees.summary(netlist, inputs.scored)
@@ -74,7 +81,8 @@ def search(inputs: Inputs, options: BuildOptions) -> "Found":
         training,
         seed=options.seed,
         metric=options.metric,
-        max_gates=options.max_gates,
+        max_gates=options.budget.gates,
+        costs=options.budget.costs,
         min_recall=floors,
         ranges=options.ranges,
         text=options.text,

@@ -35,6 +35,7 @@ def summarise(
     summary = size_summary(netlist) | {
         "seed": options.seed,
         "max_gates": options.max_gates,
+        **({"max_luts": options.max_luts} if options.device_lut_inputs else {}),
         "training_rows": len(training),
         "scored_on": "training rows" if inputs.holdout is None else "holdout",
         "circuit": performance(scored.targets, answers, scored.output),

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from hdlgen.circuit.cost import ANDS, CostModel
+from hdlgen.circuit.cost import ANDS, Budget, CostModel
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.circuit.network import Network
@@ -21,7 +21,8 @@ class Task:
 
     A learner need not meet `max_gates` or `min_recall`, which the pipeline enforces; they say
     where to spend its effort. `teacher` is a user's model, from raw rows to class probabilities,
-    and `network` a float network that is trained already. Sizes are estimated with `costs`.
+    and `network` a float network that is trained already. Sizes are estimated with `costs`, and
+    `max_gates` is the estimate that would fill the budget, be that in gates or in LUTs.
     """
 
     data: Dataset
@@ -35,6 +36,11 @@ class Task:
     teacher: Callable[[pd.DataFrame], NDArray[Any]] | None = None
     network: Network | None = None
     costs: CostModel = ANDS
+
+    @property
+    def budget(self) -> Budget:
+        """The budget in its own unit."""
+        return Budget.of_gates(self.max_gates, self.costs)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def learn_rules(task: Task, settings: RuleSettings) -> Learned:
     """The best scorecard or decision tree, with rules short enough to read."""
     distiller = _distiller(task)
     families = rule_families(distiller, task, settings.max_tests, READABLE_TESTS)
-    return best_of(families, distiller, task.max_gates)
+    return best_of(families, distiller, task.budget)
 
 
 def learn_auto(task: Task, settings: RuleSettings) -> Learned:
@@ -47,7 +47,7 @@ def learn_auto(task: Task, settings: RuleSettings) -> Learned:
     families = rule_families(distiller, task, settings.max_tests, EFFICIENT_TESTS)
     if not task.monotone:
         families.append(network_family(distiller, task, task.max_gates or LARGEST_WITHOUT_BUDGET))
-    return best_of(families, distiller, task.max_gates)
+    return best_of(families, distiller, task.budget)
 
 
 def _distiller(task: Task) -> Distiller:

@@ -4,18 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from hdlgen.circuit import Circuit, Codes
+from hdlgen.circuit.cost import Budget
 from hdlgen.learn.api import Learned
 from hdlgen.learn.distillation.distiller import Distiller
 from hdlgen.parallel import Job, parallel_map, worker_threads
 from hdlgen.progress import log
-from hdlgen.search.budget import UNIT, size_of
+from hdlgen.search.budget import size_of
 from hdlgen.search.families import Family, Within
 from hdlgen.search.ranking import TIE, Evaluation, advantages, choose, tie_margin
 from hdlgen.synth.netlist import netlist_of
@@ -42,18 +43,19 @@ class Tried(TypedDict):
 
     kind: str
     ands: int
+    luts: NotRequired[int]
     validation: float
     expected: float
     chosen: bool
 
 
-def best_of(families: list[Family], distiller: Distiller, max_gates: int | None) -> Learned:
+def best_of(families: list[Family], distiller: Distiller, budget: Budget) -> Learned:
     """Train each family at several sizes, choose one circuit, and retrain it on all the rows."""
-    families = [f for f in families if max_gates is None or f.smallest <= max_gates]
-    retraining, candidates = _Retraining(distiller, max_gates), list[Candidate]()
+    families = [f for f in families if budget.gates is None or f.smallest <= budget.gates]
+    retraining, candidates = _Retraining(distiller, budget), list[Candidate]()
 
     def sweep(family: Family) -> list[Candidate]:
-        retraining.anticipate(found := _size_sweep(family, distiller, max_gates))
+        retraining.anticipate(found := _size_sweep(family, distiller, budget))
         return found
 
     with worker_threads():
@@ -64,15 +66,16 @@ def best_of(families: list[Family], distiller: Distiller, max_gates: int | None)
             if _is_worth_trying(family, candidates, distiller):
                 candidates += sweeps[family].result()
             sweeps[family].cancel()
-        shortlist = _shortlist(candidates, distiller, max_gates)
-        sizes = parallel_map(_measured_size, [candidate.circuit for candidate in shortlist])
-        chosen = _best(shortlist, sizes, distiller, max_gates)
+        shortlist = _shortlist(candidates, distiller, budget)
+        sizes = parallel_map(lambda c: _measured_gates(c.circuit, budget), shortlist)
+        chosen = _best(shortlist, sizes, distiller, budget)
         if not distiller.is_trial_final:
             log.info("learning the chosen %s from all the training rows", chosen.family.name)
         circuit, within = retraining.result(chosen)
         reference = distiller.reference
-    tried = sorted((_tried(c, c is chosen, distiller) for c in shortlist), key=lambda r: r["ands"])
-    notes = _tried_lines(tried, distiller, max_gates)
+    by_size = sorted(shortlist, key=lambda candidate: sizes[shortlist.index(candidate)])
+    tried = [_tried(candidate, candidate is chosen, distiller, budget) for candidate in by_size]
+    notes = _tried_lines(tried, distiller, budget)
     return Learned(circuit, reference, within, notes, details={"tried": tried})
 
 
@@ -81,7 +84,7 @@ class _Retraining:
     """Trains the chosen candidate's family on all the rows. A free thread may start on a guess."""
 
     distiller: Distiller
-    max_gates: int | None
+    budget: Budget
     seen: list[Candidate] = field(default_factory=list)
     leader: Candidate | None = None
     is_chosen: bool = False
@@ -92,7 +95,7 @@ class _Retraining:
             if not (self.is_chosen or self.distiller.is_trial_final):
                 self.seen += found
                 estimates = [candidate.size for candidate in self.seen]
-                self._start(_best(self.seen, estimates, self.distiller, self.max_gates))
+                self._start(_best(self.seen, estimates, self.distiller, self.budget))
 
     def result(self, chosen: Candidate) -> tuple[Circuit, Within]:
         with self.lock:
@@ -109,7 +112,7 @@ class _Retraining:
 
     def _train(self, chosen: Candidate) -> tuple[Circuit, Within]:
         student = chosen.within if self.distiller.is_trial_final else chosen.family.learn(True)
-        max_gates = self.max_gates
+        max_gates = self.budget.gates
 
         def within(size: int) -> Circuit:
             # The trial's ratio of estimated to measured size saves the budget search some rounds.
@@ -121,15 +124,16 @@ class _Retraining:
 
 
 def _best(
-    candidates: list[Candidate], sizes: list[int], distiller: Distiller, max_gates: int | None
+    candidates: list[Candidate], sizes: list[int], distiller: Distiller, budget: Budget
 ) -> Candidate:
     evaluations = [candidate.evaluation for candidate in candidates]
     scores, tie = advantages(evaluations, distiller.validation), tie_margin(evaluations, distiller)
-    return candidates[choose(sizes, scores, max_gates is not None, tie)]
+    return candidates[choose(sizes, scores, budget.most is not None, tie)]
 
 
-def _measured_size(circuit: Circuit) -> int:
-    return size_of(netlist_of(circuit))
+def _measured_gates(circuit: Circuit, budget: Budget) -> int:
+    """The measured size, on the scale of the estimates."""
+    return size_of(netlist_of(circuit), budget.costs) * budget.costs.gates_per_unit
 
 
 def _is_worth_trying(family: Family, candidates: list[Candidate], distiller: Distiller) -> bool:
@@ -141,18 +145,18 @@ def _is_worth_trying(family: Family, candidates: list[Candidate], distiller: Dis
     return all(c.evaluation.validation < distiller.teacher_score for c in candidates)
 
 
-def _size_sweep(family: Family, distiller: Distiller, max_gates: int | None) -> list[Candidate]:
+def _size_sweep(family: Family, distiller: Distiller, budget: Budget) -> list[Candidate]:
     """Double the size until the budget is full, or more gates have stopped helping."""
-    within = family.learn(False)
+    within, max_gates, costs = family.learn(False), budget.gates, budget.costs
     top = min(family.largest, LARGEST_WITHOUT_BUDGET if max_gates is None else max_gates)
     halves = (top >> halvings for halvings in range(top.bit_length()))
     sizes = {top, *(size for size in halves if size >= max(SMALLEST_SIZE, family.smallest))}
     found: list[Candidate] = []
     for size in sorted(sizes):
-        log.info("trying a %s of about %s %s", family.name, f"{size:,}", UNIT)
+        log.info("trying a %s of about %s", family.name, Budget.of_gates(size, costs))
         fills_budget = size == max_gates
         if fills_budget:
-            size = _size_that_fills(within, size)
+            size = _size_that_fills(within, size, budget)
         circuit = within(size)
         evaluation = _evaluate(circuit.evaluate, distiller)
         found.append(Candidate(family, within, size, circuit, evaluation, fills_budget))
@@ -161,9 +165,9 @@ def _size_sweep(family: Family, distiller: Distiller, max_gates: int | None) -> 
     return found
 
 
-def _size_that_fills(within: Within, max_gates: int) -> int:
+def _size_that_fills(within: Within, max_gates: int, budget: Budget) -> int:
     """The estimated size to ask for, so that the measured size comes just under the budget."""
-    ratio = max_gates / max(1, _measured_size(within(max_gates)))
+    ratio = max_gates / max(1, _measured_gates(within(max_gates), budget))
     return max_gates if 1 <= ratio < 1.1 or ratio > 8 else int(0.96 * max_gates * min(ratio, 2))
 
 
@@ -196,7 +200,7 @@ def _has_stalled(found: list[Candidate], distiller: Distiller) -> bool:
 
 
 def _shortlist(
-    candidates: list[Candidate], distiller: Distiller, max_gates: int | None
+    candidates: list[Candidate], distiller: Distiller, budget: Budget
 ) -> list[Candidate]:
     """Those worth measuring: each family's best, and the curve, or its end if there is a budget."""
     evaluations = [candidate.evaluation for candidate in candidates]
@@ -204,47 +208,49 @@ def _shortlist(
     by_score = sorted(candidates, key=lambda candidate: (-scores[candidate], candidate.size))
     kept = {candidate.family: candidate for candidate in reversed(by_score)}.values()
     curve = [c for c in by_score if all(o.size > c.size for o in by_score[: by_score.index(c)])]
-    if max_gates is not None:
+    if budget.gates is not None:
         curve = [
             c
             for c in curve
             if scores[c] >= scores[by_score[0]] - tie_margin(evaluations, distiller)
         ]
     shortlist = list(dict.fromkeys([*kept, *curve]))
-    if max_gates is None:
+    if budget.gates is None:
         return shortlist
     # The budget search can trim a few gates, but in a tiny budget estimates may be far off.
-    sizes = parallel_map(_measured_size, [candidate.circuit for candidate in shortlist])
-    near = [c for c, size in zip(shortlist, sizes, strict=True) if size <= 1.15 * max_gates]
+    sizes = parallel_map(lambda c: _measured_gates(c.circuit, budget), shortlist)
+    near = [c for c, size in zip(shortlist, sizes, strict=True) if size <= 1.15 * budget.gates]
     return near or shortlist
 
 
-def _tried(candidate: Candidate, is_chosen: bool, distiller: Distiller) -> Tried:
+def _tried(candidate: Candidate, is_chosen: bool, distiller: Distiller, budget: Budget) -> Tried:
     netlist = netlist_of(candidate.circuit)
     simulated = _evaluate(AigRunner(candidate.circuit, netlist.aig).on_codes, distiller)
-    return Tried(
+    row = Tried(
         kind=candidate.family.name,
         ands=size_of(netlist),
         validation=simulated.validation,
         expected=simulated.expected,
         chosen=is_chosen,
     )
+    if budget.costs.lut_inputs:
+        row["luts"] = size_of(netlist, budget.costs)
+    return row
 
 
-def _tried_lines(
-    tried: list[Tried], distiller: Distiller, max_gates: int | None
-) -> tuple[str, ...]:
+def _tried_lines(tried: list[Tried], distiller: Distiller, budget: Budget) -> tuple[str, ...]:
     metric, rows = distiller.metric.replace("_", " "), len(distiller.validation)
-    reason = "the knee of the curve" if max_gates is None else "the best, or the smallest as good"
+    reason = "the knee of the curve" if budget.most is None else "the best, or the smallest as good"
     low = min(row["expected"] for row in tried)
     reach = max(row["expected"] for row in tried) - low or 1
     lines = [
         f"Tried, with {metric} on {rows:,} validation rows, and as expected on new ones:",
-        f"  {'kind':<22}{UNIT:>7}{'validation':>12}{'expected':>10}",
+        f"  {'kind':<22}{budget.costs.unit:>7}{'validation':>12}{'expected':>10}",
     ]
     for row in tried:
-        bar = "#" * int(np.rint(1 + 19 * (row["expected"] - low) / reach)) * (max_gates is None)
+        bar = "#" * int(np.rint(1 + 19 * (row["expected"] - low) / reach)) * (budget.most is None)
         mark = f"<- chosen: {reason}" * row["chosen"]
         scores = f"{row['validation']:>12.1%}{row['expected']:>10.1%}"
-        lines.append(f"  {row['kind']:<22}{row['ands']:>7,}{scores}  {bar} {mark}".rstrip())
+        size = row.get("luts", row["ands"])
+        lines.append(f"  {row['kind']:<22}{size:>7,}{scores}  {bar} {mark}".rstrip())
     return tuple(lines)

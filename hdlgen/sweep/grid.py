@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
-from hdlgen.errors import InputError, option_value
+from hdlgen.errors import InputError, flag_of, option_value
 from hdlgen.flow.methods import METHODS, require_taken
 from hdlgen.flow.options import BuildOptions
 from hdlgen.learn.paper.settings import ArithmeticSettings
 from hdlgen.learn.settings import MethodSettings, settings_of
 
 MOST_POINTS = 10_000
-_SHARED_AXES = ("max_gates", "seed")
+_BUDGETS = ("max_gates", "max_luts")
+_SHARED_AXES = (*_BUDGETS, "lut_inputs", "seed")
 
 
 class Training(NamedTuple):
@@ -53,7 +54,7 @@ class Point:
 def grid(
     shared: BuildOptions, axes: Mapping[str, Sequence[Any]], fixed: Mapping[str, Any] | None = None
 ) -> list[Point]:
-    """`axes` has values for `method`, `seed` and perhaps `max_gates` and methods' settings.
+    """`axes` has values for `method`, `seed` and perhaps a budget and methods' settings.
 
     `fixed` has the settings that take one value, and so are no part of a point's name.
     """
@@ -65,11 +66,12 @@ def grid(
             require_taken(methods[0], name)
     shared = replace(shared, ranges={}, text=())
     points = {p.name: p for method in methods for p in _points(shared, method, axes, fixed)}
-    if "max_gates" in axes and all(point.options.max_gates is None for point in points.values()):
-        raise InputError(
-            f"--max-gates can't change what {' or '.join(methods)} makes; "
-            "vary --quant or --hidden, or add --method auto"
-        )
+    for budget in _BUDGETS:
+        if budget in axes and all(budget not in point.choices for point in points.values()):
+            raise InputError(
+                f"{flag_of(budget)} can't change what {' or '.join(methods)} makes; "
+                "vary --quant or --hidden, or add --method auto"
+            )
     return list(points.values())
 
 
@@ -85,7 +87,8 @@ def _points(
     for values in product(*own.values()):
         choices = {"method": method, **dict(zip(own, values, strict=True))}
         if METHODS[method].takes("network") and not choices.get("refine"):
-            choices.pop("max_gates", None)  # such a route has one circuit for each network
+            # Such a route has one circuit for each network.
+            choices = {axis: value for axis, value in choices.items() if axis not in _BUDGETS}
         goals = {axis: choices[axis] for axis in ("method", *_SHARED_AXES) if axis in choices}
         options = replace(shared, **goals, settings=MethodSettings())
         settings = {axis: value for axis, value in choices.items() if axis not in goals}

@@ -35,7 +35,7 @@ def optimise(aig: Aig, script: str = "") -> Aig:
         return aig
     script = script or next(text for most, text in _SCRIPTS if aig.ands <= most)
     with TemporaryDirectory(prefix="hdlgen-") as name:
-        _write(aig, Path(name) / "in.aig")
+        write_bare(aig, Path(name) / "in.aig")
         data = run_abc(f"read_aiger in.aig; {script}; write_aiger out.aig", Path(name), "out.aig")
     result = from_aiger(data, "ABC's output")
     return (
@@ -69,8 +69,8 @@ def prove_steps(steps: Sequence[Step], seconds: float) -> bool | None:
 def equivalent(one: Aig, other: Aig, seconds: float, first: str = "") -> bool | None:
     """Whether the two agree on every input, matched by position; None if time runs out."""
     with TemporaryDirectory(prefix="hdlgen-") as name:
-        _write(one, Path(name) / "one.aig")
-        _write(other, Path(name) / "other.aig")
+        write_bare(one, Path(name) / "one.aig")
+        write_bare(other, Path(name) / "other.aig")
         script = f"miter -n one.aig other.aig; {first} iprove; write_status status.txt"
         try:
             status = run_abc(script, Path(name), "status.txt", seconds)
@@ -79,7 +79,7 @@ def equivalent(one: Aig, other: Aig, seconds: float, first: str = "") -> bool | 
     return {b"snl_UNSAT": True, b"snl_SAT": False}.get(status.split()[0])
 
 
-def _write(aig: Aig, path: Path) -> None:
+def write_bare(aig: Aig, path: Path) -> None:
     """Write an AIG with no symbols: ABC keeps the port order, and names could confuse it."""
     blank_inputs, blank_outputs = ("",) * len(aig.input_names), ("",) * len(aig.outputs)
     bare = replace(aig, input_names=blank_inputs, output_names=blank_outputs, comment="")

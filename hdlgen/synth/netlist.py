@@ -2,8 +2,9 @@
 
 import hashlib
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from hdlgen.circuit import Circuit, Codes, Neurons
@@ -16,6 +17,7 @@ from hdlgen.parallel import locked_property
 from hdlgen.progress import log
 from hdlgen.synth.abc import Step, optimise_provably, prove_steps
 from hdlgen.synth.lowering import to_aig, to_rtlil, verilog_to_aig
+from hdlgen.synth.mapping import Mapped, map_to_luts
 from hdlgen.synth.ports import AigRunner
 from hdlgen.synth.vectors import probe_codes
 from hdlgen.synth.verilog import check_module_name, circuit_verilog
@@ -65,6 +67,11 @@ class _Synthesis:
     def optimised(self) -> tuple[Aig, list[Step]]:
         return optimise_provably(self.plain)
 
+    @locked_property
+    def mapped(self) -> Callable[[int], Mapped]:
+        # Optimising for ANDs blurs the edges of tables, which the plain AIG still has.
+        return cache(partial(map_to_luts, [self.optimised[0], self.plain]))
+
 
 @dataclass(frozen=True)
 class Netlist:
@@ -90,6 +97,10 @@ class Netlist:
         """The optimised AIG: what `circuit.aig` holds."""
         aig = self._synthesis.optimised[0]
         return replace(aig, comment=stamp(self.circuit, aig))
+
+    def mapped(self, lut_inputs: int) -> Mapped:
+        """The circuit in LUTs of this many inputs: what `circuit.blif` holds."""
+        return self._synthesis.mapped(lut_inputs)
 
     def verilog(self, name: str = "classifier") -> str:
         if check_module_name(name) in (*self.circuit.encoding.wires, *self.circuit.outputs):

@@ -135,7 +135,7 @@ def test_monotone_is_proved_and_costed():
 def test_a_monotone_build_stands_when_no_free_one_fits(caplog, monkeypatch):
     def learn(task, _):
         if not task.monotone:
-            raise OverBudgetError(task.max_gates, 30)
+            raise OverBudgetError(task.budget, 30)
         return by_threshold()
 
     monkeypatch.setattr("hdlgen.flow.pipeline.learn", learn)

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from hdlgen.circuit import Builder, ClassOutput, Clauses
+from hdlgen.circuit.cost import Budget
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.learn.api import Learned
 from hdlgen.search.budget import OverBudgetError, fit_budget
@@ -24,19 +25,19 @@ def of_size(ands):
 @pytest.mark.parametrize("error", [0.4, 1, 2.5])
 def test_the_budget_is_met_and_nearly_filled(error):
     learned = Learned(of_size(119), within=lambda ands: of_size(int(ands * error)))
-    assert 36 <= fit_budget(learned, 40).aig.ands <= 40
+    assert 36 <= fit_budget(learned, Budget(40)).aig.ands <= 40
 
 
 @pytest.mark.parametrize("within", [None, lambda ands: of_size(max(ands, 25))])
 def test_when_nothing_fits_the_smallest_size_is_named(within):
     with pytest.raises(OverBudgetError, match=r"max_gates=10: the smallest .* has 25 ANDs"):
-        fit_budget(Learned(of_size(25), within=within), 10)
+        fit_budget(Learned(of_size(25), within=within), Budget(10))
 
 
 def test_circuits_that_differ_only_in_the_type_of_their_labels_are_kept_apart():
     for classes in [(0, 1), (False, True), (0.0, 1.0)]:
         learned = Learned(replace(of_size(2), output=ClassOutput(classes)))
-        assert repr(fit_budget(learned, 5).circuit.output.classes) == repr(classes)
+        assert repr(fit_budget(learned, Budget(5)).circuit.output.classes) == repr(classes)
 
 
 def test_a_synthesis_is_reused_for_the_same_logic_only():

@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 
 from hdlgen.artifacts.targets import DEFAULT_TARGETS, Request
-from hdlgen.cli.build_flags import add_target_flags
+from hdlgen.cli.build_flags import add_lut_inputs_flag, add_target_flags
 from hdlgen.cli.outcome import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="a build folder")
     add_target_flags(parser)
+    add_lut_inputs_flag(parser)
 
 
 def run(args: argparse.Namespace) -> Outcome:
@@ -21,6 +22,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
     folder = BuildFolder(args.folder)
     netlist, targets = Netlist(folder.circuit), args.target or DEFAULT_TARGETS
-    result = export_netlist(netlist, folder.path, targets, Request(args.name, args.proof_seconds))
+    request = Request(args.name, args.proof_seconds, args.lut_inputs)
+    result = export_netlist(netlist, folder.path, targets, request)
     lines = [size_line(result), checks_line(result), f"Wrote {', '.join(result['files'])}"]
     return Outcome("\n".join(lines), result)

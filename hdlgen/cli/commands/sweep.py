@@ -115,7 +115,8 @@ def _shared_and_axes(args: argparse.Namespace) -> tuple[BuildOptions, dict[str, 
     if others:
         raise InputError("--metric takes one value, since it also chooses the Pareto front")
     if "method" not in axes:
-        axes = {"method": ["auto"], "max_gates": BUDGETS, **axes}
+        usual = {} if "max_luts" in axes else {"max_gates": BUDGETS}
+        axes = {"method": ["auto"], **usual, **axes}
     return shared_options(args), {"seed": [args.seed], **axes}
 
 
