@@ -1,26 +1,27 @@
 """Assemble a circuit block by block."""
 
 from collections.abc import Callable, Iterable, Sequence
-
-import msgspec
+from functools import partial
 
 from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.blocks import AnyBlock, Argmax, Thresholds, WeightedSums
+from hdlgen.circuit.blocks.base import connected, output_ranges
 from hdlgen.circuit.columns import Codes
 from hdlgen.circuit.encoding import Encoding
-from hdlgen.circuit.graph import Circuit, output_ranges, trace_blocks
+from hdlgen.circuit.front_end import FrontEnd
+from hdlgen.circuit.graph import Circuit, trace_blocks
 from hdlgen.circuit.outputs import ExtraOutput, Output
 
 
 class Builder:
     """Holds a circuit's blocks and wire ranges while it is built. The ports are the first wires."""
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: Encoding, front_end: FrontEnd | None = None) -> None:
         self.encoding = encoding
         self.blocks: list[AnyBlock] = []
         self.ranges = [port.span for port in encoding.ports]
         self.extra_outputs: list[ExtraOutput] = []
-        self._make: Callable[..., Circuit] = Circuit
+        self._make: Callable[..., Circuit] = partial(Circuit, front_end=front_end)
 
     @classmethod
     def extending(cls, circuit: Circuit) -> "Builder":
@@ -32,14 +33,7 @@ class Builder:
 
     def add(self, name: str, block: AnyBlock, inputs: Iterable[int]) -> list[int]:
         """Connect a block to some wires and return its own. One with no outputs is left out."""
-        names, stem, number = {other.name for other in self.blocks}, name, 1
-        while name in names:
-            number += 1
-            name = f"{stem}_{number}"
-        block = msgspec.structs.replace(block, name=name, inputs=tuple(map(int, inputs)))
-        # NumPy integers would overflow in range arithmetic, and Amaranth rejects them.
-        plain = msgspec.to_builtins(block, enc_hook=lambda value: value.tolist())
-        block = msgspec.convert(plain, type(block))
+        block = connected(block, name, inputs, self.blocks)
         start = len(self.ranges)
         if outputs := output_ranges(block, self.ranges):
             self.ranges += outputs

@@ -39,6 +39,14 @@ class CostModel:
         unsigned = threshold - span.full.low
         return self.conjunction(span.width + 1 - (unsigned & -unsigned).bit_length())
 
+    def register(self, width: int) -> float:
+        """Flip-flops that load a word or keep theirs. Clearing them costs no more."""
+        return (self.flip_flop + self.multiplexer) * width + self.gate
+
+    def counter(self, width: int) -> float:
+        """Flip-flops that count up, or are cleared."""
+        return (self.flip_flop + self.half_adder + self.gate) * width
+
     def table(self, inputs: int) -> float:
         """A truth table with random entries."""
         if not self.lut_inputs:

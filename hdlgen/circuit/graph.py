@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.blocks import AnyBlock
-from hdlgen.circuit.blocks.base import MAX_WIDTH
+from hdlgen.circuit.blocks.base import output_ranges
 from hdlgen.circuit.columns import Codes, Port
 from hdlgen.circuit.cost import ANDS, CostModel
 from hdlgen.circuit.encoding import Encoding
+from hdlgen.circuit.front_end import FrontEnd
 from hdlgen.circuit.names import AMARANTH_NAMES, is_identifier
 from hdlgen.circuit.outputs import ClassOutput, ExtraOutput, Output
 from hdlgen.circuit.ranges import Range
@@ -23,20 +24,12 @@ from hdlgen.errors import InputError
 VALUES_AT_ONCE = 1 << 24
 
 
-def output_ranges(block: AnyBlock, wires: Sequence[Range]) -> list[Range]:
-    """Check a block that reads some of these wires, and give the ranges of the wires it adds."""
-    block.require(is_identifier(block.name), "its name must be a Verilog identifier")
-    block.require_indices(block.inputs, len(wires))
-    ranges = block.ranges([wires[wire] for wire in block.inputs])
-    block.require(all(span.width <= MAX_WIDTH for span in ranges), "an output is too wide")
-    return ranges
-
-
 class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     """An input encoding, blocks in the order that they compute, and the meaning of the result.
 
     Wires are numbered: first the ports, then each block's outputs. `result` drives the main
-    output, `label` or `value`, which `output` describes.
+    output, `label` or `value`, which `output` describes. With a `front_end` it is a signal circuit:
+    the encoding's columns are then the features that the front end measures in each window.
     """
 
     method: str
@@ -45,6 +38,7 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
     result: int
     output: Output
     extra_outputs: tuple[ExtraOutput, ...] = ()
+    front_end: FrontEnd | None = None
 
     def __post_init__(self) -> None:
         if len(self.outputs) <= len(self.extra_outputs):
@@ -62,6 +56,11 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
             raise InputError(f"Amaranth can't take a port called {min(taken)!r}")
         if Range.union([self.ranges[self.result], self.output_range]) != self.output_range:
             raise InputError("the result can take a value that names no class")
+        if front_end := self.front_end:
+            if front_end.feature_ranges != [port.domain for port in self.encoding.ports]:
+                raise InputError("the ports must have the ranges of the front end's features")
+            if twice := self.outputs.keys() & {*front_end.channels.wires, *front_end.control_ports}:
+                raise InputError(f"two ports are called {min(twice)!r}")
 
     def __repr__(self) -> str:
         columns, blocks = len(self.encoding.columns), len(self.blocks)
@@ -70,6 +69,16 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
     def replace(self, **changes: Any) -> "Circuit":
         """A checked copy with some fields changed, and all the others kept."""
         return Circuit(**msgspec.structs.asdict(self) | changes)
+
+    @property
+    def classifier(self) -> "Circuit":
+        """The combinational part alone: a table circuit, whose columns are a signal's features."""
+        return self.replace(front_end=None) if self.front_end else self
+
+    def require_front_end(self) -> FrontEnd:
+        if self.front_end is None:
+            raise InputError("this circuit takes a table's rows, not a signal's samples")
+        return self.front_end
 
     def with_encoding(self, encoding: Encoding) -> "Circuit":
         """The same logic behind an encoding that has more ports, which renumbers the wires."""
@@ -138,7 +147,8 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
 
     def cost(self, costs: CostModel) -> float:
         """The estimated size, before synthesis."""
-        return sum(block.cost(self.input_ranges(block), costs) for block in self.blocks)
+        logic = sum(block.cost(self.input_ranges(block), costs) for block in self.blocks)
+        return logic + (self.front_end.cost(costs) if self.front_end else 0)
 
     def estimate_ands(self) -> int:
         return round(self.cost(ANDS))

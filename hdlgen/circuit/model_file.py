@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from hdlgen.circuit.encoding import Encoding
+from hdlgen.circuit.front_end import FrontEnd
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.outputs import Output
 from hdlgen.errors import InputError
@@ -18,6 +19,7 @@ FORMAT_VERSION = 2
 # that older models keep their bytes and fingerprints. For a new class, give the field "kind".
 ADDED: dict[tuple[type[msgspec.Struct], str], int] = {
     (Circuit, "extra_outputs"): 2,
+    (Circuit, "front_end"): 2,
 }
 
 # Most JSON readers hold numbers as doubles, so larger integers are written as strings.
@@ -30,7 +32,13 @@ def to_json(circuit: Circuit) -> bytes:
     # As a reader will have them, with 3.0 for 3, so that a loaded model keeps its fingerprint.
     for part, kind in (("encoding", Encoding), ("output", Output)):
         data[part] = msgspec.to_builtins(msgspec.convert(data[part], kind))
+    if front_end := data["front_end"]:
+        front_end = data["front_end"] = msgspec.to_builtins(msgspec.convert(front_end, FrontEnd))
     version = _drop_unused_fields(circuit, data)
+    if front_end:
+        front_end["blocks"] = _lines(map(_quote_large, front_end["blocks"]))
+        front_end["features"] = _lines(front_end["features"])
+        front_end["channels"]["columns"] = _lines(front_end["channels"]["columns"])
     data["blocks"] = _lines(map(_quote_large, data["blocks"]))
     data["encoding"]["columns"] = _lines(data["encoding"]["columns"])
     document = {"generator": "hdlgen", "format_version": version, **data}
@@ -47,6 +55,8 @@ def from_json(text: bytes, source: str = "model.json") -> Circuit:
         if version <= FORMAT_VERSION:
             fields = {k: v for k, v in data.items() if k not in ("generator", "format_version")}
             fields["blocks"] = _unquote_large(fields.get("blocks"))
+            if isinstance(front_end := fields.get("front_end"), dict):
+                front_end["blocks"] = _unquote_large(front_end.get("blocks"))
             return msgspec.convert(fields, Circuit)
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(
@@ -74,6 +84,13 @@ def _drop_unused_fields(circuit: Circuit, data: dict[str, Any]) -> int:
         *zip(circuit.blocks, data["blocks"], strict=True),
         *zip(circuit.extra_outputs, data["extra_outputs"], strict=True),
     ]
+    if circuit.front_end:
+        front_end, channels = data["front_end"], circuit.front_end.channels
+        parts += [
+            (channels, front_end["channels"]),
+            *zip(channels.columns, front_end["channels"]["columns"], strict=True),
+            *zip(circuit.front_end.blocks, front_end["blocks"], strict=True),
+        ]
     version = 1
     for (kind, name), since in ADDED.items():
         defaults = {field.name: field.default for field in msgspec.structs.fields(kind)}

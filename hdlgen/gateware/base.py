@@ -1,6 +1,6 @@
 """The base class of the block components, and their shared helpers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from amaranth import Const, Module, Shape, Signal, Value
@@ -52,13 +52,18 @@ class BlockComponent(wiring.Component, Generic[Kind]):
     listed as `inputs` and `outputs`. Each output is just wide enough for its range.
     """
 
-    def __init__(self, block: Kind, inputs: Sequence[Range | ShapeLike]) -> None:
+    def __init__(
+        self,
+        block: Kind,
+        inputs: Sequence[Range | ShapeLike],
+        controls: Mapping[str, wiring.Member] = {},
+    ) -> None:
         self.block = block
         self.input_ranges = list(map(range_of, inputs))
         self.output_ranges = block.ranges(self.input_ranges)
         ins = {f"i{k}": In(shape_of(span)) for k, span in enumerate(self.input_ranges)}
         outs = {f"o{k}": Out(shape_of(span)) for k, span in enumerate(self.output_ranges)}
-        super().__init__(ins | outs)
+        super().__init__({**ins, **outs, **controls})
         self.inputs: list[Signal] = [getattr(self, name) for name in ins]
         self.outputs: list[Signal] = [getattr(self, name) for name in outs]
 

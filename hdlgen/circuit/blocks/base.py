@@ -1,11 +1,13 @@
 """What every kind of block provides."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import msgspec
 
 from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.cost import CostModel
+from hdlgen.circuit.names import is_identifier
 from hdlgen.circuit.ranges import Range
 from hdlgen.errors import InputError
 
@@ -51,3 +53,27 @@ class Block(
 
     def require_shifts(self, shifts: Iterable[int]) -> None:
         self.require(all(0 <= shift <= MAX_WIDTH for shift in shifts), "a shift is out of range")
+
+
+Kind = TypeVar("Kind", bound=Block)
+
+
+def output_ranges(block: Block, wires: Sequence[Range]) -> list[Range]:
+    """Check a block that reads some of these wires, and give the ranges of the wires it adds."""
+    block.require(is_identifier(block.name), "its name must be a Verilog identifier")
+    block.require_indices(block.inputs, len(wires))
+    ranges = block.ranges([wires[wire] for wire in block.inputs])
+    block.require(all(span.width <= MAX_WIDTH for span in ranges), "an output is too wide")
+    return ranges
+
+
+def connected(block: Kind, name: str, inputs: Iterable[int], others: Iterable[Block]) -> Kind:
+    """A copy of a block that reads these wires, under a name that none of the others has."""
+    names, stem, number = {other.name for other in others}, name, 1
+    while name in names:
+        number += 1
+        name = f"{stem}_{number}"
+    block = msgspec.structs.replace(block, name=name, inputs=tuple(map(int, inputs)))
+    # NumPy integers would overflow in range arithmetic, and Amaranth rejects them.
+    plain = msgspec.to_builtins(block, enc_hook=lambda value: value.tolist())
+    return msgspec.convert(plain, type(block))
