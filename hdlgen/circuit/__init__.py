@@ -4,6 +4,8 @@
 
 from hdlgen.circuit.blocks.arithmetic import Neurons, Requantise, WeightedSums
 from hdlgen.circuit.blocks.choices import Argmax, MajorityVote, Override, WinnerTakesAll
+from hdlgen.circuit.blocks.curves import PiecewiseLinear, Squares
+from hdlgen.circuit.blocks.images import Convolution, MaxPool, Window
 from hdlgen.circuit.blocks.logic import Clauses, LutLayer, PatchClause, PatchClauses
 from hdlgen.circuit.blocks.streaming import (
     Accumulator,

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from hdlgen.circuit.blocks import Convolution, MaxPool, PiecewiseLinear, Squares
 from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.front_end import FrontEnd
 from hdlgen.circuit.graph import Circuit
@@ -19,6 +20,7 @@ FORMAT_VERSION = 2
 # that older models keep their bytes and fingerprints. For a new class, give the field "kind".
 ADDED: dict[tuple[type[msgspec.Struct], str], int] = {
     (Circuit, "extra_outputs"): 2,
+    **{(kind, "kind"): 2 for kind in (Convolution, MaxPool, PiecewiseLinear, Squares)},
     (Circuit, "front_end"): 2,
 }
 

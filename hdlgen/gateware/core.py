@@ -13,6 +13,8 @@ from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.gateware.arithmetic import NeuronLayer, Requantiser, SumNetwork
 from hdlgen.gateware.base import BlockComponent, shape_of
 from hdlgen.gateware.choices import Argmax, MajorityVote, PriorityOverride, WinnerTakesAll
+from hdlgen.gateware.curves import LineTable, Squarer
+from hdlgen.gateware.images import Convolver, MaxPooler
 from hdlgen.gateware.logic import ClauseBank, LutLayer, PatchClauseBank
 from hdlgen.gateware.trees import TreeCascade
 from hdlgen.gateware.words import FieldSelect, MemberTests, ThresholdTests
@@ -21,13 +23,17 @@ COMPONENTS: dict[type[AnyBlock], type[BlockComponent[Any]]] = {
     ir.Argmax: Argmax,
     ir.BitFields: FieldSelect,
     ir.Clauses: ClauseBank,
+    ir.Convolution: Convolver,
     ir.LutLayer: LutLayer,
     ir.MajorityVote: MajorityVote,
+    ir.MaxPool: MaxPooler,
     ir.Members: MemberTests,
     ir.Neurons: NeuronLayer,
     ir.Override: PriorityOverride,
     ir.PatchClauses: PatchClauseBank,
+    ir.PiecewiseLinear: LineTable,
     ir.Requantise: Requantiser,
+    ir.Squares: Squarer,
     ir.Thresholds: ThresholdTests,
     ir.TreeCascade: TreeCascade,
     ir.WeightedSums: SumNetwork,

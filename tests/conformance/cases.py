@@ -7,19 +7,24 @@ from hdlgen.circuit import (
     Argmax,
     BitFields,
     Clauses,
+    Convolution,
     LutLayer,
     MajorityVote,
+    MaxPool,
     Members,
     Neurons,
     Override,
     PatchClause,
     PatchClauses,
+    PiecewiseLinear,
     Range,
     Requantise,
+    Squares,
     Thresholds,
     Tree,
     TreeCascade,
     WeightedSums,
+    Window,
     WinnerTakesAll,
 )
 
@@ -91,6 +96,31 @@ CHOSEN = [
     (Neurons(((1, -1),), (0,), 70, -1, 0), [BIT, S1]),
     (Neurons(((2**40 + 1, -3),), (2**64,), 30, -(2**62), 2**62), [S54, S64]),
     (Neurons(((),), (5,), 0, 0, 9), []),
+    (
+        Convolution(
+            Window((2, 3, 1), (2, 2), (1, 2), (1, 0, 0, 1)),
+            ((1, -2, 3, 0), (0, 0, 0, 0)), (1, -9), (1, 0), -4, 5, (3,),
+        ),
+        [U2, S2, BIT, SEVEN, U2, NEGATIVE],
+    ),
+    (
+        Convolution(
+            Window((1, 3, 2), (1, 2), padding=(0, 3, 0, 0), dilation=(1, 2)),
+            ((1, 1), (2, -1), (0, 5), (-1, -1)), (0,) * 4, (0, 1, 2, 70), -99, 99, (-1, 6), 2,
+        ),
+        [U2, S2] * 3,
+    ),
+    *((Convolution(Window((1, 2, 1), (1, 2)), ((w, 1),), (1,), (1,), *S90, (0,)), [s, s])
+        for w, s in [(1, Range(0, 2**24)), (-1, S54), (3, U64), (2**70, BIT)]),
+    (MaxPool(Window((2, 3, 1), (2, 2), padding=(1, 0, 0, 1))), [S3, NEGATIVE, U2, S2, SEVEN, S3]),
+    (MaxPool(Window((1, 3, 2), (1, 2), dilation=(1, 2))), [NEAR_TIE, S64, BIT, BIT, NEAR_TIE, U64]),
+    (MaxPool(Window((1, 4, 1), (1, 3), (1, 2), (0, 1, 0, 0))), [BIT] * 4),
+    (PiecewiseLinear((0,), (1, 8), (4, 4), 3), [S6, NEGATIVE, SEVEN, BIT]),
+    (PiecewiseLinear((-9, 0, 1, 20), (0, -3, 0, 5, -1), (-7, 2, 90, 0, 3), 1), [S6, S1, U3]),
+    (PiecewiseLinear((), (0,), (-5,), 70), [U2]),
+    (PiecewiseLinear((2**80 + 1,), (-1, 2), (2**64, 0), 1), [NEAR_TIE, S54]),
+    (Squares(), [S6, U3, BIT, S1, NEGATIVE, MINUS_FIVE, ZERO]),
+    (Squares(), [Range.of_width(33, True)]),
     (TreeCascade((Tree((), ((-3, 9),)), SHARED_TREE, SHARED_TREE)), [S3, U2]),
     (TreeCascade((DEEP_TREE,)), [S6]),
     (TreeCascade((Tree(((0, 7, ~0, 1), (1, 9, ~1, ~1)), ((1,), (2,), (-8,))),)), [SEVEN, U2]),
@@ -136,6 +166,12 @@ def random_tree(rng, inputs):
     return Tree(tuple(splits), tuple(leaves))
 
 
+def random_lines(rng):
+    starts = sorted(rng.sample(range(-9, 10), rng.randint(0, 4)))
+    slopes, intercepts = (tuple(rng.randint(-n, n) for _ in [0, *starts]) for n in (9, 99))
+    return PiecewiseLinear(tuple(starts), slopes, intercepts, rng.randint(0, 3))
+
+
 def random_block(kind, rng, word, bit):
     """A block and its inputs' ranges. `word()` and `bit()` give the range of one more input."""
 
@@ -165,6 +201,21 @@ def random_block(kind, rng, word, bit):
             return PatchClause(literals, *(tuple(sorted(ends)) for ends in places))
 
         return PatchClauses(image, patch, some(clause)), [bit() for _ in range(math.prod(image))]
+    if kind in (Convolution, MaxPool):
+        image = (rng.randint(1, 2), rng.randint(2, 3), rng.randint(1, 2))
+        size, stride = (some(lambda: rng.randint(1, 2), 2, 2) for _ in "ss")
+        padding = (size[0] - 1, *(rng.randrange(size[axis]) for axis in (1, 0, 1)))
+        window, inputs = (
+            Window(image, size, stride, padding),
+            [word() for _ in range(math.prod(image))],
+        )
+        if kind is MaxPool:
+            return MaxPool(window), inputs
+        groups, fills = rng.randint(1, image[2]), each(-3, 3)[: image[2]]
+        taps = math.prod(size) * image[2] // groups
+        filters = some(lambda: some(lambda: rng.randint(-5, 5), taps, taps), 2, 2)
+        settings = each(-9, 9)[:2], each(0, 3)[:2], -rng.randint(0, 99), rng.randint(50, 200)
+        return Convolution(window, filters, *settings, fills, groups), inputs
     inputs = list(some(bit, 2, 6) if kind in (Clauses, LutLayer) else some(word))
     if kind is LutLayer:
         taps = some(lambda: picks(len(inputs)))
@@ -177,6 +228,8 @@ def random_block(kind, rng, word, bit):
         Clauses: lambda: Clauses(some(lambda: picks(2 * len(inputs)), 3, 9)),
         Members: lambda: Members(tuple(some(lambda s=s: rng.randint(*s), 0) for s in inputs)),
         Neurons: lambda: Neurons(weights, biases, rng.randint(0, 6), *random_range(rng)),
+        PiecewiseLinear: lambda: random_lines(rng),
+        Squares: Squares,
         Requantise: lambda: Requantise(each(0, 3), each(-9, 1), each(1, 9)),
         Thresholds: lambda: Thresholds(tuple(rng.randint(s.low, s.high + 1) for s in inputs)),
         TreeCascade: lambda: TreeCascade(some(lambda: random_tree(rng, inputs))),

@@ -73,6 +73,49 @@ def tree_cascade(block, row):
     return outputs
 
 
+def windows(window, row):
+    """For each place, the pixels under the window. A pixel is its channels, or None in padding."""
+    height, width, channels = window.image
+    top, left, bottom, right = window.padding
+
+    def runs(first, stop, axis):
+        step = window.dilation[axis]
+        starts = range(first, stop - step * (window.size[axis] - 1), window.stride[axis])
+        return [[start + step * tap for tap in range(window.size[axis])] for start in starts]
+
+    def pixel(y, x):
+        start = (y * width + x) * channels
+        return row[start : start + channels] if 0 <= y < height and 0 <= x < width else None
+
+    places = product(runs(-top, height + bottom, 0), runs(-left, width + right, 1))
+    return [[pixel(y, x) for y in ys for x in xs] for ys, xs in places]
+
+
+def convolution(block, row):
+    outputs, share = [], len(block.fills) // block.groups
+    for pixels in windows(block.window, row):
+        for index, weights in enumerate(block.weights):
+            first = index // (len(block.weights) // block.groups) * share
+            words = [w for pixel in pixels for w in (pixel or block.fills)[first : first + share]]
+            total = block.biases[index] + sum(a * b for a, b in zip(weights, words, strict=True))
+            outputs.append(clip(total // 2 ** block.shifts[index], block.low, block.high))
+    return outputs
+
+
+def max_pool(block, row):
+    inside = (filter(None, pixels) for pixels in windows(block.window, row))
+    return [max(channel) for pixels in inside for channel in zip(*pixels, strict=True)]
+
+
+def piecewise_linear(block, row):
+    lines = [(sum(value >= start for start in block.starts), value) for value in row]
+    return [(block.slopes[s] * x + block.intercepts[s]) // 2**block.shift for s, x in lines]
+
+
+def squares(block, row):
+    return [value**2 for value in row]
+
+
 def ballots(block, row):
     pairs = list(zip(row[::2], row[1::2], strict=True))
     return [pairs[start : start + block.voters] for start in range(0, len(pairs), block.voters)]

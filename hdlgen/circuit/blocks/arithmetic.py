@@ -10,6 +10,9 @@ from hdlgen.circuit.blocks.base import Block
 from hdlgen.circuit.cost import CostModel
 from hdlgen.circuit.ranges import Range
 
+# With more of its weights in use than this, one matrix product is faster than a sum at a time.
+DENSE_SHARE = 0.1
+
 
 def sum_range(terms: Iterable[tuple[int, int]], bias: int, inputs: Sequence[Range]) -> Range:
     """The range of a bias plus (input, weight) terms."""
@@ -48,6 +51,12 @@ class WeightedSums(Block, frozen=True, tag="weighted_sums"):
         return [sum_range(row, bias, inputs) for row, bias in pairs]
 
     def evaluate(self, inputs: Values) -> Values:
+        if DENSE_SHARE * len(self.terms) * len(inputs) < sum(map(len, self.terms)):
+            matrix = [[0] * len(inputs) for _ in self.terms]
+            for dense, row in zip(matrix, self.terms, strict=True):
+                for index, weight in row:
+                    dense[index] += weight
+            return exact_product(narrowed(matrix), inputs, narrowed(self.biases))
         sums = []
         for row, bias in zip(self.terms, self.biases, strict=True):
             weights = narrowed([[weight for _, weight in row]])
