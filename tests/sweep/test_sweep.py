@@ -130,11 +130,11 @@ def test_a_point_is_what_build_makes_and_other_rows_are_not_mistaken_for_it(
     [
         ("--method rules --quant 7,3", 2, "does not take --quant"),
         ("--method arithmetic --max-gates 100", 2, "can't change what arithmetic makes"),
-        ("--method rules --seed 0 -1", 2, "--seed is -1"),
+        ("--method rules --seed 0 -1", 2, "--seed must be at least 0"),
         ("--metric accuracy balanced_accuracy", 2, "takes one value"),
         ("--holdout 0", 2, "needs training, validation and test rows"),
         ("--jobs 0", 2, "at least 1"),
-        ("--method arithmetic --hidden 0 --jobs 1", 2, "failed: each width in --hidden"),
+        ("--method arithmetic --hidden 0 --jobs 1", 2, "failed: each number in --hidden"),
         ("--scheduler nonsense://", 3, "no Dask scheduler answers"),
     ],
 )

@@ -104,12 +104,12 @@ def test_some_circuit_fits_any_budget(hdlgen, tmp_path, budget):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--quant", "7,3"], "use --method arithmetic or forest or logicnet"),
+        (["--quant", "7,3"], "use --method arithmetic or --method forest or"),
         (["--method", "forest", "--range", "age=0:127"], "does not take --range"),
         (["--range", "aeg=0:127"], "did you mean 'age'"),
         (["--range", "age=9:1"], "must rise from LOW to HIGH"),
         (["--range", "sex=0:1"], "holds categories"),
-        (["--max-gates", "-1"], "a whole number from 0"),
+        (["--max-gates", "-1"], "--max-gates must be at least 0"),
         (["--holdout", "1"], "below 1"),
         (["--min-recall", "admitt=0.9"], "did you mean 'admit'"),
         (["--min-recall", "admit=95"], "at most 1"),

@@ -128,7 +128,7 @@ def test_constant_columns_give_a_constant():
 def test_a_very_wide_table_keeps_its_telling_columns(monkeypatch):
     monkeypatch.setattr(inputs, "MOST_INPUTS", 2)
     rows = np.random.default_rng(0).integers(256, size=(500, 30))
-    kept = inputs.port_inputs(dataset_of(rows, rows[:, 17] > rows[:, 25]))
+    kept = inputs.port_inputs(dataset_of(rows, rows[:, 17] > rows[:, 25]), ANDS)
     assert {item.port for item in kept} == {17, 25}
 
 

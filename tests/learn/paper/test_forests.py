@@ -5,8 +5,8 @@ import pytest
 from sklearn.base import clone
 
 from hdlgen.circuit import Builder, TreeCascade
-from hdlgen.learn.paper import Scheme
 from hdlgen.learn.paper.forests import MOST_CLASSES, Forests, TreeInputs, pooled, to_tree
+from hdlgen.learn.paper.scheme import Scheme
 from tests.samples import encoding_of
 
 

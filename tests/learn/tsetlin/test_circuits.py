@@ -197,9 +197,9 @@ def test_a_stated_range_sets_the_port():
         ("two classes", {"epochs": 0}, "epochs must be at least 1"),
         ("two classes", {"levels": 0}, "levels must be at least 1"),
         ("two classes", {"threads": 0}, "threads must be 1 or more"),
-        ("two classes", {"vocabulary": 50}, "name one with --text"),
+        ("two classes", {"vocabulary": 50}, "name one with text"),
         ("text", {"ranges": {"question": (0, 1)}}, "'question' holds text"),
-        ("colour patches", {"ranges": {"x0": (0, 255)}}, "none can take --range"),
+        ("colour patches", {"ranges": {"x0": (0, 255)}}, "none can take ranges"),
         ("text", {"text": "questoin"}, "did you mean 'question'"),
     ],
 )
