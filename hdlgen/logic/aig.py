@@ -1,4 +1,4 @@
-"""A combinational and-inverter graph."""
+"""An and-inverter graph, with or without latches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +7,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+# A flip-flop takes about the area of this many ANDs in a standard-cell library.
+GATES_PER_LATCH = 6
+
 
 @dataclass(frozen=True, eq=False)
 class Aig:
     """Node 0 is false, the inputs follow, and then the gates, each after the nodes that it reads.
 
     A literal is twice its node, plus one if negated. `gates` has two literals in each row.
+
+    `starts` has each latch's starting value. The latches are the last inputs, and their next values
+    the last outputs, so whatever ignores `starts` sees the logic of one clock cycle.
     """
 
     input_names: tuple[str, ...]
@@ -20,10 +26,36 @@ class Aig:
     outputs: tuple[int, ...]
     output_names: tuple[str, ...]
     comment: str = ""
+    starts: tuple[int, ...] = ()
 
     @property
     def ands(self) -> int:
         return len(self.gates)
+
+    @property
+    def latches(self) -> int:
+        return len(self.starts)
+
+    @property
+    def size(self) -> int:
+        """The size in gates, which a budget bounds."""
+        return self.ands + GATES_PER_LATCH * self.latches
+
+    @property
+    def port_inputs(self) -> tuple[str, ...]:
+        """The names of the inputs that are not latches."""
+        return self.input_names[: len(self.input_names) - self.latches]
+
+    @property
+    def port_outputs(self) -> dict[str, int]:
+        """The literal of each output that is not a latch's next value, by its name."""
+        count = len(self.outputs) - self.latches
+        return dict(zip(self.output_names[:count], self.outputs[:count], strict=True))
+
+    @property
+    def next_values(self) -> tuple[int, ...]:
+        """The literal that each latch takes at the clock's edge."""
+        return self.outputs[len(self.outputs) - self.latches :]
 
     @property
     def first_gate(self) -> int:

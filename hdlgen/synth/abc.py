@@ -25,17 +25,20 @@ _SCRIPTS = (
 LARGEST_WHOLE = 40_000
 PIECE = 20_000
 ROUNDS = 2
+# Induction merges the signals that are always equal, and reachability (PDR) does the rest. The
+# flags turn retiming and interpolation off, and leave the time limit to the caller.
+_MODEL_CHECK = "dprove -r -m -j -B 1 -T 1000000"
 
 Step = tuple[Aig, Aig]
 
 
 def optimise(aig: Aig, script: str = "") -> Aig:
-    """A smaller AIG with the same function, or this one if ABC finds none."""
+    """A smaller AIG with the same function and latches, or this one if ABC finds none."""
     if not aig.ands:
         return aig
     script = script or next(text for most, text in _SCRIPTS if aig.ands <= most)
     with TemporaryDirectory(prefix="hdlgen-") as name:
-        write_bare(aig, Path(name) / "in.aig")
+        write_bare(replace(aig, starts=()), Path(name) / "in.aig")
         data = run_abc(f"read_aiger in.aig; {script}; write_aiger out.aig", Path(name), "out.aig")
     result = from_aiger(data, "ABC's output")
     return (
@@ -45,6 +48,8 @@ def optimise(aig: Aig, script: str = "") -> Aig:
 
 def optimise_provably(aig: Aig) -> tuple[Aig, list[Step]]:
     """A smaller AIG, and each step's input and output, for `prove_steps`."""
+    if aig.latches:
+        return _optimise_clocked(aig)
     if aig.ands <= LARGEST_WHOLE:
         return (smaller := optimise(aig)), [(aig, smaller)]
     steps = []
@@ -53,6 +58,22 @@ def optimise_provably(aig: Aig) -> tuple[Aig, list[Step]]:
         steps.append((pieces, optimise(pieces, "dc2")))
         aig = joined(steps[-1][1], aig)
     return aig, steps
+
+
+def _optimise_clocked(aig: Aig) -> tuple[Aig, list[Step]]:
+    """The same, which also drops the latches that are unread, constant or equal to others."""
+    smaller = optimise(aig)
+    with TemporaryDirectory(prefix="hdlgen-") as name:
+        write_bare(smaller, Path(name) / "in.aig")
+        script = "read_aiger in.aig; scleanup; scorr; scleanup; write_aiger out.aig"
+        swept = from_aiger(run_abc(script, Path(name), "out.aig"), "ABC's output")
+    if swept.size >= smaller.size:
+        return smaller, [(aig, smaller)]
+    blanks = ("",) * swept.latches
+    names = (*aig.port_inputs, *blanks), (*aig.port_outputs, *blanks)
+    swept = replace(swept, input_names=names[0], output_names=names[1], comment="")
+    smallest = optimise(swept)
+    return smallest, [(aig, smaller), (smaller, swept), (swept, smallest)]
 
 
 def prove_steps(steps: Sequence[Step], seconds: float) -> bool | None:
@@ -67,13 +88,34 @@ def prove_steps(steps: Sequence[Step], seconds: float) -> bool | None:
 
 
 def equivalent(one: Aig, other: Aig, seconds: float, first: str = "") -> bool | None:
-    """Whether the two agree on every input, matched by position; None if time runs out."""
+    """Whether the two agree on every input, matched by position; None if time runs out.
+
+    With latches, that is in every cycle from their starting values.
+    """
+    deadline = time.monotonic() + seconds
+    if one.starts == other.starts:
+        logic = replace(one, starts=()), replace(other, starts=())
+        verdict = _unsatisfiable(f"miter -n 0.aig 1.aig; {first} iprove", logic, seconds)
+        # Latches may lie in another order, or differ only in states that are never reached.
+        if verdict or not one.latches:
+            return verdict
+    script = f"miter -n 0.aig 1.aig; {_MODEL_CHECK}"
+    return _unsatisfiable(script, (one, other), deadline - time.monotonic())
+
+
+def never_set(aig: Aig, seconds: float) -> bool | None:
+    """Whether the one output of an AIG with latches is 0 in every cycle; None if time runs out."""
+    return _unsatisfiable(f"read_aiger 0.aig; {_MODEL_CHECK}", [aig], seconds)
+
+
+def _unsatisfiable(script: str, aigs: Sequence[Aig], seconds: float) -> bool | None:
     with TemporaryDirectory(prefix="hdlgen-") as name:
-        write_bare(one, Path(name) / "one.aig")
-        write_bare(other, Path(name) / "other.aig")
-        script = f"miter -n one.aig other.aig; {first} iprove; write_status status.txt"
+        for number, aig in enumerate(aigs):
+            write_bare(aig, Path(name) / f"{number}.aig")
         try:
-            status = run_abc(script, Path(name), "status.txt", seconds)
+            status = run_abc(
+                f"{script}; write_status status.txt", Path(name), "status.txt", seconds
+            )
         except ToolTimeoutError:
             return None
     return {b"snl_UNSAT": True, b"snl_SAT": False}.get(status.split()[0])

@@ -48,12 +48,8 @@ def prove_bypassed(design: wiring.Component, aig: Aig) -> None:
 
 
 def clocked_aig(design: wiring.Component) -> Aig:
-    """A design's logic, with its registers as further inputs and its first outputs."""
-    header, body = _lower(design, _TO_AIGER).split(b"\n", 1)
-    nodes, inputs, latches, outputs, ands = map(int, header.split()[1:6])
-    # AIGER numbers latches after the inputs, and lists their next values before the outputs.
-    header = b"aig %d %d 0 %d %d\n" % (nodes, inputs + latches, latches + outputs, ands)
-    return from_aiger(header + body, "Yosys's output")
+    """A design's logic and latches, with no names and no optimisation."""
+    return from_aiger(_lower(design, _TO_AIGER), "Yosys's output")
 
 
 def clocked_verilog(design: wiring.Component, name: str) -> str:

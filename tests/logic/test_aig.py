@@ -88,7 +88,7 @@ def test_too_few_columns_are_refused():
     [
         (b"", "header"),
         (b"aag 1 1 0 1 0\n2\n2\n", "header"),
-        (b"aig 1 0 1 0 0\n2\n", "latches"),
+        (b"aig 1 0 1 0 0\n2 2\n", "no starting value"),
         (b"aig 99999999999 99999999999 0 0 0\n", "does not match"),
         (b"aig 9999999 0 0 0 9999999\n", "does not match"),
         (b"aig 1 1 0 1 0\n4\n", "does not exist"),
