@@ -103,12 +103,14 @@ def write_targets(
 
 
 def size_summary(netlist: Netlist) -> dict[str, Any]:
+    aig = netlist.aig
     return {
         "generator": "hdlgen",
         "model": fingerprint(netlist.circuit),
         "method": netlist.circuit.method,
-        "ands": netlist.aig.ands,
-        "levels": netlist.aig.levels,
+        **({"gates": aig.size, "flip_flops": aig.latches} if netlist.circuit.front_end else {}),
+        "ands": aig.ands,
+        "levels": aig.levels,
     }
 
 

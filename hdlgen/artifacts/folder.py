@@ -23,9 +23,8 @@ from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger, to_aiger
 from hdlgen.progress import log
-from hdlgen.synth.netlist import Netlist, TooLargeError, stamp
+from hdlgen.synth.netlist import Netlist, TooLargeError, ports_of, probe_mismatches, stamp
 from hdlgen.synth.ports import AigRunner, main_output_aig, symbols
-from hdlgen.synth.vectors import probe_codes
 from hdlgen.synth.verilog import fails_checksum, made_from
 
 if TYPE_CHECKING:
@@ -154,8 +153,10 @@ class BuildFolder:
                 raise InputError(f"{path} is damaged: its checksum does not match its gates")
             return
         # Another tool rewrote it, which is fine as long as it still is this circuit.
-        names = symbols([*circuit.encoding.ports, *circuit.output_ports])
-        if (*aig.input_names, *aig.output_names) != tuple(names):
+        names = [name for side in ports_of(circuit) for name in symbols(side)]
+        if [*aig.port_inputs, *aig.port_outputs] != names or (
+            aig.latches and not circuit.front_end
+        ):
             raise InputError(f"{mismatch}, or is cut short: its ports differ")
-        if AigRunner(circuit, aig).mismatches(probe_codes(circuit.encoding, 4096)):
+        if probe_mismatches(circuit, aig):
             raise InputError(f"{mismatch}: they give different answers")

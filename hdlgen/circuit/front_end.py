@@ -47,6 +47,21 @@ class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
     levels: tuple[int, ...] = ()
 
 
+class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """How the recording was read, so that later files need no flags.
+
+    `group`, `time` and `events` name its columns, and `ignored` the classes that have no code. A
+    trigger finds an event that is marked within `tolerance` samples of it.
+    """
+
+    group: str | None = None
+    time: str | None = None
+    events: str | None = None
+    ignored: tuple[str, ...] = ()
+    skips_missing: bool = False
+    tolerance: int = 0
+
+
 class Measured(NamedTuple):
     """For each window of a run: the index of its last sample, and its features' codes.
 
@@ -72,6 +87,7 @@ class FrontEnd(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
     features: tuple[Feature, ...]
     rate: float | None = None
     pretrigger: int = 0
+    layout: Layout | None = None
 
     def __post_init__(self) -> None:
         columns = self.channels.columns

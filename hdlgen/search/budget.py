@@ -16,7 +16,7 @@ FULL_ENOUGH = 0.96
 
 def size_of(netlist: Netlist, costs: CostModel = ANDS) -> int:
     """What a budget bounds, in the unit of `costs`. Every search measures a netlist here."""
-    return netlist.mapped(costs.lut_inputs).network.luts if costs.lut_inputs else netlist.aig.ands
+    return netlist.mapped(costs.lut_inputs).network.luts if costs.lut_inputs else netlist.aig.size
 
 
 class OverBudgetError(InputError):

@@ -20,7 +20,10 @@ LONGEST_FOLDED = 80
 
 # Escaped (`\block.wire `) or plain, and neither the digits of a constant nor `$signed`.
 _NAME = re.compile(r"\\\S+ |(?<![\w'$])[A-Za-z_][\w$]*")
-_DECLARATION = re.compile(r"(input|output|wire) (signed )?(?:\[(\d+):0\] )?(.+)")
+_DECLARATION = re.compile(r"(input|output|wire|reg) (signed )?(?:\[(\d+):0\] )?(.+?)(?: = (.+))?")
+_UPDATE = re.compile(r"always @\(posedge clk\)\s+(.+?) <= (.+)")
+# The two halves of a signal circuit, whose blocks go by their own names.
+_PART = re.compile(r"^(front_end|decide)\.(?=.+\.)")
 _TRUNCATED = re.compile(r"\{ (\S+ ?)\[[\d:]+\], (\S+ ?) \}")
 _TEST = re.compile(r"^[&|!] | [<>]=? | [=!]= ")
 _ARITHMETIC = re.compile(r"^- | [-+*] |\$signed")
@@ -32,9 +35,9 @@ class _Wire(NamedTuple):
     signed: bool
     width: int
 
-    def declared(self, name: str) -> str:
+    def declared(self, name: str, kind: str = "wire") -> str:
         bits = f"[{self.width - 1}:0] " if self.width > 1 else ""
-        return f"wire {'signed ' if self.signed else ''}{bits}{name}"
+        return f"{kind} {'signed ' if self.signed else ''}{bits}{name}"
 
 
 class _Assignment:
@@ -63,6 +66,9 @@ class _Module:
         self.ports = dict.fromkeys(ports, "")
         self.wires: dict[str, _Wire] = {}
         self.drivers: dict[str, list[_Assignment]] = defaultdict(list)
+        # Each register's starting value, and what the registers take at the clock's edge.
+        self.starts: dict[str, str] = {}
+        self.updates: list[_Assignment] = []
         for statement in statements:
             self._read(statement.lstrip())
         self.outputs = [name for name, direction in self.ports.items() if direction == "output"]
@@ -72,10 +78,14 @@ class _Module:
             assignment = _Assignment(*statement.removeprefix("assign ").split(" = ", 1))
             for name in dict.fromkeys(_NAME.findall(assignment.target)):
                 self.drivers[name].append(assignment)
+        elif update := _UPDATE.fullmatch(statement):
+            self.updates.append(_Assignment(*update.groups()))
         elif declaration := _DECLARATION.fullmatch(statement):
-            kind, signed, top_bit, name = declaration.groups()
+            kind, signed, top_bit, name, start = declaration.groups()
             self.wires[name] = _Wire(bool(signed), int(top_bit or 0) + 1)
-            if kind != "wire":
+            if kind == "reg":
+                self.starts[name] = start
+            elif kind != "wire":
                 self.ports[name] = kind
         else:
             raise ToolError(f"Yosys wrote Verilog that hdlgen does not expect: {statement[:80]}")
@@ -94,8 +104,9 @@ class _Module:
                 stack += [(source, False) for name in reads for source in self.drivers[name]]
 
     def live(self) -> tuple[list[_Assignment], Counter[str]]:
-        """The assignments that reach an output, and how often they read each wire."""
-        live = list(self.needed(self.outputs, set()))
+        """The assignments that reach an output or register, and how often they read each wire."""
+        stored = [name for update in self.updates for name in update.reads]
+        live = [*self.needed([*self.outputs, *stored], set()), *self.updates]
         return live, Counter(name for assignment in live for name in assignment.reads)
 
     def drop_unread_high_bits(self) -> None:
@@ -147,29 +158,50 @@ class _Writer:
 
     def text(self, headings: Mapping[str, Sequence[str]]) -> str:
         module = self.module
-        ports = [f"  {way} {module.wires[p].declared(p)}" for p, way in module.ports.items()]
+        ports = [f"  {way} {self._declared(port)}" for port, way in module.ports.items()]
         lines = [f"module {module.name} (", ",\n".join(ports), ");"]
+        registers = sorted(module.starts.keys() - module.ports.keys(), key=_in_counting_order)
+        lines += ["", "  // Registers, with their starting values."] * bool(registers)
+        lines += [f"  {self._declared(name, 'state')};" for name in registers]
         owned = defaultdict(list)
         for name in sorted(module.live()[1], key=_in_counting_order):
             if name.startswith("\\"):
-                owned[name[1:].partition(".")[0]].append(name)
+                owned[_PART.sub("", name[1:]).partition(".")[0]].append(name)
         # The last block drives the outputs.
         *earlier, last = headings or [""]
         owned[last] += module.outputs
         for block in (*earlier, last):
             comment = [part for line in headings.get(block, ()) for part in _wrapped(line, "  // ")]
             lines += ["", *comment, *self._statements(block, owned[block])]
-        return "\n".join([*lines, "endmodule", ""])
+        return "\n".join([*lines, *self._updates(), "endmodule", ""])
+
+    def _declared(self, name: str, otherwise: str = "") -> str:
+        """A wire's declaration. It is named after its block, or else `otherwise`."""
+        if name not in self.names:
+            wish = re.sub(r"\.o?(?=\d)|\.", "_", _PART.sub("", name[1:-1]))
+            self.names[name] = self.namer.extra(wish if name.startswith("\\") else otherwise)
+        wire, start = self.module.wires[name], self.module.starts.get(name)
+        if start is None:
+            return wire.declared(self.names[name])
+        return f"{wire.declared(self.names[name], 'reg')} = {self._spelled(start)}"
+
+    def _updates(self) -> Iterator[str]:
+        updates = sorted(self.module.updates, key=lambda update: _in_counting_order(update.target))
+        if not updates:
+            return
+        yield from ("", "  // The registers' next values.")
+        yield from self._statements("next", [name for update in updates for name in update.reads])
+        yield "  always @(posedge clk) begin"
+        for update in updates:
+            target, value = map(self._spelled, (update.target, update.value))
+            yield from _wrapped(f"{target} <= {value};", "    ")
+        yield "  end"
 
     def _statements(self, block: str, wires: Sequence[str]) -> Iterator[str]:
         numbers = count()
 
         def declared(name: str) -> str:
-            wish = re.sub(r"\.o?(?=\d)|\.", "_", name[1:-1])
-            self.names[name] = self.namer.extra(
-                wish if name.startswith("\\") else f"{block}_t{next(numbers)}"
-            )
-            return self.module.wires[name].declared(self.names[name])
+            return self._declared(name, "" if name[0] == "\\" else f"{block}_t{next(numbers)}")
 
         for assignment in self.module.needed(wires, self.done):
             target = assignment.target

@@ -39,9 +39,13 @@ def to_rtlil(design: wiring.Component, name: str = "classifier") -> str:
     return _PORT_NUMBER.sub(lambda match: f"{match[1]}{int(match[2]) + 1}", text)
 
 
-def to_verilog(design_rtlil: str, headings: Mapping[str, Sequence[str]]) -> str:
+def to_verilog(
+    design_rtlil: str, headings: Mapping[str, Sequence[str]], clocked: bool = False
+) -> str:
     """One flat module. `headings` has the lines of a comment for each submodule, in order."""
-    return lay_out(run_script(design_rtlil, _TO_VERILOG).decode(), headings)
+    # A register's reset is a process, which must become a multiplexer.
+    script = _TO_VERILOG.replace(" -nomux", "") if clocked else _TO_VERILOG
+    return lay_out(run_script(design_rtlil, script).decode(), headings)
 
 
 def to_aig(design_rtlil: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:

@@ -2,23 +2,29 @@
 
 import hashlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from hdlgen.circuit import Circuit, Codes, Neurons
+import numpy as np
+
+from hdlgen.circuit import Circuit, Codes, Neurons, Port
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.errors import CheckError, InputError, option
 from hdlgen.gateware import Core
+from hdlgen.gateware.signal import SignalCore
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import to_aiger
 from hdlgen.parallel import locked_property
 from hdlgen.progress import log
 from hdlgen.synth.abc import Step, optimise_provably, prove_steps
+from hdlgen.synth.clocked import clocked_verilog_to_aig
 from hdlgen.synth.lowering import to_aig, to_rtlil, verilog_to_aig
 from hdlgen.synth.mapping import Mapped, map_to_luts
+from hdlgen.synth.playing import Playback, SignalRunner, probe_samples, signal_ports
 from hdlgen.synth.ports import AigRunner
+from hdlgen.synth.protocol import prove_protocol
 from hdlgen.synth.vectors import probe_codes
 from hdlgen.synth.verilog import check_module_name, circuit_verilog
 
@@ -51,17 +57,17 @@ class _Synthesis:
         if estimate > 20_000:
             log.info("synthesising about %s ANDs", f"{estimate:,}")
         with _ELABORATING:
-            return to_rtlil(Core(self.circuit))
+            return to_rtlil(core_of(self.circuit))
 
     @locked_property
     def plain(self) -> Aig:
         circuit = self.circuit
-        ports = circuit.encoding.ports, circuit.output_ports
         # Yosys orders a multiplier's partial products by its wires' names, and no solver can match
         # two orders. So such a circuit is synthesised from its Verilog, to make that proof easy.
-        if any(isinstance(block, Neurons) for block in circuit.blocks):
-            return verilog_to_aig(circuit_verilog(circuit, self.rtlil), *ports)
-        return to_aig(self.rtlil, *ports)
+        # A clocked one is too, which keeps its latches in one order.
+        if circuit.front_end or any(isinstance(block, Neurons) for block in circuit.blocks):
+            return read_verilog(circuit, circuit_verilog(circuit, self.rtlil))
+        return to_aig(self.rtlil, *ports_of(circuit))
 
     @locked_property
     def optimised(self) -> tuple[Aig, list[Step]]:
@@ -84,7 +90,8 @@ class Netlist:
     def _synthesis(self) -> _Synthesis:
         circuit = self.circuit
         ports = (*circuit.encoding.ports, *circuit.output_ports)
-        synthesis = _Synthesis((ports, circuit.blocks, *circuit.outputs.values()), circuit)
+        logic = ports, circuit.blocks, circuit.front_end, *circuit.outputs.values()
+        synthesis = _Synthesis(logic, circuit)
         return _first_equal(synthesis) if self.reuses_synthesis else synthesis
 
     @property
@@ -103,20 +110,22 @@ class Netlist:
         return self._synthesis.mapped(lut_inputs)
 
     def verilog(self, name: str = "classifier") -> str:
-        if check_module_name(name) in (*self.circuit.encoding.wires, *self.circuit.outputs):
+        names = [port.name for side in ports_of(self.circuit) for port in side]
+        if check_module_name(name) in (*names, *("clk", "rst") * bool(self.circuit.front_end)):
             raise InputError(f"{name!r} is the name of a port, so it can't name the module too")
         design = (
-            self._synthesis.rtlil if name == "classifier" else to_rtlil(Core(self.circuit), name)
+            self._synthesis.rtlil if name == "classifier" else to_rtlil(core_of(self.circuit), name)
         )
         return circuit_verilog(self.circuit, design)
 
     def check(self, proof_seconds: float, rows: Any = None) -> dict[str, Any]:
-        """Check the AIG against the IR and against its unoptimised self; say which checks ran."""
-        circuit, runner = self.circuit, AigRunner(self.circuit, self.aig)
+        """Check the AIG against the IR and against its unoptimised self; say which checks ran.
+
+        `rows` is a table of raw cells or, for a signal, some `Playback`s.
+        """
         log.info("checking %s ANDs", f"{self.aig.ands:,}")
-        _require_match(runner, probe_codes(circuit.encoding, PROBE_ROWS))
-        for start in range(0, 0 if rows is None else len(rows), 50_000):
-            _require_match(runner, circuit.encoding.encode(rows[start : start + 50_000]))
+        check = self._check_signal if self.circuit.front_end else self._check_table
+        checked = check(proof_seconds, rows)
         proved = prove_steps(self._synthesis.optimised[1], proof_seconds)
         if proved is False:
             raise CheckError("ABC's optimisation changed the circuit; this is a fault in the tools")
@@ -126,17 +135,34 @@ class Netlist:
                 "simulation and is recorded as unproved; %s allows longer",
                 *(proof_seconds, option("proof_seconds")),
             )
+        return {"equivalence": "proved" if proved else "unproved", **checked}
+
+    def _check_table(self, proof_seconds: float, rows: Any) -> dict[str, Any]:
+        circuit, runner = self.circuit, AigRunner(self.circuit, self.aig)
+        _require_match(runner, probe_codes(circuit.encoding, PROBE_ROWS))
+        for start in range(0, 0 if rows is None else len(rows), 50_000):
+            _require_match(runner, circuit.encoding.encode(rows[start : start + 50_000]))
+        count = 0 if rows is None else len(rows)
+        return {"data_rows": count, "random_and_extreme_rows": PROBE_ROWS}
+
+    def _check_signal(
+        self, proof_seconds: float, data: Sequence[Playback] | None
+    ) -> dict[str, Any]:
+        front_end, runner = self.circuit.require_front_end(), SignalRunner(self.circuit, self.aig)
+        probes = probe_samples(front_end)
+        for playback in (probes, *(data or ())):
+            if wrong := runner.mismatches(playback):
+                raise _mismatch(f"{wrong} of {len(playback.runs)} runs of samples")
         return {
-            "equivalence": "proved" if proved else "unproved",
-            "data_rows": 0 if rows is None else len(rows),
-            "random_and_extreme_rows": PROBE_ROWS,
+            "data_rows": sum(int(np.diff(playback.runs).sum()) for playback in data or ()),
+            "random_and_extreme_rows": len(probes.samples),
+            **prove_protocol(front_end, self.aig, proof_seconds),
         }
 
     def check_verilog(self, verilog: bytes, proof_seconds: float) -> str:
         """Read Verilog back, and prove it equal to the AIG from which optimisation started."""
-        circuit = self.circuit
-        read = verilog_to_aig(verilog.decode(), circuit.encoding.ports, circuit.output_ports)
-        wrong = AigRunner(circuit, read).mismatches(probe_codes(circuit.encoding, PROBE_ROWS))
+        read = read_verilog(self.circuit, verilog.decode())
+        wrong = probe_mismatches(self.circuit, read)
         proved = False if wrong else prove_steps([(read, self.plain)], proof_seconds)
         if proved is False:
             raise CheckError(
@@ -150,6 +176,29 @@ class Netlist:
                 proof_seconds,
             )
         return "proved" if proved else "unproved"
+
+
+def core_of(circuit: Circuit) -> Core | SignalCore:
+    return SignalCore(circuit) if circuit.front_end else Core(circuit)
+
+
+def ports_of(circuit: Circuit) -> tuple[list[Port], list[Port]]:
+    """The inputs and the outputs of its AIG."""
+    if circuit.front_end:
+        return signal_ports(circuit)
+    return circuit.encoding.ports, circuit.output_ports
+
+
+def read_verilog(circuit: Circuit, verilog: str) -> Aig:
+    read = clocked_verilog_to_aig if circuit.front_end else verilog_to_aig
+    return read(verilog, *ports_of(circuit))
+
+
+def probe_mismatches(circuit: Circuit, aig: Aig) -> int:
+    """On how many random and extreme rows, or runs of samples, an AIG differs from the IR."""
+    if circuit.front_end:
+        return SignalRunner(circuit, aig).mismatches(probe_samples(circuit.front_end))
+    return AigRunner(circuit, aig).mismatches(probe_codes(circuit.encoding, PROBE_ROWS))
 
 
 def netlist_of(circuit: Circuit) -> Netlist:
@@ -173,7 +222,11 @@ def stamp(circuit: Circuit, aig: Aig) -> str:
 
 def _require_match(runner: AigRunner, codes: Codes) -> None:
     if wrong := runner.mismatches(codes):
-        raise CheckError(
-            f"the AIG differs from the model on {wrong} of {len(codes)} rows; "
-            "this is a fault in hdlgen or its tools, and nothing was written"
-        )
+        raise _mismatch(f"{wrong} of {len(codes)} rows")
+
+
+def _mismatch(where: str) -> CheckError:
+    return CheckError(
+        f"the AIG differs from the model on {where}; "
+        "this is a fault in hdlgen or its tools, and nothing was written"
+    )

@@ -18,6 +18,7 @@ from hdlgen.circuit.model_file import fingerprint
 from hdlgen.circuit.names import is_identifier
 from hdlgen.errors import InputError
 from hdlgen.gateware.core import COMPONENTS
+from hdlgen.gateware.signal import FRONT_COMPONENTS
 from hdlgen.synth.lowering import to_verilog
 
 # Verilator stops at these unless told. Widths are exact by construction, and it renames a port
@@ -37,9 +38,36 @@ def check_module_name(name: str) -> str:
 
 
 def circuit_verilog(circuit: Circuit, design_rtlil: str) -> str:
-    body = to_verilog(design_rtlil, _headings(circuit))
-    text = f"{header(circuit)}\n{with_waivers(body)}"
+    front_end = circuit.front_end
+    body = to_verilog(design_rtlil, _headings(circuit), clocked=bool(front_end))
+    interface = clocked_interface(circuit) if front_end else COMBINATIONAL
+    text = f"{header(circuit, interface)}\n{with_waivers(body)}"
     return f"{text}// Checksum of this file without this line: {_checksum(text.encode())}\n"
+
+
+def clocked_interface(circuit: Circuit) -> list[str]:
+    """How to drive a signal circuit, and what it measures."""
+    front_end = circuit.require_front_end()
+    timing = [f"`done` is 1 for one cycle after each window of {front_end.length} samples."]
+    if front_end.is_triggered:
+        timing = [
+            "`triggered` is 1 for one cycle at each event, and the next `done` answers for it."
+        ]
+    pairs = zip(circuit.encoding.ports, front_end.features, strict=True)
+    lines = [
+        "Clocked logic. `rst` is synchronous and active high. Signed ports carry two's complement.",
+        "A sample is taken at each rising edge of `clk` at which `valid` and `ready` are both 1.",
+        *timing,
+        f"`{circuit.output.port}` holds the answer while `done` is 1.",
+        "",
+        "Features",
+        *(
+            f"  - {port.name}: {quoted(feature.meaning.replace('`', ''))}"
+            for port, feature in pairs
+        ),
+    ]
+    # A backtick starts a directive, and some tools look for those even in comments.
+    return [line.replace("`", "") for line in lines]
 
 
 def with_waivers(module: str) -> str:
@@ -63,6 +91,9 @@ def _checksum(text: bytes) -> str:
 def _headings(circuit: Circuit) -> dict[str, list[str]]:
     """What each block does. Sums are spelled out, since nobody could read them from the adders."""
     wires, headings = [port.name for port in circuit.encoding.ports], {}
+    for step in circuit.front_end.blocks if circuit.front_end else ():
+        purpose = (FRONT_COMPONENTS[type(step)].__doc__ or "").partition("\n")[0].replace("`", "")
+        headings[step.name] = [f"Block {step.name}. {purpose}"]
     for block, driven in zip(circuit.blocks, circuit.block_wires, strict=True):
         purpose = (COMPONENTS[type(block)].__doc__ or "").partition("\n")[0]
         names = [f"{block.name}_{index}" for index in range(len(driven))]
