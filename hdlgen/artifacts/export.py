@@ -20,6 +20,7 @@ from hdlgen.artifacts.saving import (
 from hdlgen.artifacts.targets import DEFAULT_TARGETS, Request, Written, chosen_targets, files_of
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
+from hdlgen.circuit.statement import statement_data
 from hdlgen.errors import InputError
 from hdlgen.synth.netlist import Netlist
 
@@ -103,12 +104,13 @@ def write_targets(
 
 
 def size_summary(netlist: Netlist) -> dict[str, Any]:
-    aig = netlist.aig
+    aig, front_end = netlist.aig, netlist.circuit.front_end
     return {
         "generator": "hdlgen",
         "model": fingerprint(netlist.circuit),
         "method": netlist.circuit.method,
-        **({"gates": aig.size, "flip_flops": aig.latches} if netlist.circuit.front_end else {}),
+        "encoding": statement_data(front_end.channels if front_end else netlist.circuit.encoding),
+        **({"gates": aig.size, "flip_flops": aig.latches} if front_end else {}),
         "ands": aig.ands,
         "levels": aig.levels,
     }

@@ -18,6 +18,14 @@ Codes = NDArray[np.int64]
 EDGE_DECIMALS = 6
 MAX_PORT_WIDTH = 48
 
+# The numbers strictly between two ends. None leaves a side open.
+Gap = tuple[float | None, float | None]
+
+
+def number_text(value: float) -> str:
+    """Every digit that it takes to read the value back, since a rounded threshold is another."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
 
 class Port(NamedTuple):
     """A port of the circuit. `domain` holds the codes that mean something; proofs cover it."""
@@ -68,21 +76,30 @@ class NumberColumn(_Cell, frozen=True, kw_only=True, tag="number"):
     """`(value - offset) / step`, rounded, and saturated to `low..high`.
 
     Rounding down makes code c mean "at least `offset + c * step`", so thresholds read exactly.
-    `seen` is the range of the training values, and `whole` says that all were whole numbers.
+    Rounding to odd gives each point of a `grid` an even code of its own, and the values between
+    two points the odd one, so that every comparison with a point is exact, `>` and `==` too. Point
+    n, with the code 2n, is `(grid[0] + n * grid[1]) / grid[2]`, which rounds as a decimal does.
+
+    `seen` is the range of the training values, and `whole` says that all were whole numbers. A
+    guarantee would fail for the values in the `refused` gaps, so they get no prediction.
     """
 
     low: int
     high: int
     step: float = 1.0
     offset: float = 0.0
-    rounding: Literal["down", "toward_zero"] = "down"
+    rounding: Literal["down", "toward_zero", "odd"] = "down"
     seen: tuple[float, float]
     whole: bool = False
+    grid: tuple[float, float, float] | None = None
+    refused: tuple[Gap, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (self.step > 0 and np.isfinite([self.step, self.offset, *self.seen]).all()):
             raise InputError(f"column {self.name!r}: the step must be positive and all else finite")
+        if (self.rounding == "odd") != bool(self.grid and min(self.grid[1:]) > 0):
+            raise InputError(f"column {self.name!r}: rounding to odd goes with a rising grid")
 
     @property
     def domain(self) -> Range:
@@ -93,20 +110,42 @@ class NumberColumn(_Cell, frozen=True, kw_only=True, tag="number"):
         """Whether the port carries the value itself, as a converter would send it."""
         return self.step == 1 and self.offset == 0
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether proofs take it to hold whole numbers, which must then reach every code."""
+        return self.whole and self.step >= 1 and not self.grid
+
     def steps(self, values: ArrayLike) -> NDArray[np.float64]:
         """The codes before saturation; NaN stays NaN."""
+        values = np.asarray(values, np.float64)
         with np.errstate(over="ignore"):
-            scaled = (np.asarray(values, np.float64) - self.offset) / self.step
-            scaled = np.round(scaled, EDGE_DECIMALS)
+            if self.grid:
+                nearest = np.rint((values - self.offset) / (2 * self.step))
+                point = self._point(nearest)
+                return 2 * nearest + (values > point) - (values < point)
+            scaled = np.round((values - self.offset) / self.step, EDGE_DECIMALS)
         return np.floor(scaled) if self.rounding == "down" else np.trunc(scaled)
+
+    def _point(self, number: Any) -> Any:
+        assert self.grid
+        first, spacing, divisor = self.grid
+        return (first + number * spacing) / divisor
 
     def code(self, value: float) -> int:
         return int(np.clip(self.steps(value), self.low, self.high))
 
     def value(self, code: int) -> float:
         """A value that has this code: its lowest one when rounding down."""
+        if self.grid:
+            return self._point(code / 2) + 0.0
         exact = self.offset + code * self.step
         return round(exact, EDGE_DECIMALS + 1 - int(np.floor(np.log10(self.step)))) + 0.0
+
+    def lower_edge(self, code: int) -> tuple[float, bool]:
+        """The value at which a code begins, and whether that value itself lies below it."""
+        if (self.rounding == "toward_zero" and code <= 0) or (self.grid and code % 2):
+            return self.value(code - 1), True
+        return self.value(code), False
 
     def numbers(self, cells: pd.Series) -> NDArray[np.float64]:
         try:
@@ -144,10 +183,14 @@ def sentinel_numbers(values: Iterable[str]) -> list[float]:
 
 
 class CategoryColumn(_Cell, frozen=True, kw_only=True, tag="category"):
-    """The index into `categories`. An unseen category is missing, or the code `other` if set."""
+    """The index into `categories`. An unseen category is missing, or the code `other` if set.
+
+    With `refuses_others` a guarantee would fail for it, so it gets no prediction.
+    """
 
     categories: tuple[str, ...]
     other: int | None = None
+    refuses_others: bool = False
 
     @property
     def domain(self) -> Range:
@@ -169,6 +212,14 @@ class CategoryColumn(_Cell, frozen=True, kw_only=True, tag="category"):
         if self.other is not None:
             indices[indices == -2] = self.other
         return self._with_missing(indices, indices < 0)
+
+
+def fill_text(column: NumberColumn | CategoryColumn) -> str:
+    """A value with the code that a missing cell sends."""
+    if isinstance(column, NumberColumn):
+        return number_text(column.value(column.fill))
+    is_known = column.fill < len(column.categories)
+    return column.categories[column.fill] if is_known else "none of the known categories"
 
 
 def words_of(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """From a table's cells to the codes on a circuit's ports."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +10,20 @@ import numpy as np
 import pandas as pd
 
 from hdlgen.circuit.columns import (
-    CategoryColumn,
     Codes,
     Column,
-    NumberColumn,
     Port,
     sentinel_numbers,
     sentinels,
 )
 from hdlgen.circuit.names import is_identifier
+from hdlgen.circuit.unusual_cells import (
+    log_warnings,
+    misread_cells,
+    require_covered,
+    saturated_cells,
+    untrained_cells,
+)
 from hdlgen.errors import InputError, listed, unknown_name
 
 
@@ -90,43 +96,26 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
             start += part.shape[1]
         return codes
 
-    def input_warnings(self, rows: Any) -> list[str]:
-        """Warnings about cells unlike any that the circuit was trained on."""
+    def checked(self, rows: Any) -> pd.DataFrame:
+        """`frame`, for rows that are to be answered: a misread cell is refused or warned of."""
+        self.require_accepted(frame := self.frame(rows))
+        log_warnings(self.input_warnings(frame, of_ranges=False))
+        return frame
+
+    def require_accepted(self, rows: Any, place: Callable[[int], str] = "row {}".format) -> None:
+        """Refuse cells for which a guarantee would fail. `place` names a row by its position."""
         frame = self.frame(rows)
-        found = []
         for column in self.columns:
-            if isinstance(column, NumberColumn):
-                found += _number_warnings(column, self._cells(frame, column))
-            elif isinstance(column, CategoryColumn):
-                cells = self._cells(frame, column)
-                unseen = cells[column.indices(cells) == -2]
-                if len(unseen):
-                    fate = "missing" if column.other is None else "none of the known ones"
-                    found.append(
-                        f"column {column.name!r}: {len(unseen)} cells hold a category not seen in "
-                        f"training ({listed(unseen.unique(), 5)}) and count as {fate}"
-                    )
-        return found
+            if getattr(column, "refused", ()) or getattr(column, "refuses_others", False):
+                require_covered(column, self._cells(frame, column), place)
+
+    def input_warnings(self, rows: Any, of_ranges: bool = True) -> list[str]:
+        """Warnings about cells unlike any that the circuit was trained on, the gravest first."""
+        frame = self.frame(rows)
+        cells = [(column, self._cells(frame, column)) for column in self.columns]
+        kinds = (misread_cells, saturated_cells, untrained_cells) if of_ranges else (misread_cells,)
+        return [warning for kind in kinds for pair in cells for warning in kind(*pair)]
 
     def _cells(self, frame: pd.DataFrame, column: Column) -> pd.Series:
         cells, values = frame[column.name], sentinels(self.missing, column.name)
         return cells.mask(cells.isin([*values, *sentinel_numbers(values)])) if values else cells
-
-
-def _number_warnings(column: NumberColumn, cells: pd.Series) -> list[str]:
-    values = column.numbers(cells)
-    steps = column.steps(values)
-    saturated = (steps < column.low) | (steps > column.high)
-    outside = ((values < column.seen[0]) | (values > column.seen[1])) & ~saturated
-    found = []
-    if saturated.any():
-        found.append(
-            f"column {column.name!r}: {saturated.sum()} values lie beyond its port "
-            f"({column.value(column.low):g} to {column.value(column.high):g}) and are saturated"
-        )
-    if outside.any():
-        found.append(
-            f"column {column.name!r}: {outside.sum()} values lie outside the trained range "
-            f"({column.seen[0]:g} to {column.seen[1]:g})"
-        )
-    return found

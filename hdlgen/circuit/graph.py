@@ -166,7 +166,7 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
 
     def predict(self, rows: Any) -> NDArray[Any]:
         """The user's own labels, or values, for a DataFrame or array of raw cells."""
-        frame = self.encoding.frame(rows)
+        frame = self.encoding.checked(rows)
         parts = [self.evaluate(self.encoding.encode(frame[at])) for at in self._chunks(len(frame))]
         return self.output.decode(np.concatenate([np.zeros(0, np.int64), *parts]))
 

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from hdlgen.circuit.blocks import Convolution, MaxPool, PiecewiseLinear, Squares
+from hdlgen.circuit.columns import CategoryColumn, NumberColumn
 from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.front_end import FrontEnd
 from hdlgen.circuit.graph import Circuit
@@ -21,6 +22,9 @@ FORMAT_VERSION = 2
 ADDED: dict[tuple[type[msgspec.Struct], str], int] = {
     (Circuit, "extra_outputs"): 2,
     **{(kind, "kind"): 2 for kind in (Convolution, MaxPool, PiecewiseLinear, Squares)},
+    (NumberColumn, "grid"): 2,
+    (NumberColumn, "refused"): 2,
+    (CategoryColumn, "refuses_others"): 2,
     (Circuit, "front_end"): 2,
 }
 

@@ -6,14 +6,10 @@ from hdlgen.circuit.blocks.arithmetic import Requantise
 from hdlgen.circuit.blocks.logic import Clauses, LutLayer
 from hdlgen.circuit.blocks.words import Members, Thresholds
 from hdlgen.circuit.columns import CategoryColumn, NumberColumn, TextColumn
+from hdlgen.circuit.columns import number_text as number_text
 from hdlgen.circuit.graph import Circuit
 
 _XOR, _XNOR = 0b0110, 0b1001
-
-
-def number_text(value: float) -> str:
-    """Every digit that it takes to read the value back, since a rounded threshold is another."""
-    return repr(float(value) + 0.0).removesuffix(".0")
 
 
 def wire_phrase(circuit: Circuit, wire: int, negated: bool = False, nested: bool = False) -> str:
@@ -50,7 +46,10 @@ def count_phrase(circuit: Circuit, wire: int) -> tuple[str, int] | None:
     if driver and isinstance(driver[0], Requantise):
         port, shift = driver[0].inputs[driver[1]], driver[0].shifts[driver[1]]
     column = circuit.encoding.owners[port] if port < len(circuit.encoding.ports) else None
-    if not isinstance(column, NumberColumn) or column.rounding != "down":
+    if not isinstance(column, NumberColumn):
+        return None
+    # Without its lowest bit, a code that was rounded to odd is one that was rounded down.
+    if not (column.rounding == "down" or (column.grid and shift)):
         return None
     low, high = circuit.ranges[wire]
     step, start = number_text(column.step * (1 << shift)), number_text(column.value(low << shift))
@@ -80,9 +79,9 @@ def _at_least(circuit: Circuit, wire: int, code: int, negated: bool) -> str:
         return _among(circuit, wire, range(code, port.domain.high + 1), negated)
     if span == (0, 1) and column.unscaled:
         return f"{column.name} = {int(not negated)}"
-    if column.rounding == "toward_zero" and code <= 0:
-        return f"{column.name} {'<=' if negated else '>'} {number_text(column.value(code - 1))}"
-    return f"{column.name} {'<' if negated else '>='} {number_text(column.value(code))}"
+    edge, is_excluded = column.lower_edge(code)
+    signs = (">", "<=") if is_excluded else (">=", "<")
+    return f"{column.name} {signs[negated]} {number_text(edge)}"
 
 
 def _among(circuit: Circuit, wire: int, codes: Iterable[int], negated: bool) -> str:

@@ -7,11 +7,12 @@ from hdlgen.circuit.blocks.choices import Override
 from hdlgen.circuit.blocks.logic import Clauses, LutLayer
 from hdlgen.circuit.blocks.trees import TreeCascade
 from hdlgen.circuit.blocks.words import Members, Thresholds
-from hdlgen.circuit.columns import CategoryColumn, NumberColumn
+from hdlgen.circuit.columns import Column, TextColumn, fill_text
 from hdlgen.circuit.decision import find_decision
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.outputs import ClassOutput
-from hdlgen.circuit.phrases import count_phrase, number_text, wire_phrase
+from hdlgen.circuit.phrases import count_phrase, wire_phrase
+from hdlgen.circuit.statement import port_statements, sentinel_texts, statement_terms
 
 
 def scorecard(circuit: Circuit) -> list[str]:
@@ -116,17 +117,29 @@ def _branches(
     yield f"{indent}else: {names[tree.leaves[~node][0]]}"
 
 
+def encoding_lines(circuit: Circuit) -> list[str]:
+    """To follow a scorecard in its file: how the columns that it reads become codes."""
+    encoding = circuit.encoding
+    ports = (each for c in _read_columns(circuit) for each in port_statements(encoding, c))
+    lines = [f"  {port.name}: {text}" for port, text in ports]
+    return lines and ["", "The circuit's ports carry:", *lines, *statement_terms(encoding)]
+
+
+def _read_columns(circuit: Circuit) -> list[Column]:
+    read = {wire for block in circuit.blocks for wire in block.inputs} | {circuit.result}
+    owners = enumerate(circuit.encoding.owners)
+    return list({column.name: column for wire, column in owners if wire in read}.values())
+
+
 def _missing_cells(circuit: Circuit) -> list[str]:
-    read = {wire for block in circuit.blocks for wire in block.inputs}
-    fills = []
-    for column in circuit.encoding.columns:
-        if (
-            isinstance(column, NumberColumn | CategoryColumn)
-            and column.flag
-            and circuit.encoding.wires[column.port] in read
-        ):
-            if isinstance(column, NumberColumn):
-                fills.append(f"{column.name} {number_text(column.value(column.fill))}")
-            elif column.categories:
-                fills.append(f"{column.name} {column.categories[column.fill]}")
-    return [f"In comparisons, a missing cell counts as: {', '.join(fills)}."] if fills else []
+    """What marks a missing cell, and what stands in for it, in the columns that have such cells."""
+    marks, fills = [], []
+    for column in _read_columns(circuit):
+        if isinstance(column, TextColumn):
+            continue
+        if values := sentinel_texts(circuit.encoding, column):
+            marks.append(f"{column.name} is {' or '.join(values)}")
+        if column.flag or values:
+            fills.append(f"{column.name} {fill_text(column)}")
+    lines = [f"A cell is missing if it is empty, or if {', or '.join(marks)}."] * bool(marks)
+    return lines + [f"In comparisons, a missing cell counts as: {', '.join(fills)}."] * bool(fills)

@@ -1,6 +1,7 @@
 """The flags that say what to build, for the commands that share them."""
 
 import argparse
+from contextlib import suppress
 
 from hdlgen.artifacts.saving import LUT_INPUTS, PROOF_SECONDS
 from hdlgen.artifacts.targets import DEFAULT_TARGETS, TARGETS
@@ -67,8 +68,9 @@ def add_goal_flags(parser: argparse.ArgumentParser) -> None:
         type=_range,
         action="append",
         default=[],
-        metavar="COLUMN=LOW:HIGH",
-        help="the codes that a column's converter can send; they reach its port unchanged",
+        metavar="COLUMN=LOW:HIGH[:STEP]",
+        help="the values that a column, or a pattern such as 'adc*', can take. Whole numbers with "
+        "no step are a converter's codes, and reach the port unchanged",
     )
     group.add_argument(
         "--rule",
@@ -119,11 +121,11 @@ def _recall(text: str) -> tuple[str, float]:
         ) from None
 
 
-def _range(text: str) -> tuple[str, tuple[int, int]]:
-    try:
-        name, ends = text.rsplit("=", 1)
-        low, high = map(int, ends.split(":"))
-    except ValueError:
-        message = f"{text!r} is not COLUMN=LOW:HIGH in whole numbers, as in adc0=0:4095"
-        raise argparse.ArgumentTypeError(message) from None
-    return name, (low, high)
+def _range(text: str) -> tuple[str, tuple[float, ...]]:
+    name, _, ends = text.rpartition("=")
+    with suppress(ValueError):
+        if name and len(numbers := tuple(map(float, ends.split(":")))) in (2, 3):
+            return name, tuple(int(end) if end.is_integer() else end for end in numbers)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not COLUMN=LOW:HIGH[:STEP], as in adc0=0:4095 or temp=35:42:0.1"
+    )

@@ -1,21 +1,29 @@
 """Rules and monotonicity at build time: checked before learning, built in, and proved."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from hdlgen.circuit import Circuit, ClassOutput, Encoding, TextColumn
+from hdlgen.circuit import Builder, Circuit, ClassOutput, Encoding, TextColumn
 from hdlgen.circuit.columns import words_of
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.circuit.names import PortNamer
+from hdlgen.constraints.exact_ports import Bounds, needed_edges, with_exact_ports, with_refusals
 from hdlgen.constraints.overrides import with_flags, with_rules
 from hdlgen.data.dataset import Dataset
-from hdlgen.data.encoders import Ranges, fit_encoding
+from hdlgen.data.encoders import Edges, Ranges, fit_encoding
 from hdlgen.errors import InputError, UndecidedError, flag_of, option
-from hdlgen.formal.conditions import Rule, asked_missing, named_columns
+from hdlgen.formal.conditions import (
+    Bound,
+    Rule,
+    asked_missing,
+    meeting_bounds,
+    met_by_missing,
+    named_columns,
+)
 from hdlgen.formal.conflicts import ConflictChecker
 from hdlgen.formal.design import Design
 from hdlgen.formal.fields import Fields, row_text
@@ -23,6 +31,7 @@ from hdlgen.formal.language import parse_monotone, parse_rule
 from hdlgen.formal.monotonicity import verify_monotone
 from hdlgen.formal.rules import verify_rule
 from hdlgen.formal.verdict import Verdict
+from hdlgen.learn.api import Learned
 from hdlgen.progress import log
 from hdlgen.report.performance import performance
 from hdlgen.synth.netlist import Netlist, netlist_of
@@ -30,6 +39,9 @@ from hdlgen.synth.ports import AigRunner
 
 # Before learning has chosen an encoding, the properties are checked on a fine one.
 FINE_BITS = 32
+RULES_ALONE = (
+    "The training rows that no rule decides are all {}, so the rules are the whole circuit."
+)
 
 
 class Guarantees:
@@ -67,16 +79,44 @@ class Guarantees:
         for direction in self.directions:
             conflicts.require_compatible(direction, training.output)
 
+    @property
+    def edges(self) -> Edges:
+        """What a learner's encoding needs so that the rules' comparisons are exact."""
+        return needed_edges(self._bounds, self._training.features, self._ranges or {})
+
+    def simplified(self, learned: Learned) -> Learned:
+        """A constant in place of what was learned, if the rules leave nothing to learn.
+
+        A learned threshold would lie near a rule's, and blur it.
+        """
+        circuit, output = learned.circuit, self._training.output
+        if not self._rules or self.directions or circuit.extra_outputs or circuit.front_end:
+            return learned
+        assert isinstance(output, ClassOutput)
+
+        def constant(index: int) -> Circuit:
+            builder = Builder(circuit.encoding)
+            return builder.finish(circuit.method, builder.constant(index), circuit.output)
+
+        ruled = [self.apply(constant(index)) for index in (0, 1)]
+        codes = ruled[0].encoding.encode(self._training.features)
+        left = set(self._training.targets[ruled[0].evaluate(codes) != ruled[1].evaluate(codes)])
+        if len(left) != 1:
+            return learned
+        note = RULES_ALONE.format(repr(output.names[index := left.pop()]))
+        return replace(learned, circuit=constant(index), within=None, notes=(note,), files=None)
+
     def apply(self, circuit: Circuit) -> Circuit:
         """The circuit with gates that make it obey the rules."""
         if not self._rules:
             return circuit
-        flagged = with_flags(circuit, self._needing_flags)
+        flagged = with_flags(with_exact_ports(circuit, self._bounds), self._needing_flags)
         encoding = flagged.encoding
         if encoding not in self._rules_by_encoding:
             rules = self._rules_by_encoding[encoding] = self._parse(encoding)
             ConflictChecker(rules, Fields(encoding), self._proof_seconds).require_distinguishable()
-        ruled = with_rules(flagged, self._rules_by_encoding[encoding])
+        rules = self._rules_by_encoding[encoding]
+        ruled = with_refusals(with_rules(flagged, rules), rules)
         self._before_rules[ruled] = circuit
         return ruled
 
@@ -131,7 +171,15 @@ class Guarantees:
         conditions = [rule.condition for rule in self._parse(self._fine_encoding)]
         cells = self._training.features
         with_missing = {name for name in named_columns(*conditions) if cells[name].isna().any()}
-        return with_missing | asked_missing(*conditions)
+        return with_missing | asked_missing(*conditions) | met_by_missing(*conditions)
+
+    @cached_property
+    def _bounds(self) -> Bounds:
+        bounds: dict[str, list[Bound]] = {}
+        for rule in self._parse(self._fine_encoding) if self._rules else ():
+            for bound in meeting_bounds(rule.condition):
+                bounds.setdefault(bound.column, []).append(bound)
+        return bounds
 
     @cached_property
     def _fine_encoding(self) -> Encoding:

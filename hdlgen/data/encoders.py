@@ -3,22 +3,30 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from numbers import Real
 
 import msgspec
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from hdlgen.circuit import CategoryColumn, Column, Encoding, NumberColumn, Range, TextColumn
 from hdlgen.circuit.columns import MAX_PORT_WIDTH, category_text, words_of
 from hdlgen.circuit.names import PortNamer
+from hdlgen.data.scales import WIDEST_UNSCALED as WIDEST_UNSCALED
+from hdlgen.data.scales import (
+    Numbers,
+    fitted_step,
+    has_fractions,
+    inlier_range,
+    is_small_whole,
+    with_edges,
+)
+from hdlgen.data.scales import round_step as round_step
+from hdlgen.data.stated_ranges import Ranges as Ranges
+from hdlgen.data.stated_ranges import range_text, ranges_by_column
 from hdlgen.errors import InputError, option, unknown_name
 
-Ranges = Mapping[str, tuple[int, int]]
-Numbers = NDArray[np.float64]
-
-WIDEST_UNSCALED = 16
+# By column, the numbers with which every comparison must be exact.
+Edges = Mapping[str, Collection[float]]
 
 
 def fit_encoding(
@@ -26,6 +34,7 @@ def fit_encoding(
     *,
     bits: int = 8,
     ranges: Ranges | None = None,
+    edges: Edges | None = None,
     flagged: Collection[str] | None = None,
     number_column: Callable[[str, str, Numbers], NumberColumn] | None = None,
     texts: Mapping[str, Callable[[pd.Series, PortNamer], TextColumn]] | None = None,
@@ -34,13 +43,14 @@ def fit_encoding(
 ) -> Encoding:
     """Give each column its ports.
 
-    Whole numbers that a converter could send go unchanged, as do columns with stated `ranges`;
-    other numbers are scaled into `bits`. `number_column(name, port, values)` replaces that rule,
-    and `texts` fits the named columns as text. A column gets a flag if it has missing cells, or
-    exactly if it is in `flagged` when that is given.
+    Whole numbers that a converter could send go unchanged. Other numbers are scaled into `bits`,
+    or into more where their values or `edges` need that, unless `ranges` states the scale.
+    `number_column(name, port, values)` replaces the choice from values, and `texts` fits the named
+    columns as text. A column gets a flag if it has missing cells, or exactly if it is in `flagged`
+    when that is given.
     """
-    ranges, texts = ranges or {}, texts or {}
-    for name in [*ranges, *texts]:
+    ranges, edges, texts = ranges_by_column(ranges or {}, features), edges or {}, texts or {}
+    for name in texts:
         if name not in features:
             raise unknown_name("column", name, features.columns)
     namer = PortNamer(features.columns, outputs={"label", output_port})
@@ -63,11 +73,12 @@ def fit_encoding(
         values = values[np.isfinite(values)]
         values = values if len(values) else np.zeros(1)
         if name in ranges:
-            column = _stated_column(name, port, values, ranges[name])
+            column = _stated_column(name, port, values, ranges[name], bits, edges.get(name, ()))
         elif number_column:
             column = number_column(name, port, values)
+            column = with_edges(column, edges[name]) if name in edges else column
         else:
-            column = _plain_column(name, port, values, bits)
+            column = with_edges(_plain_column(name, port, values, bits), edges.get(name, ()))
         fill = column.code(np.quantile(values, 0.5, method="lower"))
         columns.append(msgspec.structs.replace(column, fill=fill, flag=flag))
     return Encoding(tuple(columns), image)
@@ -86,7 +97,7 @@ def number_column_over(
         step=step,
         offset=offset,
         seen=(float(values.min()), float(values.max())),
-        whole=bool((values % 1 == 0).all()),
+        whole=not has_fractions(values),
     )
 
 
@@ -110,44 +121,51 @@ def _category_column(name: str, port: str, flag: str | None, cells: pd.Series) -
     )
 
 
-def _stated_column(name: str, port: str, values: Numbers, ends: tuple[int, int]) -> NumberColumn:
-    if np.shape(ends) != (2,) or not all(isinstance(end, Real) and end % 1 == 0 for end in ends):
-        raise InputError(f"the range of {name!r} is {ends!r}, but must be two whole numbers")
-    codes = Range(*map(int, ends))  # X.min() and X.max() give NumPy's integers, or floats
-    if codes.low >= codes.high or codes.width > MAX_PORT_WIDTH:
+def _stated_column(
+    name: str,
+    port: str,
+    values: Numbers,
+    ends: tuple[float, ...],
+    bits: int,
+    edges: Collection[float],
+) -> NumberColumn:
+    low, high, *steps = ends
+    if steps:
+        codes = Range(0, math.floor(min(round((high - low) / steps[0], 6), 2**64)))
+    elif low % 1 or high % 1:
+        step = fitted_step(values, low, high, bits)
+        return with_edges(_scaled_column(name, port, values, step, low, high), edges)
+    elif has_fractions(values):
+        remedy = range_text(name, (low, high, fitted_step(values, low, high, bits)))
         raise InputError(
-            f"{option('ranges')} {name}={codes.low}:{codes.high} must rise from LOW to HIGH "
-            f"and fit {MAX_PORT_WIDTH} bits"
+            f"{range_text(name, ends)} gives a converter's codes, but column {name!r} holds "
+            f"fractions such as {values[values % 1 != 0][0]:g}; add a step, as in {remedy}"
         )
-    if (values % 1 != 0).any():
-        raise InputError(
-            f"{option('ranges')} gives a converter's codes, but column {name!r} holds fractions "
-            f"such as {values[values % 1 != 0][0]:g}; record the codes, or leave it out"
-        )
-    return number_column_over(name, port, values, codes)
+    else:
+        codes = Range(int(low), int(high))
+    if codes.width > MAX_PORT_WIDTH:
+        raise InputError(f"{range_text(name, ends)} must fit {MAX_PORT_WIDTH} bits")
+    if not steps:
+        return number_column_over(name, port, values, codes)
+    column = number_column_over(name, port, values, codes, steps[0], low)
+    # The step is the user's, so only an edge that it has already can be made exact.
+    on_steps = [edge for edge in edges if column.value(column.code(edge)) == edge]
+    return with_edges(column, on_steps) if on_steps else column
 
 
 def _plain_column(name: str, port: str, values: Numbers, bits: int) -> NumberColumn:
-    whole = bool((values % 1 == 0).all())
-    if whole and values.min() >= 0 and values.max() < 1 << WIDEST_UNSCALED:
+    if is_small_whole(values):
         return number_column_over(name, port, values, Range(0, int(values.max())).full)
-    low, high = _inlier_range(values)
-    step = round_step((high - low) / ((1 << bits) - 2) or abs(low) / (1 << bits) or 1.0)
-    if whole:
-        step = max(step, 1.0)
+    low, high = inlier_range(values)
+    step = fitted_step(values, low, high, bits)
+    high = min(float(values.max()), max(high, low + step * ((1 << bits) - 2)))
+    return _scaled_column(name, port, values, step, low, high)
+
+
+def _scaled_column(
+    name: str, port: str, values: Numbers, step: float, low: float, high: float
+) -> NumberColumn:
+    """The offset is a multiple of the step, so that round numbers lie on the codes' edges."""
     offset = float(f"{math.floor(round(low / step, 6)) * step:.15g}")
-    codes = Range(0, min(int((values.max() - offset) / step + 1e-6), (1 << bits) - 1)).full
+    codes = Range(0, int((high - offset) / step + 1e-6)).full
     return number_column_over(name, port, values, codes, step, offset)
-
-
-def _inlier_range(values: Numbers) -> tuple[float, float]:
-    """The values' range, less any few outliers that would cost the rest their resolution."""
-    low, high = np.quantile(values, [0.005, 0.995])
-    reach = (high - low) / 4 or np.inf
-    return float(max(values.min(), low - reach)), float(min(values.max(), high + reach))
-
-
-def round_step(least: float) -> float:
-    """The next of 1, 2 or 5 times a power of ten from here up, so that thresholds read well."""
-    exponent = math.floor(math.log10(least))
-    return next(s for m in (1, 2, 5, 10) if (s := float(f"{m}e{exponent}")) >= least)

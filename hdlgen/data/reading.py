@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hdlgen.circuit import CategoryColumn, Circuit, NumberColumn, Output
+from hdlgen.circuit.unusual_cells import log_warnings
 from hdlgen.data.cells import Cells, merge_spellings
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.features import choose_features, image_of
@@ -138,7 +139,9 @@ def read_rows(path: Path, circuit: Circuit, options: TableOptions, every_row: bo
     }
     table = _last_table(path, options, list(kinds), every_row)
     rows = _rows(table, kinds, circuit.output, encoding.image, options)
-    _log_warnings(encoding.input_warnings(rows.features))
+    if every_row:
+        encoding.require_accepted(rows.features, table.place)
+    log_warnings(encoding.input_warnings(rows.features))
     return rows
 
 
@@ -240,11 +243,3 @@ def _rows(
             columns[name] = cells.numbers() if kind is float else cells.text()
     label = options.label or find_label(table, list(kinds), output)
     return Rows(pd.DataFrame(columns), table, label, output, options)
-
-
-def _log_warnings(warnings: list[str], most: int = 8) -> None:
-    """Unseen categories and saturated values come first, as they change what the circuit sees."""
-    for warning in sorted(warnings, key=lambda text: "trained range" in text)[:most]:
-        log.warning("%s", warning)
-    if len(warnings) > most:
-        log.warning("and %d more warnings like these", len(warnings) - most)

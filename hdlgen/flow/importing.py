@@ -101,7 +101,7 @@ def _faithful(imported: Imported, task: Task, options: BuildOptions) -> Learned:
         )
     labels, rows = imported.labels, task.data.features
     circuit, notes, details = convert_faithfully(
-        imported.source, rows, labels.own, imported.tolerance, task.ranges, task.seed
+        imported.source, rows, labels.own, imported.tolerance, task.ranges, task.seed, task.edges
     )
     return Learned(labels.applied(circuit), notes=notes, details=details)
 

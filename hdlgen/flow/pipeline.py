@@ -21,10 +21,11 @@ from hdlgen.artifacts.saving import (
 from hdlgen.artifacts.targets import Request
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
-from hdlgen.circuit.scorecards import scorecard
+from hdlgen.circuit.scorecards import encoding_lines, scorecard
 from hdlgen.constraints.guarantees import Guarantees, cost
 from hdlgen.constraints.recall import VALIDATION_SHARE, OperatingPoint, recall_floors
 from hdlgen.data.reading import remember_reading
+from hdlgen.data.stated_ranges import ranges_by_column
 from hdlgen.errors import option
 from hdlgen.flow.inputs import Inputs, split_off
 from hdlgen.flow.learning import learn
@@ -64,9 +65,10 @@ def build(inputs: Inputs, options: BuildOptions) -> "Built":
 def search(inputs: Inputs, options: BuildOptions) -> "Found":
     """Check the constraints against the rows, so that a mistake costs no training; then learn."""
     training, floors = inputs.training, options.min_recall
+    ranges = ranges_by_column(options.ranges, training.features) if options.ranges else {}
     guarantees = Guarantees(
         *(training, options.rules, options.monotone, options.proof_seconds),
-        ranges=options.ranges,
+        ranges=ranges,
         text=options.text,
     )
     # A model that was trained elsewhere never saw these rows, so all of them can validate it.
@@ -84,7 +86,8 @@ def search(inputs: Inputs, options: BuildOptions) -> "Found":
         max_gates=options.budget.gates,
         costs=options.budget.costs,
         min_recall=floors,
-        ranges=options.ranges,
+        ranges=ranges,
+        edges=guarantees.edges,
         text=options.text,
         monotone=guarantees.directions,
         network=inputs.network,
@@ -96,6 +99,7 @@ def search(inputs: Inputs, options: BuildOptions) -> "Found":
     else:
         log.info("learning from %s rows by %s", f"{len(training):,}", options.method)
         learned = learn(task, options)
+        learned = learned if floors else guarantees.simplified(learned)
     point = OperatingPoint(inputs.validation or training, floors) if floors else None
     return Found(learned, inputs, guarantees, point)
 
@@ -172,6 +176,6 @@ def _without_monotone(inputs: Inputs, options: BuildOptions) -> Netlist | None:
 def _own_files(learned: Learned, circuit: Circuit) -> dict[str, bytes]:
     files = dict(learned.files(circuit)) if learned.files else {}
     if lines := scorecard(circuit):
-        files[SCORECARD] = "\n".join([*lines, ""]).encode()
+        files[SCORECARD] = "\n".join([*lines, *encoding_lines(circuit), ""]).encode()
     mark = f"{model_line(fingerprint(circuit))}\n".encode()
     return {name: data + mark * name.endswith(".txt") for name, data in files.items()}

@@ -1,7 +1,7 @@
 """The conditions of rules, with names resolved. Every comparison is false on a missing cell."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hdlgen.circuit import Range
 from hdlgen.circuit.columns import words_of
@@ -20,8 +20,11 @@ class Bound:
 
 @dataclass(frozen=True)
 class Among:
+    """`takes_others` says that, as it was written, it may hold for an unknown category too."""
+
     column: str
     categories: frozenset[str]
+    takes_others: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -66,14 +69,32 @@ class Rule:
         return any(low <= code <= high for low, high in self.allowed)
 
 
-def atoms(condition: Condition) -> Iterator[Atom]:
+def signed_atoms(condition: Condition, truth: bool = True) -> Iterator[tuple[Atom, bool]]:
+    """Each atom, and the truth value with which it helps to meet the condition."""
     if isinstance(condition, Not):
-        yield from atoms(condition.part)
+        yield from signed_atoms(condition.part, not truth)
     elif isinstance(condition, AllOf | AnyOf):
         for part in condition.parts:
-            yield from atoms(part)
+            yield from signed_atoms(part, truth)
     else:
-        yield condition
+        yield condition, truth
+
+
+def atoms(condition: Condition) -> Iterator[Atom]:
+    return (atom for atom, _ in signed_atoms(condition))
+
+
+def meeting_bounds(condition: Condition) -> Iterator[Bound]:
+    """The bounds, with those under a `not` turned round."""
+    for atom, truth in signed_atoms(condition):
+        if isinstance(atom, Bound):
+            yield atom if truth else Bound(atom.column, atom.number, not atom.up, not atom.strict)
+
+
+def met_by_missing(*conditions: Condition) -> set[str]:
+    """The columns in which a missing cell helps to meet a condition."""
+    signed = (pair for each in conditions for pair in signed_atoms(each))
+    return {atom.column for atom, truth in signed if truth == isinstance(atom, Missing)}
 
 
 def named_columns(*conditions: Condition) -> list[str]:

@@ -23,7 +23,7 @@ from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
 from hdlgen.formal.symbolic import SymbolicCell, SymbolicRow
-from hdlgen.formal.values import cut_at, lower_edge
+from hdlgen.formal.values import cut_at
 from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
 from hdlgen.logic.building import FALSE, TRUE, negate
 from hdlgen.logic.words import Word
@@ -148,7 +148,7 @@ def _number_code(cell: SymbolicCell, column: NumberColumn) -> Word:
     if not _same_scale(shared, column):
         word = word.unless(TRUE, low)
         for code in range(low + 1, high + 1):
-            word = word.unless(cell.above(cut_at(shared, *lower_edge(column, code))), code)
+            word = word.unless(cell.above(cut_at(shared, *column.lower_edge(code))), code)
     elif shared.domain != column.domain:
         word = word.unless(cell.word.at_most(low), low).unless(cell.word.at_least(high), high)
     return word

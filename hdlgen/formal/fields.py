@@ -15,7 +15,7 @@ from hdlgen.circuit.columns import sentinel_numbers, sentinels
 from hdlgen.circuit.phrases import number_text
 from hdlgen.circuit.ranges import BIT
 from hdlgen.errors import listed
-from hdlgen.formal.values import is_whole, plain_value, range_text
+from hdlgen.formal.values import plain_value, range_text
 
 # A field's level is the code of its value, or MISSING. An array of levels has a column a field.
 Levels = NDArray[np.int64]
@@ -71,7 +71,7 @@ class Field:
         if isinstance(self.column, CategoryColumn):
             values = listed(self.column.categories)
         else:
-            kind = "whole numbers" if is_whole(self.column) else "values"
+            kind = "whole numbers" if self.column.is_whole else "values"
             values = f"{kind} {range_text(self.column, *self.codes)}"
             values += "" if self.column.step == 1 else f" in steps of {self.column.step:.4g}"
         if missing:

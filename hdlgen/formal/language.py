@@ -35,7 +35,7 @@ from hdlgen.formal.conditions import (
     holds,
 )
 from hdlgen.formal.syntax import parse, phrase_text, unquoted
-from hdlgen.formal.values import is_whole, lowest_value
+from hdlgen.formal.values import lowest_value
 
 LARGEST_NUMBER = 1e100
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
@@ -170,7 +170,7 @@ def _link(left: str, right: str, operator: str, encoding: Encoding) -> Condition
             "use ==, != or in (...)"
         )
     chosen = (name for name, value in numbers.items() if holds(bound, {column.name: value}))
-    return Among(column.name, frozenset(chosen))
+    return Among(column.name, frozenset(chosen), takes_others=True)
 
 
 def _among(column: Column, values: list[str], denied: bool) -> Condition:
@@ -178,7 +178,8 @@ def _among(column: Column, values: list[str], denied: bool) -> Condition:
     if isinstance(column, CategoryColumn):
         kind = f"{column.name!r} category"
         chosen = frozenset(_known(kind, value, column.categories) for value in values)
-        return Among(column.name, frozenset(column.categories) - chosen if denied else chosen)
+        members = frozenset(column.categories) - chosen if denied else chosen
+        return Among(column.name, members, takes_others=denied)
     assert isinstance(column, NumberColumn)
     numbers = [_require_number(value, f"what {column.name!r} is compared with") for value in values]
     if denied:
@@ -193,7 +194,7 @@ def _sides(column: NumberColumn, number: float, strict: bool) -> tuple[Bound, ..
     by -1, which the circuit reads as 0.
     """
     ends = {False: lowest_value(column, column.low), True: lowest_value(column, column.high)}
-    counted = is_whole(column) and column.step == 1
+    counted = column.is_whole and column.step == 1
     beyond = [side for side, end in ends.items() if counted and number == end]
     sides = [side for side in (False, True) if side not in beyond[:1]]
     return tuple(Bound(column.name, number, side == strict, strict) for side in sides)

@@ -35,7 +35,8 @@ class SensorError:
 
     def ends(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         reach = np.abs(values) * self.amount / 100 if self.percent else self.amount
-        return np.array([values - reach, values + reach])
+        # To 15 digits, so that 0.3 less 0.1 is 0.2, and not just below it.
+        return np.char.mod("%.15g", [values - reach, values + reach]).astype(np.float64)
 
 
 def parse_errors(texts: Sequence[str], encoding: Encoding) -> dict[str, SensorError]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from hdlgen.circuit.phrases import number_text
 from hdlgen.errors import UndecidedError
 from hdlgen.formal.conditions import Bound, Condition, Rule, asked_missing, atoms, holds
+from hdlgen.formal.coverage import coverage_notes
 from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
@@ -37,7 +38,7 @@ def verify_rule(design: Design, rule: Rule, seconds: float) -> Verdict:
     except UndecidedError:
         return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
     if point is None:
-        return verdict
+        return replace(verdict, notes=[*notes, *coverage_notes(design.circuit, rule)])
     rows = [row.row(point)]
     (code,) = design.replay(rows)
     require_replayed(holds(rule.condition, rows[0]) and not rule.allows(code), rows)

@@ -12,7 +12,7 @@ from hdlgen.circuit import CategoryColumn, NumberColumn, Range, TextColumn
 from hdlgen.formal.conditions import AllOf, Among, AnyOf, Bound, Condition, Contains, Missing, Not
 from hdlgen.formal.fields import MISSING, Field, Fields, Levels, Row
 from hdlgen.formal.search import Points, Search, Variable
-from hdlgen.formal.values import Cut, cut_at, highest_value, is_whole, lower_edge, lowest_value
+from hdlgen.formal.values import Cut, cut_at, highest_value, lowest_value
 from hdlgen.logic.building import FALSE, TRUE, negate
 
 
@@ -84,7 +84,7 @@ class SymbolicCell:
     def usable(self) -> int:
         """False for a code whose only value is a sentinel, which a table reads as missing."""
         column, logic = self.field.number, self.search.logic
-        if not (column and is_whole(column) and self.field.sentinels):
+        if not (column and column.is_whole and self.field.sentinels):
             return TRUE
         codes = {value: column.code(value) for value in self.field.sentinels}
         lone = (code for value, code in codes.items() if _ends(column, code) == (value, value))
@@ -95,8 +95,8 @@ class SymbolicCell:
         """Whether the value reaches its port without being saturated."""
         if not (column := self.field.number) or not self._inner_cuts:
             return TRUE
-        start = self.above(cut_at(column, *lower_edge(column, column.low)))
-        end = self.above(cut_at(column, *lower_edge(column, column.high + 1)))
+        start = self.above(cut_at(column, *column.lower_edge(column.low)))
+        end = self.above(cut_at(column, *column.lower_edge(column.high + 1)))
         return self.search.logic.either(self.missing, self.search.logic.both(start, negate(end)))
 
     def levels(self, points: Points) -> Levels:
@@ -116,7 +116,7 @@ class SymbolicCell:
 
     def _raw(self, level: int, low: float, high: float) -> Any:
         """A raw value. Whole-number columns get whole numbers, which their cuts assume."""
-        if (column := self.field.number) and is_whole(column) and level != MISSING:
+        if (column := self.field.number) and column.is_whole and level != MISSING:
             first, last = _ends(column, level)
             if low <= last and first <= high:
                 low, high = max(low, first), min(high, last)

@@ -21,19 +21,14 @@ class Cut(NamedTuple):
     above_code: int
 
 
-def is_whole(column: NumberColumn) -> bool:
-    """Whether proofs take the column to hold whole numbers, which must then reach every code."""
-    return column.whole and column.step >= 1
-
-
 def cut_at(column: NumberColumn, number: float, strict: bool) -> Cut:
     """Where `value >= number` turns true, or `value > number` if strict."""
     # From 2**53 on every float is whole, and the next one is more than 1 away.
-    if is_whole(column) and abs(number) < 2**53:
+    if column.is_whole and abs(number) < 2**53:
         above = math.floor(number) + 1 if strict else math.ceil(number)
         return Cut(above - 1, above, column.code(above - 1.0), column.code(float(above)))
     # The encoding takes a value within a hair of a step's edge to be on it, and so does a cut.
-    hair = column.step / 10**EDGE_DECIMALS
+    hair = 0 if column.grid else column.step / 10**EDGE_DECIMALS
     if strict:
         after = math.nextafter(number, math.inf)
         return Cut(number, after, column.code(number), column.code(max(after, number + hair)))
@@ -41,27 +36,22 @@ def cut_at(column: NumberColumn, number: float, strict: bool) -> Cut:
     return Cut(before, number, column.code(min(before, number - hair)), column.code(number))
 
 
-def lower_edge(column: NumberColumn, code: int) -> tuple[float, bool]:
-    """The value at which a code begins, and whether that value itself lies below it."""
-    if column.rounding == "toward_zero" and code <= 0:
-        return column.value(code - 1), True
-    return column.value(code), False
-
-
 def lowest_value(column: NumberColumn, code: int) -> float:
-    edge, strict = lower_edge(column, code)
+    edge, strict = column.lower_edge(code)
     value = _just_past(column, edge, code, 1) if strict else edge
-    return math.ceil(value) if is_whole(column) else value
+    return math.ceil(value) if column.is_whole else value
 
 
 def highest_value(column: NumberColumn, code: int) -> float:
-    edge, strict = lower_edge(column, code + 1)
+    edge, strict = column.lower_edge(code + 1)
     value = edge if strict else _just_past(column, edge, code, -1)
-    return math.floor(value) if is_whole(column) else value
+    return math.floor(value) if column.is_whole else value
 
 
 def _just_past(column: NumberColumn, edge: float, code: int, direction: int) -> float:
     """The nearest value on one side of an edge that the encoding tells apart from it."""
+    if column.grid:
+        return math.nextafter(edge, direction * math.inf)
     gap = max(column.step / 10**EDGE_DECIMALS, math.ulp(edge))
     digits = EDGE_DECIMALS + 1 - math.floor(math.log10(column.step))
     while column.steps(value := round(edge + direction * gap, digits)) == code - direction:
@@ -73,7 +63,7 @@ def plain_value(
     column: NumberColumn, code: int, low: float, high: float, avoided: Collection[float] = ()
 ) -> float:
     """The roundest value from low to high that has this code, in the trained range if it can be."""
-    start, end = lower_edge(column, code)[0], lower_edge(column, code + 1)[0]
+    start, end = column.lower_edge(code)[0], column.lower_edge(code + 1)[0]
     finest = EDGE_DECIMALS + 2 - math.floor(math.log10(column.step))
     for least, most in ((max(low, column.seen[0]), min(high, column.seen[1])), (low, high)):
         first, last = (min(max(edge, least), most) for edge in (start, end))
@@ -96,12 +86,12 @@ def tidy_number(value: float) -> float:
 
 def range_text(column: NumberColumn, low: int | None, high: int | None) -> str:
     """The values of the codes from low to high in words. None leaves an end open."""
-    if is_whole(column):
+    if column.is_whole:
         first = None if low is None else (lowest_value(column, low), False)
         last = None if high is None else (highest_value(column, high), True)
     else:
-        first = None if low is None else lower_edge(column, low)
-        last = None if high is None else lower_edge(column, high + 1)
+        first = None if low is None else column.lower_edge(low)
+        last = None if high is None else column.lower_edge(high + 1)
     start = first and ("above " if first[1] else "") + number_text(first[0])
     end = last and ("" if last[1] else "below ") + number_text(last[0])
     if start and end:

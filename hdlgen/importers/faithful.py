@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hdlgen.circuit import Circuit, ClassOutput, NumberColumn, Output
-from hdlgen.data.encoders import Ranges
+from hdlgen.data.encoders import Edges, Ranges
 from hdlgen.errors import listed, option
 from hdlgen.importers.ensemble import Ensemble
 from hdlgen.importers.lower_layers import LayerLowering
@@ -42,7 +42,13 @@ class Conversion(NamedTuple):
 
 
 def convert_faithfully(
-    source: Source, rows: pd.DataFrame, output: Output, tolerance: float, ranges: Ranges, seed: int
+    source: Source,
+    rows: pd.DataFrame,
+    output: Output,
+    tolerance: float,
+    ranges: Ranges,
+    seed: int,
+    edges: Edges | None = None,
 ) -> Conversion:
     """`tolerance` is the share of the rows on which the circuit may differ from the model."""
     model = source.read()
@@ -55,7 +61,7 @@ def convert_faithfully(
     model = check_translation(source, model, probes, expected)
     if source.named:
         profiles = {name: profile for name, profile in profiles.items() if profile.features}
-    ports = lru_cache(maxsize=2)(lambda bits: Ports(profiles, bits, ranges, output))
+    ports = lru_cache(maxsize=2)(lambda bits: Ports(profiles, bits, ranges, output, edges))
     is_trees = isinstance(model.core, Ensemble)
     lowering = (TreeLowering if is_trees else LayerLowering)(model, output, ports, probes)
     caps = CAPS | ({"inputs": TREE_INPUT_CAP} if is_trees else {})

@@ -19,6 +19,7 @@ from hdlgen.circuit import Builder, CategoryColumn, Codes, Encoding, NumberColum
 from hdlgen.circuit.columns import category_text
 from hdlgen.data.encoders import (
     WIDEST_UNSCALED,
+    Edges,
     Ranges,
     fit_encoding,
     number_column_over,
@@ -139,7 +140,8 @@ class ColumnProfile:
             return np.array([*map(float, column.categories), self.values[-1] + 1])[codes]
         edges = column.offset + (codes + 1) * column.step
         if self.decimals is None:
-            cells = edges - column.step * 1e-5
+            # Where a column is rounded to odd, an even code has just one value.
+            cells = edges - column.step * np.where(codes % 2 | (not column.grid), 1e-5, 1)
         else:
             scale = 10.0**self.decimals
             cells = (np.ceil(edges * scale - 1e-3) - 1) / scale
@@ -176,7 +178,12 @@ class Ports:
     """An encoding in which the scaled columns take up to `bits` bits."""
 
     def __init__(
-        self, profiles: Mapping[str, ColumnProfile], bits: int, ranges: Ranges, output: Output
+        self,
+        profiles: Mapping[str, ColumnProfile],
+        bits: int,
+        ranges: Ranges,
+        output: Output,
+        edges: Edges | None = None,
     ) -> None:
         self.profiles = profiles
         typed = {
@@ -186,6 +193,7 @@ class Ports:
         encoding = fit_encoding(
             pd.DataFrame(typed),
             ranges=ranges,
+            edges=edges,
             flagged={name for name, profile in profiles.items() if profile.needs_flag},
             number_column=lambda name, port, _: profiles[name].number_column(name, port, bits),
             output_port=output.port,

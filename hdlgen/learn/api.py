@@ -12,7 +12,7 @@ from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
-from hdlgen.data.encoders import Ranges
+from hdlgen.data.encoders import Edges, Ranges
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Task:
     where to spend its effort. `teacher` is a user's model, from raw rows to class probabilities,
     and `network` a float network that is trained already. Sizes are estimated with `costs`, and
     `max_gates` is the estimate that would fill the budget, be that in gates or in LUTs.
+    `ranges` and `edges`, the constants of rules, go to `fit_encoding`.
     """
 
     data: Dataset
@@ -36,6 +37,7 @@ class Task:
     teacher: Callable[[pd.DataFrame], NDArray[Any]] | None = None
     network: Network | None = None
     costs: CostModel = ANDS
+    edges: Edges = field(default_factory=dict)
 
     @property
     def budget(self) -> Budget:

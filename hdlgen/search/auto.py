@@ -54,6 +54,11 @@ def _distiller(task: Task) -> Distiller:
     data, texts = task.data, dict.fromkeys(task.text, partial(text_column, 1000))
     floors = recall_floors(data.class_output("rules"), task.min_recall)
     encoding = fit_encoding(
-        data.features, bits=PORT_BITS, ranges=task.ranges, texts=texts, image=data.image
+        data.features,
+        bits=PORT_BITS,
+        ranges=task.ranges,
+        edges=task.edges,
+        texts=texts,
+        image=data.image,
     )
     return Distiller(data, encoding, task.metric, task.seed, floors, task.teacher)

@@ -1,21 +1,20 @@
 """`circuit.v`: Verilog-2005 under a header that says how to drive it."""
 
 import hashlib
-import json
 import re
 from collections.abc import Sequence
+from textwrap import wrap
 
 from hdlgen.circuit import (
-    CategoryColumn,
     Circuit,
     ClassOutput,
-    Column,
+    Encoding,
     Port,
-    TextColumn,
     WeightedSums,
 )
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.circuit.names import is_identifier
+from hdlgen.circuit.statement import port_statements, quoted, statement_terms
 from hdlgen.errors import InputError
 from hdlgen.gateware.core import COMPONENTS
 from hdlgen.gateware.signal import FRONT_COMPONENTS
@@ -113,7 +112,7 @@ def header(circuit: Circuit, interface: Sequence[str] = COMBINATIONAL, extra: bo
         *interface,
         "",
         "Inputs",
-        *(line for column in circuit.encoding.columns for line in _column_lines(column)),
+        *input_lines(circuit.encoding),
         "",
         "Output",
     ]
@@ -133,34 +132,14 @@ def made_from(verilog: bytes) -> str | None:
     return found[1].decode() if found else None
 
 
-def quoted(text: str) -> str:
-    """A user's text as one line of ASCII that can't end a comment or act as a tool directive."""
-    return json.dumps(text).replace("`", "\\u0060").replace("*/", "*\\/").replace("/*", "/\\u002a")
-
-
 def _port_line(port: Port, meaning: str) -> str:
     # The leading dash keeps a port called `synopsys` or `verilator` from reading as a directive.
     sign = "signed " if port.span.signed else ""
     return f"  - {port.name} {sign}[{port.span.width - 1}:0]: {meaning}"
 
 
-def _column_lines(column: Column) -> list[str]:
-    name = quoted(column.name)
-    if isinstance(column, TextColumn):
-        pairs = zip(column.ports, column.words, strict=True)
-        return [
-            _port_line(port, f"1 if {name} has the word {quoted(word)}") for port, word in pairs
-        ]
-    if isinstance(column, CategoryColumn):
-        codes = [f"{code} = {quoted(text)}" for code, text in enumerate(column.categories)]
-        codes += [] if column.other is None else [f"{column.other} = any other"]
-        meaning = f"{name} as {', '.join(codes)}"
-    else:
-        rounding = "floor" if column.rounding == "down" else "truncate"
-        scaled = f"{rounding}(({name} - {column.offset!r}) / {column.step!r})"
-        meaning = f"{name if column.unscaled else scaled}, saturated to {column.low}..{column.high}"
-    value, *flags = column.ports
-    return [
-        _port_line(value, f"{meaning}; {column.fill} if missing"),
-        *(_port_line(flag, f"1 if {name} is missing") for flag in flags),
-    ]
+def input_lines(encoding: Encoding) -> list[str]:
+    """How the code on each input port follows from a row."""
+    statements = (each for column in encoding.columns for each in port_statements(encoding, column))
+    terms = (f"  {line}" for term in statement_terms(encoding) for line in wrap(term, 95))
+    return [*(_port_line(*statement) for statement in statements), *terms]

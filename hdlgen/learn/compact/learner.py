@@ -35,7 +35,7 @@ def learn_compact(task: Task, settings: CompactSettings) -> Learned:
     """The largest useful network within the budget, or without one the knee of the curve."""
     data, max_gates = task.data, task.max_gates
     data.class_output("compact")
-    encoding = fit_encoding(data.features, ranges=task.ranges, image=data.image)
+    encoding = fit_encoding(data.features, ranges=task.ranges, edges=task.edges, image=data.image)
     with worker_threads():
         distiller = Distiller(data, encoding, task.metric, task.seed, {})
         dataset = distiller.trial if distiller.is_trial_final else distiller.final

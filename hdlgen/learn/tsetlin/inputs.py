@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hdlgen.circuit import Builder, Codes, Encoding
 from hdlgen.circuit.columns import CategoryColumn, Column, NumberColumn, TextColumn
 from hdlgen.circuit.ranges import BIT
-from hdlgen.data.encoders import Ranges, fit_encoding, text_column
+from hdlgen.data.encoders import Edges, Ranges, fit_encoding, text_column
 from hdlgen.errors import InputError, option
 from hdlgen.learn.binarize import (
     Binarizer,
@@ -96,6 +96,7 @@ def fit_inputs(
     text: Sequence[str] | str = (),
     vocabulary: int = VOCABULARY,
     ranges: Ranges | None = None,
+    edges: Edges | None = None,
     output_port: str = "label",
     round_cuts: bool = False,
 ) -> Inputs:
@@ -119,7 +120,7 @@ def fit_inputs(
                 "a patch slides over images, but these rows are a table; give an array of "
                 "rows x height x width (in an .npz), or leave the patch out"
             )
-        return _table_inputs(fit(), features, levels or TABLE_LEVELS)
+        return _table_inputs(fit(edges=edges), features, levels or TABLE_LEVELS)
     if names:
         raise InputError(
             f"these rows are images, so no column holds text; leave {option('text')} out"

@@ -32,6 +32,7 @@ def learn_tsetlin(task: Task, settings: TsetlinSettings) -> Learned:
         text=task.text,
         vocabulary=settings.vocabulary,
         ranges=task.ranges,
+        edges=task.edges,
         output_port=data.output.port,
         round_cuts=task.max_gates is not None,
     )
