@@ -2,10 +2,11 @@
 // Combinational logic. Signed ports carry two's complement.
 //
 // Inputs
-//   - sepal_length signed [6:0]: truncate(("sepal_length" - 5.8) / 0.1625000000000001), saturated to -64..63; 0 if missing
-//   - sepal_width signed [6:0]: truncate(("sepal_width" - 3.0) / 0.0625), saturated to -64..63; 0 if missing
-//   - petal_length signed [6:0]: truncate(("petal_length" - 4.25) / 0.44999999999999996), saturated to -64..63; 0 if missing
-//   - petal_width signed [6:0]: truncate(("petal_width" - 1.3) / 0.1875), saturated to -64..63; 0 if missing
+//   - sepal_length signed [6:0]: truncate(round(("sepal_length" - 5.8) / 0.1625000000000001 * 1000000) / 1000000), saturated to -64..63; 0 if missing
+//   - sepal_width signed [6:0]: truncate(round(("sepal_width" - 3.0) / 0.0625 * 1000000) / 1000000), saturated to -64..63; 0 if missing
+//   - petal_length signed [6:0]: truncate(round(("petal_length" - 4.25) / 0.44999999999999996 * 1000000) / 1000000), saturated to -64..63; 0 if missing
+//   - petal_width signed [6:0]: truncate(round(("petal_width" - 1.3) / 0.1875 * 1000000) / 1000000), saturated to -64..63; 0 if missing
+//   Work left to right in 64-bit floats; round() takes a tie to the even number.
 //
 // Output
 //   - label [1:0]: the class
@@ -30,7 +31,7 @@ module classifier (
   // Block layer1. For each neuron: constant multipliers, an accumulator, a shift, and ReLU with
   //     saturation.
   wire [9:0] layer1_t0 = $signed(sepal_length) * 4'sd7;
-  wire [8:0] layer1_t1 = $signed(sepal_width) * $signed(2'd2);
+  wire [8:0] layer1_t1 = $signed(sepal_width) * -3'sd2;
   wire [10:0] layer1_t2 = $signed(layer1_t0) + $signed(layer1_t1);
   wire [10:0] layer1_t3 = $signed(petal_length) * 5'sd10;
   wire [9:0] layer1_t4 = $signed(petal_width) * 4'sd7;
@@ -38,11 +39,11 @@ module classifier (
   wire [11:0] layer1_t6 = $signed(layer1_t3) + $signed(layer1_t5);
   wire signed [11:0] layer1_accumulator0 = $signed(layer1_t2) + $signed(layer1_t6);
   wire [8:0] layer1_t7 = $signed(sepal_length) * 3'sd3;
-  wire [9:0] layer1_t8 = $signed(sepal_width) * $signed(3'd4);
+  wire [9:0] layer1_t8 = $signed(sepal_width) * -4'sd4;
   wire [10:0] layer1_t9 = $signed(layer1_t7) + $signed(layer1_t8);
   wire [11:0] layer1_t10 = $signed(petal_length) * 6'sd27;
   wire [11:0] layer1_t11 = $signed(petal_width) * 6'sd27;
-  wire [12:0] layer1_t12 = $signed(layer1_t11) + $signed(6'd32);
+  wire [12:0] layer1_t12 = $signed(layer1_t11) + -7'sd32;
   wire [13:0] layer1_t13 = $signed(layer1_t10) + $signed(layer1_t12);
   wire signed [12:0] layer1_accumulator1 = $signed(layer1_t9) + $signed(layer1_t13);
   wire [10:0] layer1_t14 = $signed(sepal_length) * 5'sd8;
@@ -81,17 +82,17 @@ module classifier (
   wire [10:0] layer2_t11 = layer1_1 * 5'd27;
   wire [12:0] layer2_t12 = $signed(layer2_t10) + $signed({1'd0, layer2_t11});
   wire [10:0] layer2_t13 = layer1_2 * 11'd2039;
-  wire [11:0] layer2_t14 = $signed(layer2_t13) + $signed(8'd128);
+  wire [11:0] layer2_t14 = $signed(layer2_t13) + -9'sd128;
   wire signed [11:0] layer2_accumulator2 = $signed(layer2_t12) + $signed(layer2_t14);
-  wire signed [6:0] layer2_0 = ($signed(layer2_accumulator0[12:3]) >= $signed(7'd64)) ?
+  wire signed [6:0] layer2_0 = ($signed(layer2_accumulator0[12:3]) >= -8'sd64) ?
       layer2_accumulator0[12:3] : 10'd960;
   wire [8:0] layer2_t15 = ($signed(layer2_accumulator1[11:3]) >= 8'sd64) ? 9'd63 :
       layer2_accumulator1[11:3];
-  wire signed [6:0] layer2_1 = ($signed(layer2_accumulator1[11:3]) >= $signed(7'd64)) ? layer2_t15 :
+  wire signed [6:0] layer2_1 = ($signed(layer2_accumulator1[11:3]) >= -8'sd64) ? layer2_t15 :
       9'd448;
   wire [8:0] layer2_t16 = ($signed(layer2_accumulator2[11:3]) >= 8'sd64) ? 9'd63 :
       layer2_accumulator2[11:3];
-  wire signed [6:0] layer2_2 = ($signed(layer2_accumulator2[11:3]) >= $signed(7'd64)) ? layer2_t16 :
+  wire signed [6:0] layer2_2 = ($signed(layer2_accumulator2[11:3]) >= -8'sd64) ? layer2_t16 :
       9'd448;
 
   // Block decision. The index of the largest input, the lowest on a tie.
@@ -101,3 +102,10 @@ module classifier (
   wire decision_match1_late_wins = $signed(decision_match0_score) > $signed(layer2_0);
   assign label = decision_match1_late_wins ? decision_match0_value : 2'd0;
 endmodule
+
+/* verilator lint_on WIDTH */
+/* verilator lint_on SYMRSVDWORD */
+/* verilator lint_on CMPCONST */
+/* verilator lint_on UNSIGNED */
+/* verilator lint_on UNOPTFLAT */
+// Checksum of this file without this line: 05ea53b7f824bf27

@@ -2,10 +2,11 @@
 // Combinational logic. Signed ports carry two's complement.
 //
 // Inputs
-//   - sepal_length [7:0]: floor(("sepal_length" - 4.3) / 0.02), saturated to 0..255; 75 if missing
-//   - sepal_width [7:0]: floor(("sepal_width" - 2.0) / 0.01), saturated to 0..255; 100 if missing
-//   - petal_length [6:0]: floor(("petal_length" - 1.0) / 0.05), saturated to 0..127; 64 if missing
-//   - petal_width [7:0]: floor(("petal_width" - 0.1) / 0.01), saturated to 0..255; 120 if missing
+//   - sepal_length [7:0]: floor(round(("sepal_length" - 4.3) / 0.02 * 1000000) / 1000000), saturated to 0..255; 75 if missing
+//   - sepal_width [7:0]: floor(round(("sepal_width" - 2.0) / 0.01 * 1000000) / 1000000), saturated to 0..255; 100 if missing
+//   - petal_length [6:0]: floor(round(("petal_length" - 1.0) / 0.05 * 1000000) / 1000000), saturated to 0..127; 64 if missing
+//   - petal_width [7:0]: floor(round(("petal_width" - 0.1) / 0.01 * 1000000) / 1000000), saturated to 0..255; 120 if missing
+//   Work left to right in 64-bit floats; round() takes a tie to the even number.
 //
 // Output
 //   - label [1:0]: the class
@@ -226,3 +227,10 @@ module classifier (
   wire decision_match1_late_wins = decision_match0_score > scores_0;
   assign label = decision_match1_late_wins ? decision_match0_value : 2'd0;
 endmodule
+
+/* verilator lint_on WIDTH */
+/* verilator lint_on SYMRSVDWORD */
+/* verilator lint_on CMPCONST */
+/* verilator lint_on UNSIGNED */
+/* verilator lint_on UNOPTFLAT */
+// Checksum of this file without this line: bca7343a11ed2a72

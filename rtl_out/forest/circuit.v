@@ -2,10 +2,11 @@
 // Combinational logic. Signed ports carry two's complement.
 //
 // Inputs
-//   - sepal_length signed [6:0]: truncate(("sepal_length" - 5.8) / 0.1625000000000001), saturated to -64..63; 0 if missing
-//   - sepal_width signed [6:0]: truncate(("sepal_width" - 3.0) / 0.0625), saturated to -64..63; 0 if missing
-//   - petal_length signed [6:0]: truncate(("petal_length" - 4.25) / 0.44999999999999996), saturated to -64..63; 0 if missing
-//   - petal_width signed [6:0]: truncate(("petal_width" - 1.3) / 0.1875), saturated to -64..63; 0 if missing
+//   - sepal_length signed [6:0]: truncate(round(("sepal_length" - 5.8) / 0.1625000000000001 * 1000000) / 1000000), saturated to -64..63; 0 if missing
+//   - sepal_width signed [6:0]: truncate(round(("sepal_width" - 3.0) / 0.0625 * 1000000) / 1000000), saturated to -64..63; 0 if missing
+//   - petal_length signed [6:0]: truncate(round(("petal_length" - 4.25) / 0.44999999999999996 * 1000000) / 1000000), saturated to -64..63; 0 if missing
+//   - petal_width signed [6:0]: truncate(round(("petal_width" - 1.3) / 0.1875 * 1000000) / 1000000), saturated to -64..63; 0 if missing
+//   Work left to right in 64-bit floats; round() takes a tie to the even number.
 //
 // Output
 //   - label [1:0]: the class
@@ -130,11 +131,11 @@ module classifier (
   wire [10:0] layer2_t11 = layer1_neuron2_group0_match0_value * 5'd27;
   wire [12:0] layer2_t12 = $signed(layer2_t10) + $signed({1'd0, layer2_t11});
   wire [10:0] layer2_t13 = layer1_neuron3_group0_match0_value * 11'd2039;
-  wire [11:0] layer2_t14 = $signed(layer2_t13) + $signed(8'd128);
+  wire [11:0] layer2_t14 = $signed(layer2_t13) + -9'sd128;
   wire signed [10:0] layer2_accumulator2 = $signed(layer2_t12) + $signed(layer2_t14);
-  wire signed [6:0] layer2_0 = ($signed(layer2_accumulator0[11:3]) >= $signed(7'd64)) ?
+  wire signed [6:0] layer2_0 = ($signed(layer2_accumulator0[11:3]) >= -8'sd64) ?
       layer2_accumulator0[11:3] : 9'd448;
-  wire signed [6:0] layer2_1 = ($signed(layer2_accumulator1[10:3]) >= $signed(7'd64)) ?
+  wire signed [6:0] layer2_1 = ($signed(layer2_accumulator1[10:3]) >= -8'sd64) ?
       layer2_accumulator1[10:3] : 8'd192;
   wire signed [6:0] layer2_2 = ($signed(layer2_accumulator2[10:3]) >= 8'sd64) ? 8'd63 :
       layer2_accumulator2[10:3];
@@ -146,3 +147,10 @@ module classifier (
   wire decision_match1_late_wins = $signed(decision_match0_score) > $signed(layer2_0);
   assign label = decision_match1_late_wins ? decision_match0_value : 2'd0;
 endmodule
+
+/* verilator lint_on WIDTH */
+/* verilator lint_on SYMRSVDWORD */
+/* verilator lint_on CMPCONST */
+/* verilator lint_on UNSIGNED */
+/* verilator lint_on UNOPTFLAT */
+// Checksum of this file without this line: dc5ac032bca1ff66

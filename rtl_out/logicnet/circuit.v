@@ -2,10 +2,11 @@
 // Combinational logic. Signed ports carry two's complement.
 //
 // Inputs
-//   - sepal_length signed [5:0]: truncate(("sepal_length" - 5.8) / 0.1625000000000001), saturated to -32..31; 0 if missing
-//   - sepal_width signed [5:0]: truncate(("sepal_width" - 3.0) / 0.0625), saturated to -32..31; 0 if missing
-//   - petal_length signed [5:0]: truncate(("petal_length" - 4.25) / 0.44999999999999996), saturated to -32..31; 0 if missing
-//   - petal_width signed [5:0]: truncate(("petal_width" - 1.3) / 0.1875), saturated to -32..31; 0 if missing
+//   - sepal_length signed [5:0]: truncate(round(("sepal_length" - 5.8) / 0.1625000000000001 * 1000000) / 1000000), saturated to -32..31; 0 if missing
+//   - sepal_width signed [5:0]: truncate(round(("sepal_width" - 3.0) / 0.0625 * 1000000) / 1000000), saturated to -32..31; 0 if missing
+//   - petal_length signed [5:0]: truncate(round(("petal_length" - 4.25) / 0.44999999999999996 * 1000000) / 1000000), saturated to -32..31; 0 if missing
+//   - petal_width signed [5:0]: truncate(round(("petal_width" - 1.3) / 0.1875 * 1000000) / 1000000), saturated to -32..31; 0 if missing
+//   Work left to right in 64-bit floats; round() takes a tie to the even number.
 //
 // Output
 //   - label [1:0]: the class
@@ -297,17 +298,17 @@ module classifier (
   wire [9:0] layer2_t13 = {layer1_neuron3_bit4_luts2_0, layer1_neuron3_bit3_luts2_0,
       layer1_neuron3_bit2_luts2_0, layer1_neuron3_bit1_luts2_0, layer1_neuron3_bit0_luts2_0} *
       10'd1015;
-  wire [10:0] layer2_t14 = $signed(layer2_t13) + $signed(8'd128);
+  wire [10:0] layer2_t14 = $signed(layer2_t13) + -9'sd128;
   wire signed [10:0] layer2_accumulator2 = $signed(layer2_t12) + $signed(layer2_t14);
-  wire signed [5:0] layer2_0 = ($signed(layer2_accumulator0[10:3]) >= $signed(6'd32)) ?
+  wire signed [5:0] layer2_0 = ($signed(layer2_accumulator0[10:3]) >= -7'sd32) ?
       layer2_accumulator0[10:3] : 8'd224;
   wire [7:0] layer2_t15 = ($signed(layer2_accumulator1[10:3]) >= 7'sd32) ? 8'd31 :
       layer2_accumulator1[10:3];
-  wire signed [5:0] layer2_1 = ($signed(layer2_accumulator1[10:3]) >= $signed(6'd32)) ? layer2_t15 :
+  wire signed [5:0] layer2_1 = ($signed(layer2_accumulator1[10:3]) >= -7'sd32) ? layer2_t15 :
       8'd224;
   wire [7:0] layer2_t16 = ($signed(layer2_accumulator2[10:3]) >= 7'sd32) ? 8'd31 :
       layer2_accumulator2[10:3];
-  wire signed [5:0] layer2_2 = ($signed(layer2_accumulator2[10:3]) >= $signed(6'd32)) ? layer2_t16 :
+  wire signed [5:0] layer2_2 = ($signed(layer2_accumulator2[10:3]) >= -7'sd32) ? layer2_t16 :
       8'd224;
 
   // Block decision. The index of the largest input, the lowest on a tie.
@@ -317,3 +318,10 @@ module classifier (
   wire decision_match1_late_wins = $signed(decision_match0_score) > $signed(layer2_0);
   assign label = decision_match1_late_wins ? decision_match0_value : 2'd0;
 endmodule
+
+/* verilator lint_on WIDTH */
+/* verilator lint_on SYMRSVDWORD */
+/* verilator lint_on CMPCONST */
+/* verilator lint_on UNSIGNED */
+/* verilator lint_on UNOPTFLAT */
+// Checksum of this file without this line: ffefc9afb80b2fed

@@ -2,10 +2,11 @@
 // Combinational logic. Signed ports carry two's complement.
 //
 // Inputs
-//   - sepal_length [9:0]: floor(("sepal_length" - 4.3) / 0.005), saturated to 0..1023; 300 if missing
-//   - sepal_width [8:0]: floor(("sepal_width" - 2.0) / 0.005), saturated to 0..511; 200 if missing
-//   - petal_length [9:0]: floor(("petal_length" - 1.0) / 0.01), saturated to 0..1023; 320 if missing
-//   - petal_width [8:0]: floor(("petal_width" - 0.1) / 0.005), saturated to 0..511; 240 if missing
+//   - sepal_length [9:0]: floor(round(("sepal_length" - 4.3) / 0.005 * 1000000) / 1000000), saturated to 0..1023; 300 if missing
+//   - sepal_width [8:0]: floor(round(("sepal_width" - 2.0) / 0.005 * 1000000) / 1000000), saturated to 0..511; 200 if missing
+//   - petal_length [9:0]: floor(round(("petal_length" - 1.0) / 0.01 * 1000000) / 1000000), saturated to 0..1023; 320 if missing
+//   - petal_width [8:0]: floor(round(("petal_width" - 0.1) / 0.005 * 1000000) / 1000000), saturated to 0..511; 240 if missing
+//   Work left to right in 64-bit floats; round() takes a tie to the even number.
 //
 // Output
 //   - label [1:0]: the class
@@ -38,3 +39,10 @@ module classifier (
   // Block tree. Carries each tree's reached leaf to its root. Trees share equal comparators.
   assign label = tests_1 ? (rules_0 ? 2'd1 : 2'd2) : 2'd0;
 endmodule
+
+/* verilator lint_on WIDTH */
+/* verilator lint_on SYMRSVDWORD */
+/* verilator lint_on CMPCONST */
+/* verilator lint_on UNSIGNED */
+/* verilator lint_on UNOPTFLAT */
+// Checksum of this file without this line: ca4f3f088e5bb8b0

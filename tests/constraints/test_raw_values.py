@@ -190,7 +190,7 @@ def assert_obeyed(built):
     assert [proof["notes"] for proof in built.summary["guarantees"]] == [[], []]
 
 
-BOTH_SIDES = ("x > 25 => admit", "2 < x <= 25 and age < 50 => home")
+BOTH_SIDES = ("x > 25 => admit", "2 < x <= 25 and age <= 49 => home")
 
 
 @pytest.mark.slow
