@@ -27,6 +27,10 @@ CLAUSES = 200
 
 
 class _Tsetlin(TableEstimator):
+    # Released pickles lack these.
+    coalesced: bool = False
+    weight_bits: int | None = None
+
     def __init__(
         self,
         clauses: int = CLAUSES,
@@ -43,6 +47,8 @@ class _Tsetlin(TableEstimator):
         patch: Sequence[int] | None = None,
         text: Sequence[str] | str = (),
         vocabulary: int = VOCABULARY,
+        coalesced: bool = False,
+        weight_bits: int | None = None,
     ) -> None:
         self.clauses = clauses
         self.threshold = threshold
@@ -57,6 +63,8 @@ class _Tsetlin(TableEstimator):
         self.patch = patch
         self.text = text
         self.vocabulary = vocabulary
+        self.coalesced = coalesced
+        self.weight_bits = weight_bits
 
     def _checked_pair(self, X: Any, y: Any) -> tuple[Any, NDArray[Any]]:
         # If this fit fails, the last one's machine must not read rows of another width.
@@ -144,12 +152,14 @@ class TsetlinClassifier(ClassifierMixin, _Tsetlin):
     patch : (height, width), to slide each clause over the images.
     text : The names of the columns that hold free text.
     vocabulary : The most words to keep of each.
+    coalesced : The classes share one pool of `clauses`, each with a weight for every class.
+    weight_bits : Refit a coalesced machine's weights by logistic regression, in this many bits.
 
     Attributes
     ----------
     classes_ : The labels, sorted.
     circuit_ : The `Circuit`, for `hdlgen.export` and `hdlgen.Core`.
-    clause_lengths_ : The number of literals, by class and clause.
+    clause_lengths_ : The number of literals, by class and clause; one row if `coalesced`.
     """
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -65,6 +65,15 @@ class PatchClauses(Block, frozen=True, tag="patch_clauses"):
         pixel, channel = divmod(literal >> 1, self.image[2])
         return (*divmod(pixel, self.patch[1]), channel)
 
+    def read_bits(self) -> Values:
+        """For each of the inputs, whether some clause reads it."""
+        read = np.zeros(self.image, bool)
+        for clause in self.clauses:
+            (top, bottom), (left, right) = clause.rows, clause.columns
+            for row, column, channel in map(self.place, clause.literals):
+                read[top + row : bottom + row + 1, left + column : right + column + 1, channel] = 1
+        return read.ravel()
+
     def ranges(self, inputs: Sequence[Range]) -> list[Range]:
         (height, width, channels), (patch_height, patch_width) = self.image, self.patch
         self.require_bits(inputs)

@@ -45,13 +45,14 @@ class ClauseSums:
 def clause_sums(machine: Machine, inputs: Inputs) -> ClauseSums:
     """Drop empty and contradictory clauses, shorten the rest, and merge those that are equal."""
     geometry, tests = inputs.geometry, _patch_tests(inputs)
-    two_sided = machine.classes == 2
-    sums: list[Counter[PatchClause]] = [Counter() for _ in range(len(machine.banks) - two_sided)]
+    two_sided, voters = machine.classes == 2, machine.voters()
+    sums: list[Counter[PatchClause]] = [Counter() for _ in range(len(voters) - two_sided)]
     biases = [0] * len(sums)
-    for index, bank in enumerate(machine.banks):
+    for index, (clauses, weights, bias) in enumerate(voters):
         # Two classes need only the second one's lead over the first.
         side, sign = (0, 2 * index - 1) if two_sided else (index, 1)
-        for literals, weight in zip(machine.clauses(index), bank.weights.tolist(), strict=True):
+        biases[side] += sign * bias
+        for literals, weight in zip(clauses, weights, strict=True):
             clause = _simplified(literals, tests, geometry) if literals else None
             if clause and clause.literals:
                 sums[side][clause] += sign * weight
@@ -125,13 +126,9 @@ def _add_fixed(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause])
 def _add_sliding(builder: Builder, inputs: Inputs, clauses: Sequence[PatchClause]) -> list[int]:
     height, width, channels, *patch = inputs.geometry
     block = PatchClauses((height, width, channels), (patch[0], patch[1]), tuple(clauses))
-    read = np.zeros(block.image, bool)
-    for clause in clauses:
-        (top, bottom), (left, right) = clause.rows, clause.columns
-        for row, column, channel in map(block.place, clause.literals):
-            read[top + row : bottom + row + 1, left + column : right + column + 1, channel] = True
+    read = block.read_bits()
     wires = np.full(read.size, 0 if read.all() else builder.constant(0))
-    wires[read.ravel()] = inputs.add_bits(builder, np.flatnonzero(read).tolist())
+    wires[read] = inputs.add_bits(builder, np.flatnonzero(read).tolist())
     return builder.add(CLAUSES, block, wires)
 
 

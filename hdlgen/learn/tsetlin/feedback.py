@@ -95,7 +95,7 @@ def draw(key: np.uint64, index: int) -> np.uint64:
 
 
 @inlined
-def _evaluate(bank: Bank, bits: Words, geometry: Geometry, scratch: Scratch) -> None:
+def evaluate(bank: Bank, bits: Words, geometry: Geometry, scratch: Scratch) -> None:
     misses, words = scratch.misses, len(bank.included) // 2
     if bank.members.size:
         load_image(scratch.planes, bits, geometry)
@@ -111,7 +111,21 @@ def _evaluate(bank: Bank, bits: Words, geometry: Geometry, scratch: Scratch) -> 
 
 
 @inlined
-def _select(probability: float, key: np.uint64, scratch: Scratch) -> int:
+def evaluate_one(bank: Bank, clause: int, bits: Words, scratch: Scratch) -> None:
+    """Evaluate a clause again, on the row that `evaluate` last saw."""
+    if bank.members.size:
+        true = match(scratch.planes, bank.members[clause], bank.lengths[clause])
+        scratch.misses[clause] = not true
+        return
+    missed, words = ZERO, len(bank.included) // 2
+    for word in range(words):
+        missed |= bank.included[word, clause] & ~bits[word]
+        missed |= bank.included[words + word, clause] & bits[word]
+    scratch.misses[clause] = missed
+
+
+@inlined
+def select(probability: float, key: np.uint64, scratch: Scratch) -> int:
     """List the clauses that get feedback, without a branch, and count them."""
     limit, chosen = np.uint64(probability * 2.0**32), 0
     for clause in range(len(scratch.draws)):
@@ -182,12 +196,13 @@ def _list_members(bank: Bank, clause: int) -> None:
 
 
 @inlined
-def _give_feedback(
+def give_feedback(
     bank: Bank, rules: Rules, clause: int, type_i: bool, bits: Words, scratch: Scratch
-) -> None:
+) -> bool:
+    """Give a clause Type I or Type II feedback, and say whether its literals have changed."""
     salt, true, weight = scratch.draws[clause], not scratch.misses[clause], bank.weights[clause]
     if not (true or type_i):
-        return
+        return False
     if true and rules.weighted and (type_i or abs(weight) > 1):
         bank.weights[clause] += 1 if type_i == (weight > 0) else -1
     if type_i and not (true and bank.lengths[clause] <= rules.budget):
@@ -203,6 +218,7 @@ def _give_feedback(
             flipped = _type_ii(bank, rules, clause, bits)
     if bank.members.size and flipped:
         _list_members(bank, clause)
+    return flipped != ZERO
 
 
 @kernel
@@ -219,7 +235,7 @@ def train_bank(
     """Move the bank's vote on each of these rows toward its goal: ±T, or a value from 0 to T."""
     for step in range(len(rows)):
         bits, vote = table[rows[step]], 0
-        _evaluate(bank, bits, geometry, scratch)
+        evaluate(bank, bits, geometry, scratch)
         for clause in range(len(bank.weights)):
             vote += bank.weights[clause] * (scratch.misses[clause] == 0)
         error = min(max(vote, -rules.threshold), rules.threshold) - goals[step]
@@ -227,10 +243,10 @@ def train_bank(
             continue
         share = abs(error) / rules.threshold
         probability = share * share if rules.regression else share / 2
-        for at in range(_select(probability, draw(key, step), scratch)):
+        for at in range(select(probability, draw(key, step), scratch)):
             clause = scratch.selected[at]
             type_i = (error < 0) == (bank.weights[clause] > 0)
-            _give_feedback(bank, rules, clause, type_i, bits, scratch)
+            give_feedback(bank, rules, clause, type_i, bits, scratch)
 
 
 @kernel
@@ -239,7 +255,7 @@ def bank_votes(
 ) -> None:
     """The bank's vote on each row in prediction, where an empty clause is false."""
     for row in range(len(table)):
-        _evaluate(bank, table[row], geometry, scratch)
+        evaluate(bank, table[row], geometry, scratch)
         vote = 0
         for clause in range(len(bank.weights)):
             true = (scratch.misses[clause] == 0) & (bank.lengths[clause] > 0)

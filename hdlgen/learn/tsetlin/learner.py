@@ -7,7 +7,7 @@ import numpy as np
 
 from hdlgen.circuit import Circuit, ValueOutput
 from hdlgen.data.dataset import Dataset
-from hdlgen.errors import CheckError
+from hdlgen.errors import CheckError, InputError, option
 from hdlgen.learn.api import Learned, Reference, Task
 from hdlgen.learn.tsetlin.inputs import fit_inputs
 from hdlgen.learn.tsetlin.listing import clause_files
@@ -23,6 +23,11 @@ CHECKED_ROWS = 2000
 
 def learn_tsetlin(task: Task, settings: TsetlinSettings) -> Learned:
     data, seed, balanced = task.data, task.seed, task.metric == "balanced_accuracy"
+    if settings.coalesced and not settings.weighted:
+        raise InputError(
+            f"{option('coalesced')} learns a weight for each clause and class, so it can't be "
+            "unweighted; leave one of the two out"
+        )
     threads = thread_count(-1 if settings.threads is None else settings.threads, "threads")
     inputs = fit_inputs(
         data.features,
@@ -93,5 +98,6 @@ def _details(trained: Trained) -> dict[str, Any]:
         "threshold": machine.threshold,
         "specificity": settings.specificity,
         "weighted": settings.weighted,
+        "coalesced": settings.coalesced,
         "epochs": machine.epochs,
     }

@@ -43,11 +43,6 @@ class Machine:
         assert settings.threshold and settings.specificity, "see Settings.suited"
         self.settings, self.geometry, self.classes = settings, geometry, classes
         self.threshold = int(settings.threshold)
-        if classes and settings.clauses % 2:
-            raise InputError(
-                f"half of a class's clauses vote for it and half against, so their number must be "
-                f"even, not {settings.clauses}"
-            )
         self._require_memory()
         self.epochs = 0
         self._rng = np.random.default_rng(seed)
@@ -60,11 +55,20 @@ class Machine:
             noise_words(settings.specificity, geometry.features, self._rng),
             pack(np.ones((1, geometry.features), np.uint8))[0, :-1],
         )
-        signs = np.resize([1, -1] if classes else [1], settings.clauses)
-        self.banks = [Bank.fresh(signs, geometry) for _ in range(classes or 1)]
+        self.banks = self._fresh_banks()
+
+    def _fresh_banks(self) -> list[Bank]:
+        if self.classes and self.settings.clauses % 2:
+            raise InputError(
+                f"half of a class's clauses vote for it and half against, so their number must be "
+                f"even, not {self.settings.clauses}"
+            )
+        signs = np.resize([1, -1] if self.classes else [1], self.settings.clauses)
+        return [Bank.fresh(signs, self.geometry) for _ in range(self.classes or 1)]
 
     def _require_memory(self) -> None:
-        clauses, features = int(self.settings.clauses) * (self.classes or 1), self.geometry.features
+        banks = 1 if self.settings.coalesced else self.classes or 1
+        clauses, features = int(self.settings.clauses) * banks, self.geometry.features
         counters = 2 * WORD * words_for(features)
         # Counters, their top bits, the literal lists of a convolution, and a clause's other data.
         each = counters + counters // 8 + 8 * features * self.geometry.slides + 256
@@ -146,6 +150,10 @@ class Machine:
 
     def clauses(self, bank: int) -> list[list[int]]:
         return [np.flatnonzero(row).tolist() for row in self.counters(bank) >= INCLUDED]
+
+    def voters(self) -> list[tuple[list[list[int]], list[int], int]]:
+        """For each class, or for the value: the clauses that vote, their weights, and a bias."""
+        return [(self.clauses(at), bank.weights.tolist(), 0) for at, bank in enumerate(self.banks)]
 
     @property
     def lengths(self) -> Integers:

@@ -14,9 +14,11 @@ from hdlgen.data.splits import hold_out
 from hdlgen.learn.tsetlin.clause_sums import ClauseSums, add_clauses, to_circuit
 from hdlgen.learn.tsetlin.inputs import Inputs
 from hdlgen.learn.tsetlin.refitting import (
+    ANY_WEIGHT,
     Floats,
     Indices,
     Problem,
+    best_unit,
     gains,
     loss,
     slopes,
@@ -35,7 +37,6 @@ VOTE_WEIGHT_SETS = ((1,), (1, 2), (1, 2, 4), (1, 2, 4, 8))
 VALUE_WEIGHT_SETS = ((1, 2, 4), (1, 2, 4, 8, 16), tuple(range(1, 16)), tuple(range(1, 64)))
 # A value's errors are measured in this share of its standard deviation.
 VALUE_UNIT = 0.25
-ANY_WEIGHT = np.zeros(0)
 
 
 @dataclass
@@ -174,7 +175,7 @@ class Pruner:
         fit = start_fit(problem, terms, weights, stage.biases if count else self._stages[0].biases)
         for _ in range(2):
             sweep(problem, fit, terms, weights, ANY_WEIGHT)
-        unit = _best_unit(np.abs(weights), allowed)
+        unit = best_unit(np.abs(weights), allowed)
         for _ in range(3):
             sweep(problem, fit, terms, weights, unit * np.concatenate([allowed, -allowed]))
         biases = self._whole_biases(fit.biases / unit)
@@ -215,12 +216,3 @@ def _sample(data: Dataset, rows: int, seed: int) -> Dataset:
 def _literals(clause: PatchClause) -> int:
     places = (clause.rows[1] - clause.rows[0] + 1) * (clause.columns[1] - clause.columns[0] + 1)
     return len(clause.literals) * places
-
-
-def _best_unit(sizes: Floats, allowed: Floats) -> float:
-    """The worth of one vote that leaves these weights closest to the allowed multiples."""
-    if not sizes.any():
-        return 1e-3
-    units = sizes.max() / allowed[-1] * 2.0 ** np.linspace(-3, 0.25, 27)
-    errors = [(np.abs(sizes[:, None] - unit * allowed).min(axis=1) ** 2).sum() for unit in units]
-    return float(units[np.argmin(errors)])

@@ -15,6 +15,7 @@ Indices = NDArray[np.int64]
 
 RIDGE = 1.0
 LONGEST_STEP = 2.0
+ANY_WEIGHT = np.zeros(0)
 
 _compiled = njit(cache=True, fastmath=True, error_model="numpy")
 # A separate copy of a fastmath callee could round differently in the run that compiles it.
@@ -58,6 +59,15 @@ def slopes(problem: Problem, fit: Fit) -> tuple[NDArray[np.float32], NDArray[np.
     curvature = guess * (1 - guess) if problem.classes else np.ones_like(guess)
     first, second = (guess - problem.goals) * problem.importance, curvature * problem.importance
     return first.astype(np.float32), second.astype(np.float32)
+
+
+def best_unit(sizes: Floats, allowed: Floats) -> float:
+    """The worth of one vote that leaves these weights closest to the allowed multiples."""
+    if not sizes.any():
+        return 1e-3
+    units = sizes.max() / allowed[-1] * 2.0 ** np.linspace(-3, 0.25, 27)
+    errors = [(np.abs(sizes[:, None] - unit * allowed).min(axis=1) ** 2).sum() for unit in units]
+    return float(units[np.argmin(errors)])
 
 
 @_compiled

@@ -14,6 +14,7 @@ Kind = Literal["table", "text", "images", "patches"]
 SPECIFICITY = {"table": 10, "text": 1, "images": 5, "patches": 5}
 REGRESSION_SPECIFICITY = 2  # a value is a sum of broad effects
 VOCABULARY = 2000
+POOL = 5  # by default a coalesced machine has as many clauses as this many classes would
 
 _LEVELS = (
     "threshold tests for each number (default 16), colour channel (8) or grey pixel "
@@ -37,6 +38,12 @@ class TsetlinSettings(MethodSettings):
     boost: bool = setting(
         True, "always reward a true clause's true literals (default: yes)", negatable=True
     )
+    coalesced: bool = setting(
+        False, "the classes share one pool of --clauses, each with a weight for every class"
+    )
+    weight_bits: int | None = setting(
+        None, "refit a coalesced machine's weights, in this many bits", least=2, most=8
+    )
     patch: tuple[int, ...] | None = setting(
         None, "slide each clause over the image (convolution)", "HEIGHT,WIDTH"
     )
@@ -44,12 +51,20 @@ class TsetlinSettings(MethodSettings):
     vocabulary: int = setting(VOCABULARY, _VOCABULARY)
     threads: int | None = setting(None, "for training (default: every core)", least=-LARGEST_COUNT)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weight_bits and not self.coalesced:
+            raise InputError(f"{option('weight_bits')} needs {option('coalesced')}; add it")
+
     def machine(self, clauses: int) -> "Settings":
         """`clauses` is the default for this kind of input."""
+        clauses *= POOL if self.coalesced else 1
         return Settings(
             *(self.clauses or clauses, self.threshold, self.specificity, self.literal_budget),
             weighted=self.weighted,
             boost=self.boost,
+            coalesced=self.coalesced,
+            weight_bits=self.weight_bits,
         )
 
 
@@ -89,7 +104,7 @@ def thread_count(jobs: int | None, name: str = "n_jobs") -> int:
 
 @dataclass(frozen=True)
 class Settings:
-    """`clauses` are for each class. A `literal_budget` of None is no limit."""
+    """`clauses` are for each class, unless `coalesced`. A `literal_budget` of None is no limit."""
 
     clauses: int
     threshold: int | None = None
@@ -97,10 +112,14 @@ class Settings:
     literal_budget: int | None = None
     weighted: bool = False
     boost: bool = True
+    coalesced: bool = False
+    weight_bits: int | None = None
 
     def suited(self, kind: Kind, regression: bool) -> "Settings":
         """With T and s filled in. Weights let clauses cast more votes, so they widen the margin."""
-        votes = min(int(self.clauses) * (10 if self.weighted else 1), LARGEST_COUNT)
+        votes = min(
+            int(self.clauses) * (10 if self.weighted or self.coalesced else 1), LARGEST_COUNT
+        )
         threshold = self.threshold or (votes if regression else max(1, votes // 4))
         specificity = min(SPECIFICITY[kind], REGRESSION_SPECIFICITY if regression else math.inf)
         return replace(self, threshold=threshold, specificity=self.specificity or specificity)

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hdlgen.circuit import Circuit, ClassOutput, Output
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, option
 from hdlgen.learn.settings import require_count
 from hdlgen.learn.tsetlin.clause_sums import ClauseSums, clause_sums, to_circuit
+from hdlgen.learn.tsetlin.coalesced import CoalescedMachine
 from hdlgen.learn.tsetlin.inputs import Inputs
 from hdlgen.learn.tsetlin.machine import Machine
 from hdlgen.learn.tsetlin.patches import Geometry
@@ -43,12 +44,20 @@ def train_machine(
 ) -> tuple[Machine, Output]:
     """The machine, and the meaning of its result: values are scaled to the votes 0 to T."""
     classes = len(output.classes) if isinstance(output, ClassOutput) else None
-    machine = Machine(settings, geometry, classes, seed)
+    if settings.coalesced and classes is None:
+        raise InputError(
+            f"{option('coalesced')} shares clauses between classes, but this target is a value; "
+            "leave it out"
+        )
+    kind = CoalescedMachine if settings.coalesced else Machine
+    machine = kind(settings, geometry, classes, seed)
     if epochs is None:
         epochs = default_epochs(len(table), regression=classes is None)
     require_count("the number of epochs", epochs)
     if classes:
         machine.train(table, targets.astype(np.int64), epochs, threads, balanced)
+        if isinstance(machine, CoalescedMachine) and settings.weight_bits:
+            machine.refit(table, targets.astype(np.int64), settings.weight_bits, balanced)
         return machine, output
     low, high = float(targets.min()), float(targets.max())
     if not high - low < WIDEST_SPAN:
