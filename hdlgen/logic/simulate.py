@@ -27,7 +27,7 @@ class Simulator:
 
     def __init__(self, aig: Aig, taps: Sequence[tuple[int, int]]) -> None:
         outputs = np.array(aig.outputs, np.int64)
-        self._program, slots = _allocate(np.ascontiguousarray(aig.gates), aig.first_gate, outputs)
+        self._program, slots = allocate(np.ascontiguousarray(aig.gates), aig.first_gate, outputs)
         self._outputs = 2 * slots[outputs >> 1] + (outputs & 1)
         self._slot_count = int(slots.max()) + 1
         fed = [(1 + position, *taps[position]) for position in aig.read_inputs]
@@ -44,7 +44,7 @@ class Simulator:
 
 
 @njit(cache=True)
-def _allocate(gates: Integers, first_gate: int, outputs: Integers) -> tuple[Integers, Integers]:
+def allocate(gates: Integers, first_gate: int, outputs: Integers) -> tuple[Integers, Integers]:
     """Give each node a slot. Returns (slot, left literal, right literal) steps, and the slots."""
     nodes = first_gate + len(gates)
     last_reader = np.zeros(nodes, np.int64)
@@ -88,28 +88,43 @@ def _pack(column: Integers, bit: int, words: Words) -> None:
         words[whole] = packed
 
 
-@intrinsic
-def _and_rows(context: Any, values: Any, slot: Any, left: Any, right: Any) -> Any:
-    """Set a row of `values` to the AND of two literals' rows, as one LLVM vector operation.
+def row_and(words: int) -> Any:
+    """A function that sets a row of `values` to the AND of two literals' rows, of so many words.
 
-    A loop over so few words would spend longer on checking for overlap than on the work.
+    It is one LLVM vector operation. A loop over so few words would spend longer on checking for
+    overlap than on the work.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, slot, *literals = arguments
-        row, one = ir.VectorType(slot.type, BLOCK_WORDS), slot.type(1)
-        data = context.make_array(signature.args[0])(context, builder, array).data
-        rows, operands = builder.bitcast(data, row.as_pointer()), []
-        for literal in literals:
-            words = builder.load(builder.gep(rows, [builder.lshr(literal, one)]), align=8)
-            mask = builder.insert_element(row(None), builder.neg(builder.and_(literal, one)), one)
-            spread = builder.shuffle_vector(
-                mask, mask, ir.VectorType(ir.IntType(32), BLOCK_WORDS)(1)
-            )
-            operands.append(builder.xor(words, spread))
-        builder.store(builder.and_(*operands), builder.gep(rows, [slot]), align=8)
+    @intrinsic
+    def and_rows(context: Any, values: Any, slot: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            array, slot, *literals = arguments
+            row, one = ir.VectorType(slot.type, words), slot.type(1)
+            data = context.make_array(signature.args[0])(context, builder, array).data
+            rows, operands = builder.bitcast(data, row.as_pointer()), []
+            for literal in literals:
+                loaded = builder.load(builder.gep(rows, [builder.lshr(literal, one)]), align=8)
+                mask = builder.insert_element(
+                    row(None), builder.neg(builder.and_(literal, one)), one
+                )
+                spread = builder.shuffle_vector(mask, mask, ir.VectorType(ir.IntType(32), words)(1))
+                operands.append(builder.xor(loaded, spread))
+            builder.store(builder.and_(*operands), builder.gep(rows, [slot]), align=8)
 
-    return types.void(values, types.int64, types.int64, types.int64), generate
+        return types.void(values, types.int64, types.int64, types.int64), generate
+
+    return and_rows
+
+
+_and_rows = row_and(BLOCK_WORDS)
+
+
+@njit(cache=True)
+def aligned_rows(rows: int, words: int) -> Words:
+    """Zeros. Rows that start on a cache line load twice as fast."""
+    room = np.zeros(rows * words + 8, np.uint64)
+    skip = -np.int64(room.ctypes.data) % 64 // 8
+    return room[skip : skip + rows * words].reshape(rows, words)
 
 
 @njit(cache=True, nogil=True)
@@ -118,10 +133,7 @@ def _run(
 ) -> Words:
     word_count = (columns.shape[1] + 63) // 64
     results = np.empty((len(outputs), word_count), np.uint64)
-    # Rows that start on a cache line load twice as fast.
-    room = np.zeros(slots * BLOCK_WORDS + 8, np.uint64)
-    skip = -np.int64(room.ctypes.data) % 64 // 8
-    values = room[skip : skip + slots * BLOCK_WORDS].reshape(slots, BLOCK_WORDS)
+    values = aligned_rows(slots, BLOCK_WORDS)
     for start in range(0, word_count, BLOCK_WORDS):
         count = min(BLOCK_WORDS, word_count - start)
         for slot, column, bit in feeds:

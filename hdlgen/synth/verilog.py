@@ -40,7 +40,10 @@ def circuit_verilog(circuit: Circuit, design_rtlil: str) -> str:
     front_end = circuit.front_end
     body = to_verilog(design_rtlil, _headings(circuit), clocked=bool(front_end))
     interface = clocked_interface(circuit) if front_end else COMBINATIONAL
-    text = f"{header(circuit, interface)}\n{with_waivers(body)}"
+    return with_checksum(f"{header(circuit, interface)}\n{with_waivers(body)}")
+
+
+def with_checksum(text: str) -> str:
     return f"{text}// Checksum of this file without this line: {_checksum(text.encode())}\n"
 
 
