@@ -59,6 +59,13 @@ class Opened:
     def outputs(self, rows: pd.DataFrame) -> dict[str, NDArray[Any]]:
         """Every output's code for each row, from the AIG wherever one can be made."""
         circuit = self.circuit
+        if self.folder and self.folder.is_folded:
+            # folded.v has only the main output.
+            extra = {
+                out.port: circuit.evaluate(circuit.encoding.encode(rows), out.port)
+                for out in circuit.extra_outputs
+            }
+            return {circuit.output.port: self.folder.run(rows), **extra}
         chunks = (rows[at : at + ROWS_AT_ONCE] for at in range(0, len(rows) or 1, ROWS_AT_ONCE))
         codes = map(circuit.encoding.encode, chunks)
         try:

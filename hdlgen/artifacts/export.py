@@ -17,11 +17,19 @@ from hdlgen.artifacts.saving import (
     check_folder,
     replace_files,
 )
-from hdlgen.artifacts.targets import DEFAULT_TARGETS, Request, Written, chosen_targets, files_of
+from hdlgen.artifacts.targets import (
+    DEFAULT_TARGETS,
+    Request,
+    Written,
+    chosen_targets,
+    files_of,
+    unrolls,
+)
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
 from hdlgen.circuit.statement import statement_data
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, option
+from hdlgen.learn.settings import require_count
 from hdlgen.synth.netlist import Netlist
 
 
@@ -31,12 +39,17 @@ def export(
     targets: Iterable[str] = DEFAULT_TARGETS,
     *,
     name: str = "classifier",
+    cycles: int | None = None,
 ) -> dict[str, Any]:
     """Write `model.json` and the targets, checked as in a build. Returns their size and checks.
 
-    `name` is the Verilog module's. Files made from any other model in the folder are removed.
+    `name` is the Verilog module's, and `cycles` the most that the target `folded` may take for a
+    row. Files made from any other model in the folder are removed.
     """
-    return export_netlist(Netlist(circuit), Path(folder), targets, Request(name, PROOF_SECONDS))
+    if cycles is not None:
+        require_count(option("cycles"), cycles)
+    request = Request(name, PROOF_SECONDS, cycles=cycles)
+    return export_netlist(Netlist(circuit), Path(folder), targets, request)
 
 
 def export_netlist(
@@ -44,8 +57,10 @@ def export_netlist(
 ) -> dict[str, Any]:
     targets = chosen_targets(targets)
     check_folder(folder, files_of(targets))
-    files, found = write_targets(netlist, targets, request, netlist.check(request.proof_seconds))
-    summary = size_summary(netlist) | found
+    is_unrolled = unrolls(targets, request)
+    checks = netlist.check(request.proof_seconds) if is_unrolled else {}
+    files, found = write_targets(netlist, targets, request, checks)
+    summary = size_summary(netlist, is_unrolled) | found
     if _holds(folder, netlist.circuit):
         opened = BuildFolder(folder)
         opened.add(files | _updated_summary(opened, summary, AIGER in files))
@@ -72,13 +87,13 @@ def _updated_summary(
         old = folder.summary
         new = old | measured
         new["checks"] = old.get("checks", {}) | measured["checks"]
-        sizes = {key: old.get(key) for key in ("ands", "levels")}
-        if not has_aig or sizes.items() <= measured.items():
+        sizes = {key: old[key] for key in ("ands", "levels") if key in old}
+        if not has_aig or (sizes and sizes.items() <= measured.items()):
             if "checks" not in old:
                 return {}
             # The AIG stays, and the build checked it on data rows too, which an export has not got.
             new |= sizes
-            new["checks"]["data_rows"] = old["checks"].get("data_rows", 0)
+            new["checks"] |= {"data_rows": old["checks"].get("data_rows", 0)} if sizes else {}
         if new != old:
             return {SUMMARY: summary_bytes(new)}
     return {}
@@ -98,22 +113,24 @@ def write_targets(
         if written.verdict:
             checks[name] = written.verdict
     # These proofs reach circuit.aig only through the proof of the optimisation.
-    if checks["equivalence"] != "proved":
+    if checks.get("equivalence") == "unproved":
         checks |= {name: "unproved" for name in ("verilog", "blif") if name in checks}
     return files, details | {"checks": checks}
 
 
-def size_summary(netlist: Netlist) -> dict[str, Any]:
-    aig, front_end = netlist.aig, netlist.circuit.front_end
-    return {
+def size_summary(netlist: Netlist, is_unrolled: bool = True) -> dict[str, Any]:
+    front_end = netlist.circuit.front_end
+    summary = {
         "generator": "hdlgen",
         "model": fingerprint(netlist.circuit),
         "method": netlist.circuit.method,
         "encoding": statement_data(front_end.channels if front_end else netlist.circuit.encoding),
-        **({"gates": aig.size, "flip_flops": aig.latches} if front_end else {}),
-        "ands": aig.ands,
-        "levels": aig.levels,
     }
+    if not is_unrolled:
+        return summary
+    aig = netlist.aig
+    clocked = {"gates": aig.size, "flip_flops": aig.latches} if front_end else {}
+    return summary | clocked | {"ands": aig.ands, "levels": aig.levels}
 
 
 def summary_bytes(summary: dict[str, Any]) -> bytes:

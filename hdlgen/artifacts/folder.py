@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import (
     AIGER,
+    FOLDED,
     MODEL,
     PROOF_SECONDS,
     SUMMARY,
@@ -23,6 +24,7 @@ from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger, to_aiger
 from hdlgen.progress import log
+from hdlgen.synth.folding import FoldedRunner, stated_cycles
 from hdlgen.synth.netlist import Netlist, TooLargeError, ports_of, probe_mismatches, stamp
 from hdlgen.synth.ports import AigRunner, main_output_aig, symbols
 from hdlgen.synth.verilog import fails_checksum, made_from
@@ -113,6 +115,24 @@ class BuildFolder:
             self.add({VERILOG: verilog})
         return path
 
+    @property
+    def is_folded(self) -> bool:
+        """Whether folded.v is the only Verilog here, so that it gives the answers."""
+        return (self.path / FOLDED).exists() and not (self.path / VERILOG).exists()
+
+    @cached_property
+    def folded_verilog(self) -> bytes:
+        path, remedy = self.path / FOLDED, f"`hdlgen export {self.path} --target folded`"
+        try:
+            verilog = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}; {remedy} writes it") from None
+        if made_from(verilog) != fingerprint(self.circuit) or not stated_cycles(verilog):
+            raise InputError(f"{path} does not belong with {MODEL}; {remedy} writes it again")
+        if is_edited(self.path, FOLDED) or fails_checksum(verilog):
+            log.warning("%s has been edited; %s writes it again", path, remedy)
+        return verilog
+
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What the build measured; empty if the folder has no summary of this model."""
@@ -136,7 +156,9 @@ class BuildFolder:
         add_files(self.path, files, require=require_same_model)
 
     def run(self, rows: Any) -> "NDArray[Any]":
-        """The output code for each row of raw cells, from the AIG wherever one can be made."""
+        """The output code for each row of raw cells, from the hardware wherever there is any."""
+        if self.is_folded:
+            return FoldedRunner(self.circuit, self.folded_verilog).on_rows(rows)
         try:
             return AigRunner(self.circuit, self.aig).on_rows(rows)
         except TooLargeError:

@@ -14,7 +14,8 @@ from hdlgen.interrupts import uninterrupted
 from hdlgen.progress import log
 
 MODEL, SUMMARY, VERILOG, AIGER = "model.json", "summary.json", "circuit.v", "circuit.aig"
-BLIF = "circuit.blif"
+BLIF, FOLDED = "circuit.blif", "folded.v"
+FOLDED_CYCLES = 100_000
 PROOF_SECONDS = 100.0
 # The sizes of LUT that a circuit can be mapped to, the usual one first.
 LUT_INPUTS = (4, 6)
@@ -83,7 +84,9 @@ def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
         listed = manifest(folder)
         stale = [name for name, digest in listed.items() if _is_intact(folder, name, digest)]
         # A folder that was copied without its manifest still has the marks in the files.
-        unlisted = [name for name in (SCORECARD, REPORT, STREAM, BLIF) if name not in listed]
+        unlisted = [
+            name for name in (SCORECARD, REPORT, STREAM, BLIF, FOLDED) if name not in listed
+        ]
         stale += [name for name in (*_CORE_FILES, *unlisted) if _is_marked(folder / name)]
         _commit(folder, _with_manifest(files, {}), [name for name in stale if name not in files])
     if kept := [name for name in listed if name not in files and (folder / name).is_file()]:

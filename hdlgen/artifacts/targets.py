@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hdlgen.artifacts.saving import AIGER, BLIF, VERILOG
-from hdlgen.errors import unknown_name
+from hdlgen.artifacts.saving import AIGER, BLIF, FOLDED, VERILOG
+from hdlgen.errors import InputError, option, unknown_name
 
 # `unproved` passed simulation, but its proof ran out of time.
 Verdict = Literal["proved", "unproved", "simulated", "unchecked"]
@@ -27,12 +27,13 @@ class Target:
 class Request:
     """What the user asked of the targets. `name` is the module's.
 
-    `lut_inputs` asks for the target `blif` too.
+    `lut_inputs` asks for the target `blif` too. `cycles` limits the target `folded`.
     """
 
     name: str
     proof_seconds: float
     lut_inputs: int | None = None
+    cycles: int | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ TARGETS = {
     "aiger": Target(f"{_WRITERS}:write_aiger", (AIGER,), "the optimised netlist"),
     "verilog": Target(f"{_WRITERS}:write_verilog", (VERILOG,), "readable Verilog"),
     "blif": Target(f"{_WRITERS}:write_blif", (BLIF,), "the netlist in LUTs"),
+    "folded": Target(f"{_WRITERS}:write_folded", (FOLDED,), "Verilog that runs from memories"),
 }
 DEFAULT_TARGETS = ("aiger", "verilog")
 
@@ -60,6 +62,16 @@ def chosen_targets(names: Iterable[str]) -> dict[str, Target]:
         if name not in TARGETS:
             raise unknown_name("target", name, TARGETS)
     return {name: target for name, target in TARGETS.items() if name in names}
+
+
+def unrolls(names: Iterable[str], request: Request) -> bool:
+    """Whether these targets need the unrolled netlist, as every one but `folded` does."""
+    names = set(chosen_targets(names))
+    if request.cycles is not None and "folded" not in names:
+        raise InputError(
+            f"{option('cycles')} limits a folded circuit; add {option('target', 'folded')}"
+        )
+    return names != {"folded"} or bool(request.lut_inputs)
 
 
 def files_of(names: Iterable[str]) -> list[str]:

@@ -2,13 +2,24 @@
 
 from dataclasses import replace
 
-from hdlgen.artifacts.saving import AIGER, BLIF, LUT_INPUTS, VERILOG, model_line
+from hdlgen.artifacts.saving import (
+    AIGER,
+    BLIF,
+    FOLDED,
+    FOLDED_CYCLES,
+    LUT_INPUTS,
+    VERILOG,
+    model_line,
+)
 from hdlgen.artifacts.targets import Request, Written
 from hdlgen.circuit.model_file import fingerprint
-from hdlgen.errors import CheckError
+from hdlgen.errors import CheckError, InputError
+from hdlgen.gateware.folded.planning import plans_within
 from hdlgen.logic.aiger import to_aiger
 from hdlgen.logic.blif import from_blif, to_blif
-from hdlgen.synth.netlist import Netlist
+from hdlgen.progress import log
+from hdlgen.synth.folding import FoldedRunner, folded_verilog
+from hdlgen.synth.netlist import Netlist, TooLargeError
 
 
 def write_aiger(netlist: Netlist, request: Request) -> Written:
@@ -34,3 +45,16 @@ def write_blif(netlist: Netlist, request: Request) -> Written:
         )
     sizes = {"luts": read.luts, "lut_levels": read.levels, "lut_inputs": lut_inputs}
     return Written({BLIF: blif}, "proved" if proved else "unproved", sizes)
+
+
+def write_folded(netlist: Netlist, request: Request) -> Written:
+    """This reads the circuit alone, so nothing is unrolled. It is checked against the IR."""
+    try:
+        plan = plans_within(netlist.circuit, request.cycles or FOLDED_CYCLES)[0]
+    except InputError as error:
+        raise TooLargeError(str(error)) from None
+    log.info("folding into %s cycles for a row", f"{plan.cycles:,}")
+    verilog = folded_verilog(plan, request.name).encode()
+    FoldedRunner(netlist.circuit, verilog).check()
+    sizes = {"cycles": plan.cycles, "memory_bits": plan.memory_bits}
+    return Written({FOLDED: verilog}, "simulated", sizes)

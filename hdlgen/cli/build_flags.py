@@ -3,8 +3,9 @@
 import argparse
 from contextlib import suppress
 
-from hdlgen.artifacts.saving import LUT_INPUTS, PROOF_SECONDS
+from hdlgen.artifacts.saving import FOLDED_CYCLES, LUT_INPUTS, PROOF_SECONDS
 from hdlgen.artifacts.targets import DEFAULT_TARGETS, TARGETS
+from hdlgen.cli.board_flags import count
 from hdlgen.cli.setting_flags import add_setting_flags
 from hdlgen.flow.methods import METHODS
 from hdlgen.flow.options import METRICS, BuildOptions
@@ -22,6 +23,13 @@ def add_target_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--name", default="classifier", metavar="MODULE", help="the Verilog module's name"
+    )
+    group.add_argument(
+        "--cycles",
+        type=count,
+        metavar="N",
+        help="most cycles that --target folded may take for a row; fewer take more logic "
+        f"(default: {FOLDED_CYCLES:,})",
     )
     group.add_argument(
         "--proof-seconds",

@@ -8,6 +8,7 @@ from hdlgen.errors import listed
 from hdlgen.formal.wording import COVERED, domain_lines
 from hdlgen.report.costs import cost_lines
 from hdlgen.report.performance import performance_text
+from hdlgen.synth.folding import PROBE_ROWS
 
 Summary = dict[str, Any]
 
@@ -36,10 +37,15 @@ def summary_text(summary: Summary) -> str:
 
 def size_line(summary: Summary) -> str:
     budget = "" if summary.get("max_gates") is None else f" of {summary['max_gates']:,} allowed"
-    size = f"{summary['ands']:,} ANDs{budget}, {summary['levels']} levels"
+    sizes = []
+    if "ands" in summary:
+        sizes.append(f"{summary['ands']:,} ANDs{budget}, {summary['levels']} levels")
     if "luts" in summary:
-        size += f"; {_lut_size(summary)}"
-    return f"Size: {size}, by {summary['method']}"
+        sizes.append(_lut_size(summary))
+    if "cycles" in summary:
+        folded = "folded, {cycles:,} cycles for a row and {memory_bits:,} bits of memory"
+        sizes.append(folded.format(**summary))
+    return f"Size: {'; '.join(sizes)}, by {summary['method']}"
 
 
 def _lut_size(summary: Summary) -> str:
@@ -49,15 +55,26 @@ def _lut_size(summary: Summary) -> str:
 
 def checks_line(summary: Summary) -> str:
     checks = summary["checks"]
+    parts = [_unrolled_checks(checks)] if "equivalence" in checks else []
+    if "folded" in checks:
+        data = f"{checks['folded_rows']:,} data rows and " if "folded_rows" in checks else ""
+        parts.append(
+            f"folded.v was simulated, NOT proved: it matches the model on {data}{PROBE_ROWS} "
+            "random and extreme rows"
+        )
+    return f"Checks: {'; '.join(parts)}"
+
+
+def _unrolled_checks(checks: Summary) -> str:
     proof = "proved" if checks["equivalence"] == "proved" else "NOT proved (out of time)"
     files = "".join(
         f"; {target.files[0]} {_VERDICTS[checks[name]]} it"
         for name, target in TARGETS.items()
-        if name in checks
+        if name in checks and name != "folded"
     )
     data = f"{checks['data_rows']:,} data rows and " if checks["data_rows"] else ""
     return (
-        f"Checks: optimised AIG {proof} equal to its input; it matches the model on "
+        f"optimised AIG {proof} equal to its input; it matches the model on "
         f"{data}{checks['random_and_extreme_rows']:,} random and extreme rows{files}"
     )
 
@@ -84,8 +101,9 @@ def _recall_lines(summary: Summary) -> list[str]:
 
 def _guarantee_lines(summary: Summary) -> list[str]:
     lines = []
+    where = "the final AIG" if "ands" in summary else "the rules' logic, whatever the model answers"
     for proof in summary.get("guarantees", []):
-        lines += [f"Proved on the final AIG: {proof['claim']}", *(f"  {n}" for n in proof["notes"])]
+        lines += [f"Proved on {where}: {proof['claim']}", *(f"  {n}" for n in proof["notes"])]
     if lines:
         lines += [COVERED, *domain_lines(summary["guarantees"][0]["domain"])]
     return lines + cost_lines(summary)

@@ -93,18 +93,15 @@ class Guarantees:
         if not self._rules or self.directions or circuit.extra_outputs or circuit.front_end:
             return learned
         assert isinstance(output, ClassOutput)
-
-        def constant(index: int) -> Circuit:
-            builder = Builder(circuit.encoding)
-            return builder.finish(circuit.method, builder.constant(index), circuit.output)
-
-        ruled = [self.apply(constant(index)) for index in (0, 1)]
+        ruled = [self.apply(_constant(circuit, index)) for index in (0, 1)]
         codes = ruled[0].encoding.encode(self._training.features)
         left = set(self._training.targets[ruled[0].evaluate(codes) != ruled[1].evaluate(codes)])
         if len(left) != 1:
             return learned
         note = RULES_ALONE.format(repr(output.names[index := left.pop()]))
-        return replace(learned, circuit=constant(index), within=None, notes=(note,), files=None)
+        return replace(
+            learned, circuit=_constant(circuit, index), within=None, notes=(note,), files=None
+        )
 
     def apply(self, circuit: Circuit) -> Circuit:
         """The circuit with gates that make it obey the rules."""
@@ -120,10 +117,15 @@ class Guarantees:
         self._before_rules[ruled] = circuit
         return ruled
 
-    def summary(self, netlist: Netlist, scored: Dataset) -> dict[str, Any]:
+    def summary(self, netlist: Netlist, scored: Dataset, unrolls: bool = True) -> dict[str, Any]:
         """The proofs, and what the rules cost against the same circuit without them."""
         if not (self._rules or self.directions):
             return {}
+        if not unrolls:
+            # The rules' gates are proved behind each answer that the model could give.
+            learned, (low, high) = self._before_rules[netlist.circuit], netlist.circuit.output_range
+            ruled = (self.apply(_constant(learned, index)) for index in range(low, high + 1))
+            return {"guarantees": [self.prove(netlist_of(circuit)) for circuit in ruled][-1]}
         proofs, costs = self.prove(netlist), {}
         if self._rules:
             costs["rules"] = cost(netlist, netlist_of(self._before_rules[netlist.circuit]), scored)
@@ -194,6 +196,11 @@ class Guarantees:
         return fit_encoding(
             self._training.features, bits=FINE_BITS, ranges=self._ranges, texts=texts
         )
+
+
+def _constant(like: Circuit, index: int) -> Circuit:
+    builder = Builder(like.encoding)
+    return builder.finish(like.method, builder.constant(index), like.output)
 
 
 def cost(final: Netlist, without: Netlist, rows: Dataset) -> dict[str, Any]:

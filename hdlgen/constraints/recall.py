@@ -12,8 +12,7 @@ from hdlgen.circuit.decision import Decision, find_decision
 from hdlgen.data.dataset import Dataset
 from hdlgen.errors import InputError, option
 from hdlgen.progress import log
-from hdlgen.synth.netlist import Netlist
-from hdlgen.synth.ports import AigRunner
+from hdlgen.synth.ports import Runner
 
 VALIDATION_SHARE = 0.25
 # Each round favours some class further, so demands that conflict show up within a few.
@@ -64,9 +63,9 @@ class OperatingPoint:
             "its rows another class"
         )
 
-    def report(self, netlist: Netlist, scored: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    def report(self, runner: Runner, scored: dict[str, Any]) -> dict[str, dict[str, Any]]:
         """Each floor, beside the simulated recall on the validation rows and on the scored ones."""
-        answers = AigRunner(netlist.circuit, netlist.aig).on_rows(self.validation.features)
+        answers = runner.on_rows(self.validation.features)
         found = {}
         for index, floor in self.floors.items():
             own, name = answers[self.validation.targets == index], self.names[index]

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import LUT_INPUTS, PROOF_SECONDS
+from hdlgen.artifacts.targets import Request, unrolls
 from hdlgen.errors import InputError, option, unknown_name
 from hdlgen.flow.methods import METHODS, Method, require_taken
 from hdlgen.learn.settings import MethodSettings, require_count, several
@@ -24,7 +25,8 @@ class BuildOptions:
     """What every method shares, and in `settings` the method's own, by default its defaults.
 
     `rules` and `monotone` are as the user typed them. `text` names the columns of free text.
-    `targets` are the circuit files to make, and `name` is the module's name in them.
+    `targets` are the circuit files to make, and `name` is the module's name in them. `cycles`
+    is the most that a folded circuit may take for a row.
     """
 
     method: str = "auto"
@@ -40,6 +42,7 @@ class BuildOptions:
     text: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     name: str = "classifier"
+    cycles: int | None = None
     proof_seconds: float = PROOF_SECONDS
     settings: MethodSettings = field(default_factory=MethodSettings)
 
@@ -63,8 +66,20 @@ class BuildOptions:
                 raise InputError(
                     f"{option('min_recall')} {name}={recall} must be above 0 and at most 1"
                 )
+        self._check_folding()
         if type(self.settings) is MethodSettings:
             self._set("settings", self.chosen.settings())
+
+    def _check_folding(self) -> None:
+        if self.cycles is not None:
+            require_count(option("cycles"), self.cycles)
+        budgets = [name for name in ("max_gates", "max_luts") if getattr(self, name) is not None]
+        asked = [*budgets, *["monotone"] * bool(self.monotone)]
+        if not unrolls(self.targets, Request(self.name, 0, cycles=self.cycles)) and asked:
+            raise InputError(
+                f"{option(asked[0])} is about the unrolled circuit, which a folded build never "
+                f"makes; leave it out, or add {option('target', 'aiger')}"
+            )
 
     def _check_budget(self) -> None:
         for name in ("max_gates", "max_luts", "lut_inputs"):
@@ -89,6 +104,15 @@ class BuildOptions:
     def device_lut_inputs(self) -> int | None:
         """The size of LUT that the circuit is mapped to, if it is."""
         return self.lut_inputs or (None if self.max_luts is None else LUT_INPUTS[0])
+
+    @property
+    def request(self) -> Request:
+        return Request(self.name, self.proof_seconds, self.device_lut_inputs, self.cycles)
+
+    @property
+    def unrolls(self) -> bool:
+        """False for a folded build, which never synthesises the unrolled netlist."""
+        return unrolls(self.targets, self.request)
 
     @property
     def budget(self) -> "Budget":

@@ -11,6 +11,7 @@ import pandas as pd
 
 from hdlgen.artifacts.export import summary_bytes, write_targets
 from hdlgen.artifacts.saving import (
+    FOLDED,
     MODEL,
     SCORECARD,
     SUMMARY,
@@ -18,7 +19,6 @@ from hdlgen.artifacts.saving import (
     model_line,
     replace_files,
 )
-from hdlgen.artifacts.targets import Request
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
 from hdlgen.circuit.scorecards import encoding_lines, scorecard
@@ -35,7 +35,9 @@ from hdlgen.interrupts import interruptible
 from hdlgen.learn.api import Learned, Task
 from hdlgen.progress import log
 from hdlgen.search.budget import OverBudgetError, fit_budget
+from hdlgen.synth.folding import FoldedRunner
 from hdlgen.synth.netlist import Netlist, TooLargeError
+from hdlgen.synth.ports import AigRunner
 
 UNBUILT = "unbuilt"
 
@@ -48,15 +50,18 @@ def build(inputs: Inputs, options: BuildOptions) -> "Built":
     try:
         netlist = fit_budget(found.learned, options.budget, found.constrain)
         rows = pd.concat([part.features for part in parts if part is not None])
-        checks = netlist.check(options.proof_seconds, rows)
+        checks = netlist.check(options.proof_seconds, rows) if options.unrolls else {}
+        files, written = write_targets(netlist, options.targets, options.request, checks)
     except TooLargeError as error:
         raise UnbuiltError(error, found) from None
-    request = Request(options.name, options.proof_seconds, options.device_lut_inputs)
-    files, written = write_targets(netlist, options.targets, request, checks)
-    summary = summarise(netlist, found.learned, inputs, options) | written
-    summary |= found.guarantees.summary(netlist, inputs.scored)
+    # Wherever there is a folded circuit, it gives the scores, so it is checked on those rows too.
+    circuit, folded = netlist.circuit, files.get(FOLDED)
+    runner = FoldedRunner(circuit, folded) if folded else AigRunner(circuit, netlist.aig)
+    summary = summarise(netlist, runner, found.learned, inputs, options) | written
+    summary["checks"] |= {"folded_rows": len(inputs.scored)} if folded else {}
+    summary |= found.guarantees.summary(netlist, inputs.scored, options.unrolls)
     if found.point:
-        summary["min_recall"] = found.point.report(netlist, summary["circuit"])
+        summary["min_recall"] = found.point.report(runner, summary["circuit"])
     if options.monotone and (free := _without_monotone(inputs, options)):
         summary["costs"]["monotone"] = cost(netlist, free, inputs.scored)
     return Built(netlist, summary, files | _own_files(found.learned, netlist.circuit))
@@ -167,7 +172,7 @@ def _without_monotone(inputs: Inputs, options: BuildOptions) -> Netlist | None:
     name = option("monotone")
     log.info("building again without %s, to measure what it costs", name)
     try:
-        return build(inputs, replace(options, monotone=(), targets=())).netlist
+        return build(inputs, replace(options, monotone=(), targets=(), cycles=None)).netlist
     except OverBudgetError:
         log.warning("nothing fits the budget without %s, so its cost is not reported", name)
         return None

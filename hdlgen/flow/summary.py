@@ -1,4 +1,4 @@
-"""What a build measures. Every figure for the circuit comes from simulating its AIG."""
+"""What a build measures. Every figure for the circuit comes from simulating its hardware."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from hdlgen.learn.api import Learned
 from hdlgen.progress import log
 from hdlgen.report.performance import performance
 from hdlgen.synth.netlist import Netlist
-from hdlgen.synth.ports import AigRunner, unread_columns
+from hdlgen.synth.ports import Runner, unread_columns
 
 UNLABELLED = (
     "No --label was given, so the model's own predictions stand for the labels, "
@@ -25,14 +25,13 @@ UNLABELLED = (
 
 
 def summarise(
-    netlist: Netlist, learned: Learned, inputs: Inputs, options: BuildOptions
+    netlist: Netlist, runner: Runner, learned: Learned, inputs: Inputs, options: BuildOptions
 ) -> dict[str, Any]:
     circuit, training, scored = netlist.circuit, inputs.training, inputs.scored
-    runner = AigRunner(circuit, netlist.aig)
     codes = runner.on_rows(scored.features)
     _warn_if_constant(runner, codes, training, options)
     answers = circuit.output.as_targets(codes)
-    summary = size_summary(netlist) | {
+    summary = size_summary(netlist, options.unrolls) | {
         "seed": options.seed,
         "max_gates": options.max_gates,
         **({"max_luts": options.max_luts} if options.device_lut_inputs else {}),
@@ -46,7 +45,7 @@ def summarise(
         summary["float"] = {"model": learned.reference.name, **floats}
         if isinstance(circuit.output, ClassOutput):
             summary["agreement"] = float(np.mean(expected == answers))
-    summary["unread_columns"] = unread_columns(circuit, netlist.aig)
+    summary["unread_columns"] = unread_columns(circuit, netlist.aig if options.unrolls else None)
     summary["scorecard"] = scorecard(circuit) if circuit.method == "rules" else []
     is_unlabelled = inputs.model and inputs.reading and inputs.reading.label is None
     notes = [*learned.notes, *[UNLABELLED] * bool(is_unlabelled)]
@@ -54,7 +53,7 @@ def summarise(
 
 
 def _warn_if_constant(
-    runner: AigRunner, answers: NDArray[Any], training: Dataset, options: BuildOptions
+    runner: Runner, answers: NDArray[Any], training: Dataset, options: BuildOptions
 ) -> None:
     if len({*answers}) == 1 and len({*answers, *runner.on_rows(training.features)}) == 1:
         log.warning(

@@ -50,9 +50,8 @@ def folded_verilog(plan: Plan, name: str = "classifier") -> str:
 
 
 def stated_cycles(verilog: bytes) -> int:
-    if not (found := _CYCLES.search(verilog)):
-        raise InputError("its header does not give the cycles for a row")
-    return int(found[1])
+    """The cycles for a row that the header gives, or 0 if it has lost them."""
+    return int(found[1]) if (found := _CYCLES.search(verilog)) else 0
 
 
 @lru_cache(maxsize=1)

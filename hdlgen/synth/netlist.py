@@ -51,8 +51,9 @@ class _Synthesis:
         if (estimate := self.circuit.estimate_ands()) > MOST_ANDS:
             raise TooLargeError(
                 f"the circuit would have about {estimate:,} ANDs, and hdlgen synthesises up to "
-                f"{MOST_ANDS:,}; build with {option('max_gates')}, or with a smaller model (fewer "
-                f"clauses, trees or neurons, or a lower {option('literal_budget')})"
+                f"{MOST_ANDS:,}; fold it over time with {option('target', 'folded')} alone, or "
+                f"build with {option('max_gates')}, or with a smaller model (fewer clauses, trees "
+                f"or neurons, or a lower {option('literal_budget')})"
             )
         if estimate > 20_000:
             log.info("synthesising about %s ANDs", f"{estimate:,}")

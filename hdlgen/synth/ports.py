@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,11 +31,22 @@ def input_taps(circuit: Circuit) -> list[tuple[int, int]]:
     return [(wire, bit) for wire, port in ports for bit in range(port.span.width)]
 
 
-def unread_columns(circuit: Circuit, aig: Aig) -> list[str]:
-    """The columns that no gate on the way to an output reads."""
+def unread_columns(circuit: Circuit, aig: Aig | None) -> list[str]:
+    """The columns that no gate on the way to an output reads or, with no AIG, no block."""
     taps, owners = input_taps(circuit), circuit.encoding.owners
-    read = {owners[taps[position][0]].name for position in aig.read_inputs}
+    if aig is None:
+        wires = {circuit.result}.union(*(block.inputs for block in circuit.blocks))
+    else:
+        wires = {taps[position][0] for position in aig.read_inputs}
+    read = {owner.name for wire, owner in enumerate(owners) if wire in wires}
     return [column.name for column in circuit.encoding.columns if column.name not in read]
+
+
+class Runner(Protocol):
+    """Simulated hardware."""
+
+    def on_rows(self, rows: Any) -> NDArray[Any]:
+        """The main output's code for each row of raw cells."""
 
 
 class AigRunner:

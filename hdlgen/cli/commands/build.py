@@ -81,7 +81,10 @@ def run(args: argparse.Namespace) -> Outcome:
 
     options = shared_options(args).with_settings(given_settings(args))
     options = replace(
-        options, targets=tuple(args.target or DEFAULT_TARGETS), name=check_module_name(args.name)
+        options,
+        targets=tuple(args.target or DEFAULT_TARGETS),
+        name=check_module_name(args.name),
+        cycles=args.cycles,
     )
     check_folder(args.output)
     check_folder(args.output, files_of(options.targets))

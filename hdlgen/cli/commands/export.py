@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> Outcome:
 
     folder = BuildFolder(args.folder)
     netlist, targets = Netlist(folder.circuit), args.target or DEFAULT_TARGETS
-    request = Request(args.name, args.proof_seconds, args.lut_inputs)
+    request = Request(args.name, args.proof_seconds, args.lut_inputs, args.cycles)
     result = export_netlist(netlist, folder.path, targets, request)
     lines = [size_line(result), checks_line(result), f"Wrote {', '.join(result['files'])}"]
     return Outcome("\n".join(lines), result)
