@@ -55,7 +55,7 @@ def _first_installed() -> str:
             break
     if simulator == "amaranth":
         log.warning(
-            "neither Icarus nor a recent Verilator is installed, so circuit.v goes untested; "
+            "circuit.v is not simulated, since that needs cocotb and Icarus or a recent Verilator; "
             "`hdlgen doctor` says what to install"
         )
     return simulator

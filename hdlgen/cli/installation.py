@@ -29,7 +29,7 @@ class ToolStatus(NamedTuple):
 
 
 def check_installation() -> list[ToolStatus]:
-    extras = sorted({*metadata("hdlgen").get_all("Provides-Extra", [])} - {"all", "dev"})
+    extras = sorted({*metadata("hdlgen").get_all("Provides-Extra", [])} - {"all", "cocotb", "dev"})
     return [
         _status("hdlgen", _packages, required=True),
         _status("Yosys and ABC", _synthesis, required=True),

@@ -6,7 +6,7 @@ from tempfile import gettempdir
 
 from hdlgen.errors import ToolError
 from hdlgen.tools import find_tool, run_tool
-from hdlgen.tools.finding import REMEDIES
+from hdlgen.tools.finding import REMEDIES, import_extra
 
 # In order of preference: Verilator runs faster than Icarus, but compiles for much longer.
 SIMULATORS = {"icarus": "Icarus Verilog", "verilator": "Verilator", "amaranth": "Amaranth"}
@@ -17,6 +17,7 @@ def describe(simulator: str) -> str:
     """The simulator's name and version. Raises `ToolError` if it can't be used."""
     if simulator == "amaranth":
         return "Amaranth's simulator"
+    import_extra("cocotb_tools", "cocotb")
     if simulator == "icarus":
         find_tool("iverilog")
         return f"Icarus Verilog {_version('vvp', '-V')}"

@@ -82,7 +82,7 @@ def test_amaranth_serves_where_nothing_else_is_installed(hdlgen, scorecard_folde
     ran = hdlgen("sim", scorecard_folder, "--vectors", 50)
     assert ran.code == 0
     assert "Amaranth's simulator ran the design made from" in ran.out
-    assert "circuit.v goes untested" in ran.err
+    assert "circuit.v is not simulated" in ran.err
     refused = hdlgen("sim", scorecard_folder, "--simulator", "icarus")
     assert refused.code == 3
     assert "apt install iverilog" in refused.err
