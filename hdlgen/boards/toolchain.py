@@ -7,8 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from amaranth import Elaboratable
+from amaranth import Elaboratable, Module
 from amaranth.build import ResourceError
+from amaranth.lib import io
 
 from hdlgen.boards.catalogue import Family
 from hdlgen.boards.platforms import family_of
@@ -65,7 +66,7 @@ def place(design: Elaboratable, platform: Any, mhz: float) -> PlacedDesign:
 def _plan(design: Elaboratable, platform: Any, family: Family, mhz: float) -> Any:
     try:
         return platform.prepare(
-            design,
+            _with_esp32_running(design, platform),
             TOP,
             emit_src=False,
             synth_opts=family.synth_options,
@@ -77,6 +78,18 @@ def _plan(design: Elaboratable, platform: Any, family: Family, mhz: float) -> An
         raise InputError(
             f"{type(platform).__name__} can't give the design its pins: {error}"
         ) from None
+
+
+def _with_esp32_running(design: Elaboratable, platform: Any) -> Elaboratable | Module:
+    """A ULX3S's ESP32 can reset the board, unless the FPGA holds its GPIO0 (`wifi_gpio0`) high."""
+    esp32 = platform.resources.get(("esp32", 0))
+    if esp32 is None or "gpio0" not in {getattr(part, "name", None) for part in esp32.ios}:
+        return design
+    m = Module()
+    m.submodules.design = design
+    m.submodules.gpio0 = pin = io.Buffer("o", platform.request("esp32", dir="-").gpio0)
+    m.d.comb += pin.o.eq(1)
+    return m
 
 
 def _runnable(command: list[str], family: Family) -> list[str | Path]:

@@ -124,6 +124,8 @@ def test_the_other_boards_are_built_and_programmed(fpga, stand_in, name, mhz, ma
     assert mark in bitstream.read_bytes()[:1000] and bitstream.stat().st_size > 50_000
     assert f"PASS at {mhz}.00 MHz" in (bitstream.parent / "nextpnr.log").read_text()
     assert Path("asked").read_text().strip() == loading
+    if name == "ulx3s":
+        assert re.search(r'gpio0\w*" SITE "L2"', (bitstream.parent / "top.lpf").read_text())
 
 
 @pytest.mark.slow
