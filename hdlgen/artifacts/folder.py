@@ -102,8 +102,11 @@ class BuildFolder:
 
     @cached_property
     def main_aig(self) -> Aig:
-        """The AIG of the main output, which is all that a stream or a board carries."""
-        return main_output_aig(self.circuit, self.aig)
+        """The AIG of the main output, which is all that a stream or a board carries.
+
+        A signal circuit keeps its handshake and its latches.
+        """
+        return self.aig if self.circuit.front_end else main_output_aig(self.circuit, self.aig)
 
     @cached_property
     def verilog_path(self) -> Path:

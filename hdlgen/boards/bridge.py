@@ -5,6 +5,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from hdlgen.boards.frames import BITS, CHECK_BYTES, IDENTITY_BYTES, Frames, checksum
+from hdlgen.boards.stepper import Stepper
 from hdlgen.gateware.pipeline import Pipeline
 from hdlgen.gateware.uart import Receiver, Transmitter
 from hdlgen.logic.stages import Staged
@@ -22,26 +23,43 @@ class Bridge(wiring.Component):
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1)})
 
     def elaborate(self, platform: object) -> Module:
-        m, aig = Module(), self._staged.aig
+        m = Module()
         m.submodules.receiver = receiver = Receiver(self._divisor)
         m.submodules.requests = requests = _Requests(self._frames)
-        m.submodules.pipeline = pipeline = Pipeline(self._staged)
         m.submodules.replies = replies = _Replies(self._frames)
         m.submodules.transmitter = transmitter = Transmitter(self._divisor)
-        buffered = dict(zip(aig.read_inputs, requests.row, strict=False))
         wiring.connect(m, replies.bytes, transmitter.bytes)
         m.d.comb += [
             receiver.line.eq(self.rx),
             requests.byte.eq(receiver.byte),
             requests.arrived.eq(receiver.arrived),
-            pipeline.row.eq(Cat(buffered.get(at, Const(0, 1)) for at in range(len(pipeline.row)))),
-            replies.answer.eq(pipeline.answer),
             replies.tag.eq(requests.tag),
-            replies.asked.eq(requests.asked),
             replies.identify.eq(requests.identify),
             self.tx.eq(transmitter.line),
         ]
+        (self._answer_samples if self._staged.aig.latches else self._answer_rows)(
+            m, requests, replies
+        )
         return m
+
+    def _answer_rows(self, m: Module, requests: "_Requests", replies: "_Replies") -> None:
+        m.submodules.pipeline = pipeline = Pipeline(self._staged)
+        buffered = dict(zip(self._staged.aig.read_inputs, requests.row, strict=False))
+        m.d.comb += [
+            pipeline.row.eq(Cat(buffered.get(at, Const(0, 1)) for at in range(len(pipeline.row)))),
+            replies.answer.eq(pipeline.answer),
+            replies.asked.eq(requests.asked),
+        ]
+
+    def _answer_samples(self, m: Module, requests: "_Requests", replies: "_Replies") -> None:
+        """A sample changes the state, so it is taken only once its request has been checked."""
+        m.submodules.stepper = stepper = Stepper(self._staged)
+        m.d.comb += [
+            Cat(stepper.sample, stepper.restart).eq(requests.row),
+            stepper.take.eq(requests.asked & ~requests.identify),
+            replies.answer.eq(Cat(stepper.done, stepper.triggered, stepper.label)),
+            replies.asked.eq(stepper.answered | requests.identify),
+        ]
 
 
 class _Requests(wiring.Component):
@@ -103,7 +121,7 @@ class _Replies(wiring.Component):
                 "asked": In(1),
                 "identify": In(1),
                 "tag": In(BITS),
-                "answer": In(len(frames.aig.outputs)),
+                "answer": In(frames.answer_bits),
                 "bytes": Out(stream.Signature(8)),
             }
         )

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+CLASS_PINS = 4
+
 
 @dataclass(frozen=True)
 class Family:
@@ -18,6 +20,9 @@ class Family:
     # A stage's delay in nanoseconds: its registers', and each AIG level's once mapped and routed.
     register_delay: float
     level_delay: float
+    # The attributes of a 3.3 V pin, and of one with a pull-up.
+    io_standard: tuple[str, str]
+    pull_up: tuple[str, str | int]
 
 
 # The only adders are small counters, and on an iCE40 a carry chain makes them slower, not faster.
@@ -25,30 +30,40 @@ FAMILIES = {
     family.name: family
     for family in (
         Family(
-            "ice40", "IceStorm", "bin", "-nocarry", "SB_LUT4", r"SB_DFF\w*", "ICESTORM_LC", 6, 0.95
+            *("ice40", "IceStorm", "bin", "-nocarry", "SB_LUT4", r"SB_DFF\w*", "ICESTORM_LC"),
+            *(6, 0.95, ("IO_STANDARD", "SB_LVCMOS"), ("PULLUP", 1)),
         ),
         Family(
-            "ecp5", "Trellis", "bit", "-nowidelut", "LUT4", "TRELLIS_FF", "TRELLIS_COMB", 2.5, 0.35
+            *("ecp5", "Trellis", "bit", "-nowidelut", "LUT4", "TRELLIS_FF", "TRELLIS_COMB"),
+            *(2.5, 0.35, ("IO_TYPE", "LVCMOS33"), ("PULLMODE", "UP")),
         ),
-        Family("gowin", "Apicula", "fs", "-nowidelut", r"LUT\d", r"DFF\w*", "LUT4", 3, 0.4),
+        Family(
+            *("gowin", "Apicula", "fs", "-nowidelut", r"LUT\d", r"DFF\w*", "LUT4"),
+            *(3, 0.4, ("IO_TYPE", "LVCMOS33"), ("PULL_MODE", "UP")),
+        ),
     )
 }
 
 
 @dataclass(frozen=True)
 class Board:
-    """`platform` is an Amaranth platform class, as MODULE:CLASS or FILE.py:CLASS."""
+    """`platform` is an Amaranth platform class, as MODULE:CLASS or FILE.py:CLASS.
+
+    `spare_pins` are four for a converter, then `valid`, `toggle` and the class from bit 0.
+    """
 
     name: str
     platform: str
     extra: str = ""
     cells: int = 0
     programmer: tuple[str, ...] = ()
+    spare_pins: str = ""
 
 
 def _ulx3s(name: str, size: int, cells: int) -> Board:
     platform = f"amaranth_boards.ulx3s:ULX3S_{size}F_Platform"
-    return Board(name, platform, "ecp5", cells, ("openFPGALoader", "-b", "ulx3s", "-m"))
+    programmer = "openFPGALoader", "-b", "ulx3s", "-m"
+    return Board(name, platform, "ecp5", cells, programmer, "B11 A10 A9 B9 A7 A2 C8 C6 A6 A4")
 
 
 BOARDS = {
@@ -60,6 +75,7 @@ BOARDS = {
             "ice40",
             5280,
             ("iceprog",),
+            "4 2 47 45 42 36 43 38 34 31",
         ),
         Board(
             "tangnano9k",
@@ -67,6 +83,7 @@ BOARDS = {
             "gowin",
             8640,
             ("openFPGALoader", "-b", "tangnano9k"),
+            "25 26 27 28 29 35 30 33 34 40",
         ),
         _ulx3s("ulx3s", 12, 24288),
         _ulx3s("ulx3s-12f", 12, 24288),

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from amaranth.lib import crc
 
-from hdlgen.circuit import Circuit, Codes
+from hdlgen.circuit import Circuit, Codes, Port
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.logic.aig import Aig
-from hdlgen.synth.ports import input_taps
+from hdlgen.synth.ports import input_taps, symbols
 
 VERSION = 1
 HEAD, IDENTIFY = 0x80, 0xFF
@@ -98,12 +98,20 @@ class Frames:
         return self.identity.key ^ CHECK_MASK
 
     @property
+    def row_bits(self) -> list[str]:
+        return [self.aig.input_names[position] for position in self.aig.read_inputs]
+
+    @property
     def row_bytes(self) -> int:
-        return ceil(len(self.aig.read_inputs) / BITS)
+        return ceil(len(self._taps) / BITS)
+
+    @property
+    def answer_bits(self) -> int:
+        return len(self.aig.outputs)
 
     @property
     def answer_bytes(self) -> int:
-        return ceil(len(self.aig.outputs) / BITS)
+        return ceil(self.answer_bits / BITS)
 
     @property
     def padding(self) -> int:
@@ -130,13 +138,41 @@ class Frames:
         """All that another host needs to know of this circuit."""
         return {
             **self.identity._asdict(),
-            "row_bits": [self.aig.input_names[position] for position in self.aig.read_inputs],
+            "row_bits": self.row_bits,
             "row_bytes": self.row_bytes,
             "padding_bytes": self.padding,
-            "answer_bits": len(self.aig.outputs),
+            "answer_bits": self.answer_bits,
             "answer_signed": self.circuit.output_range.signed,
             "answer_bytes": self.answer_bytes,
         }
+
+
+class SampleFrames(Frames):
+    """The frames of a signal circuit. A request has one sample, and then the bit `restart`.
+
+    An answer has `done`, `triggered` and then the label, as they are after that sample.
+    """
+
+    @property
+    def _channels(self) -> Sequence[Port]:
+        return self.circuit.require_front_end().channels.ports
+
+    @property
+    def row_bits(self) -> list[str]:
+        return [*symbols(self._channels), "restart"]
+
+    @property
+    def answer_bits(self) -> int:
+        return 2 + self.circuit.output_range.width
+
+    @cached_property
+    def _taps(self) -> Codes:
+        widths = enumerate([*(port.span.width for port in self._channels), 1])
+        return np.array([(wire, bit) for wire, width in widths for bit in range(width)])
+
+
+def frames_of(circuit: Circuit, aig: Aig) -> Frames:
+    return (SampleFrames if circuit.front_end else Frames)(circuit, aig)
 
 
 class FrameReader:

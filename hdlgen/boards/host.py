@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+import numpy as np
 import serial
 from serial.tools.list_ports import comports
 
@@ -89,9 +90,39 @@ class Link:
         batches = (codes[start : start + BATCH] for start in range(0, len(codes), BATCH))
         return [code for batch in batches for code in self._ask_batch(batch)]
 
-    def _ask_batch(self, codes: Codes) -> list[int]:
-        tags = [self._batches % 2 * BATCH + row for row in range(len(codes))]
+    def play(self, samples: Codes) -> list[int]:
+        """A signal circuit's answer to each sample, from a restart.
+
+        A sample can't be sent twice, since it changes the state. So after a loss, all are.
+        """
+        rows = np.column_stack([samples, np.arange(len(samples)) == 0])
+        for _ in range(TRIES):
+            answers: list[int] = []
+            for start in range(0, len(rows), BATCH):
+                tags = self._new_tags(len(batch := rows[start : start + BATCH]))
+                replies = self._exchange(b"".join(self._frames.requests(tags, batch)), tags[-1])
+                found = [each for each in replies if isinstance(each, Answer) and each.tag in tags]
+                if [answer.tag for answer in found] != tags:
+                    self.resent += start + len(batch)
+                    break
+                answers += [answer.code for answer in found]
+            else:
+                return answers
+        raise self._failure(f"lost some of these {len(rows):,} samples")
+
+    def _new_tags(self, count: int) -> list[int]:
         self._batches += 1
+        return [(self._batches - 1) % 2 * BATCH + row for row in range(count)]
+
+    def _failure(self, what: str) -> ToolError:
+        self.check_board()
+        return ToolError(
+            f"the board is there, but {TRIES} tries in a row {what}; "
+            "check the cable, or build and run with a lower --baud"
+        )
+
+    def _ask_batch(self, codes: Codes) -> list[int]:
+        tags = self._new_tags(len(codes))
         waiting = dict(zip(tags, self._frames.requests(tags, codes), strict=True))
         answers: dict[int, int] = {}
         fruitless = 0
@@ -106,11 +137,7 @@ class Link:
             self.resent += len(waiting)
             fruitless = fruitless + 1 if len(waiting) == before else 0
             if fruitless == TRIES:
-                self.check_board()
-                raise ToolError(
-                    f"the board is there, but {TRIES} tries in a row brought no valid answer; "
-                    "check the cable, or build and run with a lower --baud"
-                )
+                raise self._failure("brought no valid answer")
         return [answers[tag] for tag in tags]
 
     def _exchange(self, data: bytes, last_tag: int | None = None) -> Iterator[Identity | Answer]:

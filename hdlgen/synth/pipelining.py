@@ -1,5 +1,7 @@
 """Cut an AIG into stages and prove the result; lower clocked designs to Verilog or to an AIG."""
 
+from dataclasses import replace
+
 from amaranth.lib import wiring
 
 from hdlgen.errors import CheckError, UndecidedError
@@ -31,7 +33,7 @@ setundef -undriven -zero; write_aiger -zinit result
 def pipeline(aig: Aig, stages: int) -> Staged:
     """The AIG in stages, whose hardware is proved equal to it once the registers are bypassed."""
     staged = cut(aig, stages)
-    prove_bypassed(Pipeline(staged), aig)
+    prove_bypassed(Pipeline(staged), replace(aig, starts=()))  # the logic of one cycle
     return staged
 
 

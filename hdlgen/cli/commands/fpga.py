@@ -1,13 +1,15 @@
-"""Build a bitstream that puts the circuit behind a board's serial port."""
+"""Build a bitstream that puts the circuit behind a board's serial port, or behind a converter."""
 
 import argparse
 import shlex
 from pathlib import Path
 from typing import Any
 
-from hdlgen.boards.catalogue import BOARDS
-from hdlgen.cli.board_flags import BAUD, add_baud_flag, add_pipeline_flags
+from hdlgen.boards.catalogue import BOARDS, CLASS_PINS
+from hdlgen.boards.converters import CONVERTERS
+from hdlgen.cli.board_flags import BAUD, add_baud_flag, add_pipeline_flags, amount
 from hdlgen.cli.outcome import Outcome
+from hdlgen.errors import InputError, option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,17 +24,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--program", action="store_true", help="load the bitstream into the board")
     add_baud_flag(parser)
     add_pipeline_flags(parser, "enough stages for the board's own clock")
+    group = parser.add_argument_group(
+        "a board with no host", "A converter feeds the circuit; decisions go to pins and a log."
+    )
+    group.add_argument("--adc", choices=CONVERTERS, type=str.lower, help="the converter")
+    group.add_argument("--rate", type=amount, metavar="HZ", help="samples a second on each channel")
+    group.add_argument(
+        "--adc-offset", type=int, metavar="CODE", help="the code that stands for a sample of 0"
+    )
+    group.add_argument(
+        "--adc-shift", type=int, metavar="BITS", help="low bits of a code to drop; negative to add"
+    )
 
 
 def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.artifacts.bitstream import serial_bitstream
     from hdlgen.artifacts.folder import BuildFolder
+    from hdlgen.artifacts.standalone import standalone_bitstream
     from hdlgen.boards.platforms import find_board, program, require_programmer
+    from hdlgen.boards.sampling import plan_sampling
 
+    for name in ("rate", "adc_offset", "adc_shift"):
+        if getattr(args, name) is not None and not args.adc:
+            raise InputError(f"{option(name)} needs --adc")
+    if args.adc and not args.rate:
+        raise InputError("--adc needs --rate, the samples a second of the training data")
     board, folder = find_board(args.board), BuildFolder(args.folder)
     if args.program:
         require_programmer(board)
-    report = serial_bitstream(folder, board, args.baud, args.stages, args.mhz)
+    if args.adc:
+        mapping = args.adc_offset, args.adc_shift
+        sampling = plan_sampling(folder.circuit, CONVERTERS[args.adc], args.rate, *mapping)
+        report = standalone_bitstream(folder, board, sampling, args.baud, args.stages, args.mhz)
+    else:
+        report = serial_bitstream(folder, board, args.baud, args.stages, args.mhz)
     if args.program:
         program(board, Path(report["bitstream"]))
     report["programmed"] = args.program
@@ -42,11 +67,30 @@ def run(args: argparse.Namespace) -> Outcome:
 def _text(report: dict[str, Any], folder: Path) -> str:
     baud = "" if report["baud"] == BAUD else f" --baud {report['baud']}"
     state = "The board is programmed" if report["programmed"] else "Load it with --program"
+    then = f"{state}; then: hdlgen run {shlex.quote(str(folder))} DATA --port DEVICE{baud}"
     return (
         "{board} ({device}): {luts:,} LUTs and {flip_flops:,} flip-flops, UART included, "
         "in {logic_cells:,} of {logic_cells_available:,} logic cells\n"
         "Fmax {fmax_mhz:.1f} MHz; it runs on the board's {clock_mhz:g} MHz clock\n"
         "Latency in cycles: {latency_cycles}\n"
         "Wrote {bitstream}\n".format(**report)
-        + f"{state}; then: hdlgen run {shlex.quote(str(folder))} DATA --port DEVICE{baud}"
+        + (f"{_wiring(report)}\n{state}" if "adc" in report else then)
     )
+
+
+def _wiring(report: dict[str, Any]) -> str:
+    converter = CONVERTERS[report["adc"]]
+    lines = [
+        f"The {converter.name} is read {report['rate_hz']:g} times a second. Its codes run from "
+        f"{converter.codes[0]} to {converter.codes[-1]}, which is {converter.full_scale}:"
+    ]
+    lines += [
+        f"  channel {number}: {channel['column']} = {channel['sample']}"
+        for number, channel in enumerate(report["channels"])
+    ]
+    if report["pins"]:
+        lines.append("FPGA pins: " + ", ".join(f"{k} {pin}" for k, pin in report["pins"].items()))
+    codes = (f"{code:0{CLASS_PINS}b} {name}" for code, name in enumerate(report["classes"]))
+    lines.append(f"The label's pins, from bit 0, show in binary: {', '.join(codes)}")
+    lines.append(f"The serial port logs each decision, at {report['baud']} baud")
+    return "\n".join(lines)
