@@ -10,6 +10,8 @@ _HOMES = {
     "Circuit": "hdlgen.circuit",
     "CircuitClassifier": "hdlgen.estimators.classifier",
     "Core": "hdlgen.gateware",
+    "SignalClassifier": "hdlgen.estimators.signal",
+    "SignalStream": "hdlgen.gateware.signal_stream",
     "StreamCore": "hdlgen.synth.streaming",
     "TsetlinClassifier": "hdlgen.estimators.tsetlin",
     "TsetlinRegressor": "hdlgen.estimators.tsetlin",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from hdlgen.analysis.opening import Opened
+from hdlgen.analysis.signals import feature_row
 from hdlgen.analysis.tables import GivenRows
 from hdlgen.formal import explain as formal
 from hdlgen.formal.explain import Explanation
@@ -14,7 +15,9 @@ def explain(circuit: Any, row: Any, *, seconds: float = SECONDS) -> Explanation:
 
     `circuit` is a `Circuit`, a fitted estimator or a build folder. `row` is a dict, a Series or a
     table with one row, or its cells in the order of the columns. `seconds` limits the solver.
+    For a signal it is one window's (samples, channels), or its features by name.
     """
     require_seconds(seconds)
     opened = Opened(circuit)
+    row = feature_row(opened.circuit, row) if opened.circuit.front_end else row
     return formal.explain(opened.design, GivenRows.one(opened.circuit, row).features, 0, seconds)

@@ -1,7 +1,7 @@
 """`hdlgen.verify`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ from hdlgen.formal.wording import verdicts_text
 from hdlgen.learn.settings import several
 
 Texts = str | Sequence[str]
+
+ANY_FEATURES = "These are values of the features; it may be that no signal has them all at once."
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,10 @@ def run_checks(opened: Opened, checks: Sequence[Check], seconds: float) -> Verif
         names = map(option, ("rules", "monotone", "ignores", "equals"))
         raise InputError(f"name a property: {', '.join(names)} or {option('robust')}")
     verdicts = [check(seconds) for check in checks]
+    if opened.circuit.front_end:
+        verdicts = [
+            replace(v, notes=[*v.notes, *[ANY_FEATURES] * bool(v.counterexample)]) for v in verdicts
+        ]
     if opened.folder:
         save_proofs(opened.folder, verdicts)
     return Verification(verdicts)

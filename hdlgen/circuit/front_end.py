@@ -50,14 +50,16 @@ class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
 class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """How the recording was read, so that later files need no flags.
 
-    `group`, `time` and `events` name its columns, and `ignored` the classes that have no code. A
-    trigger finds an event that is marked within `tolerance` samples of it.
+    `group`, `time` and `events` name its columns, `ignored` the classes that have no code, and
+    `dropped` the columns left out. A trigger finds an event that is marked within `tolerance`
+    samples of it.
     """
 
     group: str | None = None
     time: str | None = None
     events: str | None = None
     ignored: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
     skips_missing: bool = False
     tolerance: int = 0
 

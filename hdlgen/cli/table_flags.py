@@ -71,6 +71,16 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8)")
     group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the first)")
+    group.add_argument(
+        "--time",
+        metavar="COLUMN",
+        help="a recording's times; no window spans a gap in them (default: found by itself)",
+    )
+    group.add_argument(
+        "--skip-missing",
+        action="store_true",
+        help="cut a recording at each missing sample, in place of refusing it",
+    )
 
 
 def add_learning_flags(parser: argparse.ArgumentParser) -> None:
@@ -92,6 +102,36 @@ def add_learning_flags(parser: argparse.ArgumentParser) -> None:
         ("--text", "COLUMNS", "take these columns as free text (for auto, rules and tsetlin)"),
     ):
         group.add_argument(flag, action="extend", type=names, metavar=metavar, help=purpose)
+
+
+def add_signal_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("signals")
+    group.add_argument(
+        "--window",
+        type=int,
+        metavar="N",
+        help="DATA has a row for each sample; learn a clocked circuit that labels each N of them",
+    )
+    group.add_argument(
+        "--signal", action="store_true", help="DATA is an .npz of (windows, samples, channels)"
+    )
+    group.add_argument(
+        "--events",
+        metavar="COLUMN",
+        help="a column that is 1 at each event; the circuit learns to find events and label them",
+    )
+    group.add_argument(
+        "--pretrigger",
+        type=int,
+        metavar="N",
+        help="how many of the window's samples come before an event's mark (default: 0)",
+    )
+    group.add_argument(
+        "--ignore-class",
+        action="append",
+        metavar="NAME",
+        help="give this class no code and no windows; may be repeated",
+    )
 
 
 def table_options(args: argparse.Namespace) -> TableOptions:

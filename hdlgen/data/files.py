@@ -3,7 +3,8 @@
 import lzma
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from hdlgen.data.pla import read_pla
 from hdlgen.data.spelling import tidy
 from hdlgen.data.statistical import READERS, read_arff, read_statistical
 from hdlgen.data.table import Table, plain_column
+from hdlgen.data.waveforms import is_record, read_waveforms
 from hdlgen.errors import InputError
 from hdlgen.progress import log
 
@@ -46,10 +48,9 @@ def open_tables(
     kind = (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
     if kind in FOREIGN:
         raise InputError(f"{path} is not a kind that hdlgen reads; save it as CSV or Parquet")
-    try:
-        check_size(str(path), size := path.stat().st_size)
-        if size > SLOW_BYTES:
-            log.info("reading %s (%d MB)", path, size // 10**6)
+    with reading_errors(path):
+        if is_record(path) or (path.is_dir() and options.is_signal):
+            return [read_waveforms(path, options, list(expected))]
         if kind == ".npz":
             return read_npz(path)
         if kind == ".pla":
@@ -64,6 +65,16 @@ def open_tables(
             return [_read_parquet(path)]
         grid = (read_sheet if kind in SHEETS else read_text)(path, options)
         return [name_columns(grid, options, expected, every_row)]
+
+
+@contextmanager
+def reading_errors(path: Path) -> Iterator[None]:
+    """Check a file's size, and turn whatever goes wrong while it is read into an `InputError`."""
+    try:
+        check_size(str(path), size := path.stat().st_size)
+        if size > SLOW_BYTES:
+            log.info("reading %s (%d MB)", path, size // 10**6)
+        yield
     except FileNotFoundError:
         raise InputError(f"there is no file {path}; check the name and the folder") from None
     except OSError as error:

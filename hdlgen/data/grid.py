@@ -25,6 +25,8 @@ from hdlgen.progress import log
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 SEPARATORS = [",", ";", "\t", "|"]
 CELLS_AT_ONCE = 200_000
+LARGE_BYTES = 1 << 20
+BLANK = " \t\xa0,;\x1a"
 SAMPLE_LINES, SAMPLE_CHARACTERS = 100, 8_000
 
 NumberedRow = tuple[int, list[str]]
@@ -76,7 +78,57 @@ def read_text(path: Path, options: TableOptions) -> Grid:
         # Counting lines takes a moment, whereas splitting them up to a limit takes minutes.
         width = min(line.count(separator) for line in head[SAMPLE_LINES // 2 :]) + 1
         check_shape(str(path), _count_lines(path) - SAMPLE_LINES, width)
+    is_large = len(head) == SAMPLE_LINES and path.is_file() and path.stat().st_size > LARGE_BYTES
+    if is_large and (grid := _regular_grid(path, head, separator, options.encoding)):
+        return grid
     return _grid(str(path), _split(str(path), chain(head, lines), separator))
+
+
+def _regular_grid(path: Path, head: list[str], separator: str, encoding: str | None) -> Grid | None:
+    """The same grid ten times as fast, if each line after the head is a row of the same width."""
+    from pyarrow import csv as arrow_csv
+
+    if not separator.isascii() or separator == " " or any(line.count('"') % 2 for line in head):
+        return None
+    top = _grid(str(path), _split(str(path), head, separator))
+    names, rows, size = [str(at) for at in range(len(top.columns))], len(top.lines), 0
+    chunks = [list(column.chunks) for column in top.columns]
+    how = (
+        arrow_csv.ReadOptions(
+            use_threads=False, skip_rows=len(head), column_names=names, encoding=encoding or "utf8"
+        ),
+        arrow_csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    try:
+        with OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
+            for batch in arrow_csv.open_csv(stream, *how):
+                check_shape(str(path), rows := rows + len(batch), len(names))
+                check_size(str(path), size := size + batch.nbytes - 3 * len(batch) * len(names))
+                if (columns := _plain_cells(batch.columns)) is None:
+                    return None
+                for own, cells in zip(chunks, columns, strict=True):
+                    own.append(cells)
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    added = rows - len(top.lines)
+    lines = np.concatenate([top.lines, len(head) + 1 + np.arange(added)])
+    widths = np.concatenate([top.widths, np.full(added, len(names))])
+    return Grid(str(path), list(map(pa.chunked_array, chunks)), lines, widths, top.empty_lines)
+
+
+def _plain_cells(columns: list[pa.Array]) -> list[pa.Array] | None:
+    """The cells less any quotes around them. None if some row is blank, or has other quotes."""
+    found, blank = [], True
+    for cells in columns:
+        if b'"' in cells.buffers()[2].to_pybytes():
+            cells = pc.replace_substring_regex(cells, '^ *"([^"]*)"$', r"\1")
+            if pc.any(pc.match_substring(cells, '"')).as_py():
+                return None
+        found.append(pc.utf8_trim_whitespace(cells))
+        if np.any(blank):
+            blank &= np.asarray(pc.equal(pc.utf8_trim(cells, BLANK), ""), bool)
+    return None if np.any(blank) else found
 
 
 def read_sheet(path: Path, options: TableOptions) -> Grid:
@@ -146,7 +198,7 @@ def _grid(source: str, rows: Iterable[NumberedRow]) -> Grid:
     first = widest = 0
     for line, row in rows:
         # A spreadsheet saves an empty row as bare separators, and of two kinds if saved twice.
-        if not any(cell.strip(" \t\xa0,;\x1a") for cell in row):
+        if not any(cell.strip(BLANK) for cell in row):
             if (len(row) > 1 or widest == 1) and len(empty) < MAX_ROWS:
                 empty.append(line)
             continue

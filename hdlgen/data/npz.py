@@ -19,6 +19,23 @@ MOST_CHANNELS = 4
 
 def read_npz(path: Path) -> list[Table]:
     """The training rows, and the test rows if the archive has both."""
+    return [_table(*part) for part in _parts(path, "x", "y")]
+
+
+def read_windows(path: Path) -> list[tuple[Table, NDArray[Any]]]:
+    """The same for a signal: each part's windows, after a table of their `label` and `group`."""
+    found = []
+    for source, x, y, groups, classes in _parts(path, "x", "y", "groups"):
+        count = len(np.atleast_1d(x))
+        table = Table(source, {"window": pa.chunked_array([np.arange(count)])}, raw=True)
+        if groups is not None:
+            table.columns["group"] = _cells(_one_each(source, count, groups, "groups"))
+        found.append((_with_labels(table, y, classes), x))
+    return found
+
+
+def _parts(path: Path, *names: str) -> list[tuple[Any, ...]]:
+    """For each part: how to call it, its arrays of these names or None, and `classes`."""
     with zipfile.ZipFile(path) as archive:
         check_size(str(path), sum(member.file_size for member in archive.infolist()))
         members = {name.lower().removesuffix(".npy"): name for name in archive.namelist()}
@@ -27,9 +44,9 @@ def read_npz(path: Path) -> list[Table]:
             return _array(archive, members[key], path) if key in members else None
 
         tables = [
-            _table(f"{path} (x{part})", x, array(f"y{part}"), array("classes"))
+            (f"{path} (x{part})", *(array(f"{name}{part}") for name in names), array("classes"))
             for part in ("_train" if "x_train" in members else "", "_test")
-            if (x := array(f"x{part}")) is not None
+            if f"x{part}" in members
         ]
     if not tables:
         raise InputError(
@@ -77,17 +94,28 @@ def _table(
     kind = np.uint8 if x.dtype == bool else x.dtype.newbyteorder("=")
     by_column = np.ascontiguousarray(x.reshape(len(x), -1).T, kind)
     columns = {f"x{at}": pa.chunked_array([cells]) for at, cells in enumerate(by_column)}
-    table = Table(source, columns, named=False, raw=True, image=image)
+    return _with_labels(Table(source, columns, named=False, raw=True, image=image), y, classes)
+
+
+def _with_labels(table: Table, y: NDArray[Any] | None, classes: NDArray[Any] | None) -> Table:
     if y is None:
         return table
-    if y.shape not in ((len(x),), (len(x), 1)) or y.dtype.kind not in "biufSU":
-        raise InputError(
-            f"{source} has {len(x)} rows, so it needs that many labels, one number or name each, "
-            f"not an array of {y.dtype} with the shape {y.shape}"
-        )
-    y = y.ravel()
+    y = _one_each(table.source, len(table), y, "labels")
     if classes is not None and y.dtype.kind in "iu" and 0 <= y.min() <= y.max() < classes.size:
         names = classes.ravel().astype(str)
         table.classes, y = tuple(names[np.unique(y)].tolist()), names[y]
-    table.label, columns["label"] = "label", pa.chunked_array([y.astype(str).tolist()])
+    table.label, table.columns["label"] = "label", _cells(y)
     return table
+
+
+def _one_each(source: str, rows: int, values: NDArray[Any], kind: str) -> NDArray[Any]:
+    if values.shape not in ((rows,), (rows, 1)) or values.dtype.kind not in "biufSU":
+        raise InputError(
+            f"{source} has {rows} rows, so it needs that many {kind}, one number or name each, "
+            f"not an array of {values.dtype} with the shape {values.shape}"
+        )
+    return values.ravel()
+
+
+def _cells(values: NDArray[Any]) -> pa.ChunkedArray:
+    return pa.chunked_array([values.astype(str).tolist()], pa.string())

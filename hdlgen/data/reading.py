@@ -81,6 +81,7 @@ class Rows:
 
 def read_dataset(path: Path | None, options: TableOptions) -> tuple[Dataset, Dataset | None]:
     """The rows to learn from, and the test rows if the file keeps some apart."""
+    options.require_table()
     table, *tests = [_breast_cancer()] if path is None else open_tables(path, options)
     _drop_empty_tail(table, options)
     label = options.label or table.label or ("" if table.raw else list(table.columns)[-1])
@@ -125,6 +126,11 @@ def read_rows(path: Path, circuit: Circuit, options: TableOptions, every_row: bo
 
     A caller that only scores the labelled rows has no need of `every_row`.
     """
+    if circuit.front_end:
+        from hdlgen.data.signal_rows import read_signal_rows
+
+        return read_signal_rows(path, circuit, options)
+    options.require_table()
     encoding = circuit.encoding
     options = replace(
         options,

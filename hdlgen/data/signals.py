@@ -4,13 +4,14 @@ Each is a `Dataset` with a row for each window or event, so it is split as a tab
 `features` have no columns, and their index is each row's position in the user's file.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hdlgen.circuit import Encoding
+from hdlgen.circuit.front_end import Layout
 from hdlgen.data.dataset import Dataset
 
 # Port codes, with a channel on the last axis, in the narrowest type that holds them.
@@ -19,14 +20,18 @@ Positions = NDArray[np.int64]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Windows(Dataset):
-    """Windows of equal length. `samples` has the shape (windows, samples, channels).
-
-    `channels` has one column and one port for each channel.
-    """
+class Signal(Dataset):
+    """`channels` has one column and one port for each channel. `rate` is in samples a second."""
 
     channels: Encoding
     samples: Samples
+    layout: Layout = field(default_factory=Layout)
+    rate: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Windows(Signal):
+    """Windows of equal length. `samples` has the shape (windows, samples, channels)."""
 
     @property
     def window(self) -> int:
@@ -39,7 +44,7 @@ class Windows(Dataset):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Events(Dataset):
+class Events(Signal):
     """A free-running recording, with a row for each marked event that has a class.
 
     `samples` has the shape (samples, channels), and is the whole file's. Only the `runs` belong to
@@ -48,8 +53,6 @@ class Events(Dataset):
     in order, with those of ignored classes. Of a `window`, `pretrigger` samples precede the mark.
     """
 
-    channels: Encoding
-    samples: Samples
     runs: Positions
     run_groups: Positions
     marks: Positions

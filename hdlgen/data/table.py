@@ -1,5 +1,6 @@
 """A file's named columns, before any is taken as numbers or categories."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -57,6 +58,12 @@ class Table:
         if self.lines is None:
             return positions
         return positions + np.searchsorted(self.empty_lines, self.lines[positions])
+
+    def take(self, rows: NDArray[Any], names: Iterable[str] | None = None) -> "Table":
+        """These rows, of every column or of the named ones."""
+        columns = {name: self.cells(name).take(rows) for name in names or self.columns}
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, columns=columns, lines=lines)
 
     def with_empty_rows(self) -> "Table":
         assert self.lines is not None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
+from hdlgen.data.encoders import Ranges
 from hdlgen.data.options import HOLDOUT, TableOptions
 from hdlgen.data.reading import read_dataset, read_test
 from hdlgen.data.splits import hold_out
@@ -50,10 +51,25 @@ def read_inputs(
     holdout: float | None = None,
     seed: int = 0,
     model: ModelFile | None = None,
+    ranges: Ranges | None = None,
 ) -> Inputs:
-    """The holdout is the `test` file, or the test rows that an archive has, or a share of rows."""
-    imported = held = None
-    if model is None:
+    """The holdout is the `test` file, or the test rows that an archive has, or a share of rows.
+
+    `ranges` are for a signal, whose samples are encoded as they are read.
+    """
+    imported = None
+    data: Dataset
+    held: Dataset | None
+    if reading.is_signal:
+        from hdlgen.data.windowing import read_signal, read_signal_test
+
+        if path is None or model:
+            raise InputError(
+                "a signal is learned from a file of samples: give DATA, and no --model"
+            )
+        data, held = read_signal(path, reading, ranges or {})
+        held = read_signal_test(test, data, reading) if test else held if holdout is None else None
+    elif model is None:
         data, held = read_dataset(path, reading)
         held = read_test(test, data, reading) if test else held if holdout is None else None
     else:

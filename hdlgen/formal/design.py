@@ -13,18 +13,27 @@ from numpy.typing import NDArray
 from hdlgen.circuit import Circuit
 from hdlgen.errors import CheckError
 from hdlgen.formal.fields import Fields, Levels, Row, row_text
+from hdlgen.formal.limits import SECONDS
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.building import AigBuilder
 from hdlgen.logic.words import Word
+from hdlgen.synth.decision import classifier_aig
 from hdlgen.synth.ports import AigRunner, main_output_aig
 
 
 @dataclass(frozen=True)
 class Design:
-    """An AIG, with the circuit that gives its ports their meaning. Only the AIG is evaluated."""
+    """An AIG, with the circuit that gives its ports their meaning. Only the AIG is evaluated.
+
+    A signal circuit's clocked AIG gives way to its classifier's, whose inputs are the features.
+    """
 
     circuit: Circuit
     aig: Aig
+
+    def __post_init__(self) -> None:
+        if self.aig.latches:
+            object.__setattr__(self, "aig", classifier_aig(self.circuit, self.aig, SECONDS))
 
     @cached_property
     def fields(self) -> Fields:

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from hdlgen.circuit import (
     CategoryColumn,
+    Circuit,
     ClassOutput,
     Column,
     Encoding,
@@ -38,6 +39,11 @@ def verify_equal(design: Design, other: Design, name: str, seconds: float) -> Ve
     outputs = design.circuit.output, other.circuit.output
     if type(outputs[0]) is not type(outputs[1]):
         raise InputError(f"only one of this build and {name} predicts classes; compare like ones")
+    if _measuring(design.circuit) != _measuring(other.circuit):
+        raise InputError(
+            f"this build and {name} do not measure the same features of a signal, so their "
+            "classifiers can't be compared; score both with `hdlgen evaluate`"
+        )
     shared = _shared_encoding(design.circuit.encoding, other.circuit.encoding)
     # Even where neither build sees a missing cell, each may put its own value in its place.
     with_missing = {column.name for column in shared.columns if not isinstance(column, TextColumn)}
@@ -58,6 +64,12 @@ def verify_equal(design: Design, other: Design, name: str, seconds: float) -> Ve
         return replace(verdict, status="unknown", notes=[UNLIKE_SCALES])
     require_replayed(answers[0] != answers[1], rows)
     return replace(verdict, status="refuted", counterexample=rows, predictions=answers)
+
+
+def _measuring(circuit: Circuit) -> object:
+    """All that gives a signal circuit's features their meaning."""
+    front = circuit.front_end
+    return front and (front.channels, front.blocks, front.features, circuit.encoding.ports)
 
 
 def _differ(outputs: tuple[Output, Output], one: Word, other: Word) -> int | None:

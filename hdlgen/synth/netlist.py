@@ -32,7 +32,7 @@ PROBE_ROWS = 4096
 # Beyond this, Amaranth and Yosys take hours and many gigabytes.
 MOST_ANDS = 1_500_000
 # Amaranth numbers its signals with one counter, which is not safe between threads.
-_ELABORATING = threading.Lock()
+ELABORATING = threading.Lock()
 
 
 class TooLargeError(InputError):
@@ -57,7 +57,7 @@ class _Synthesis:
             )
         if estimate > 20_000:
             log.info("synthesising about %s ANDs", f"{estimate:,}")
-        with _ELABORATING:
+        with ELABORATING:
             return to_rtlil(core_of(self.circuit))
 
     @locked_property
@@ -125,8 +125,8 @@ class Netlist:
         `rows` is a table of raw cells or, for a signal, some `Playback`s.
         """
         log.info("checking %s ANDs", f"{self.aig.ands:,}")
-        check = self._check_signal if self.circuit.front_end else self._check_table
-        checked = check(proof_seconds, rows)
+        is_signal = self.circuit.front_end
+        checked = self._check_signal(proof_seconds, rows) if is_signal else self._check_table(rows)
         proved = prove_steps(self._synthesis.optimised[1], proof_seconds)
         if proved is False:
             raise CheckError("ABC's optimisation changed the circuit; this is a fault in the tools")
@@ -138,7 +138,7 @@ class Netlist:
             )
         return {"equivalence": "proved" if proved else "unproved", **checked}
 
-    def _check_table(self, proof_seconds: float, rows: Any) -> dict[str, Any]:
+    def _check_table(self, rows: Any) -> dict[str, Any]:
         circuit, runner = self.circuit, AigRunner(self.circuit, self.aig)
         _require_match(runner, probe_codes(circuit.encoding, PROBE_ROWS))
         for start in range(0, 0 if rows is None else len(rows), 50_000):

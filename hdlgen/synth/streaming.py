@@ -1,6 +1,7 @@
 """The streaming core, for users with a design or a vendor flow of their own."""
 
 from hdlgen.circuit import Circuit
+from hdlgen.errors import InputError
 from hdlgen.gateware.stream import AxiStream, StreamPipeline
 from hdlgen.logic.stages import Staged
 from hdlgen.synth.netlist import Netlist
@@ -18,9 +19,18 @@ class StreamCore(StreamPipeline):
     """
 
     def __init__(self, circuit: Circuit, *, stages: int = 1) -> None:
+        require_rows(circuit)
         netlist = Netlist(circuit)
         netlist.check(PROOF_SECONDS)
         super().__init__(circuit, pipeline(main_output_aig(circuit, netlist.aig), stages))
+
+
+def require_rows(circuit: Circuit) -> None:
+    if circuit.front_end:
+        raise InputError(
+            "a signal circuit takes a stream of samples already, by `valid` and `ready`, and has "
+            "no rows to pipeline; use its circuit.v, or hdlgen.SignalStream in an Amaranth design"
+        )
 
 
 def stream_verilog(circuit: Circuit, staged: Staged, name: str) -> str:

@@ -1,6 +1,7 @@
 """Turn a table's rows into the codes on a circuit's ports.
 
-There is a column for each port, and a last column `label` if the table has labels.
+There is a column for each port, and a last column `label` if the table has labels. A signal has
+a row for each sample, and a first column `rst`, which is 1 where a reset must come before it.
 """
 
 import argparse
@@ -28,12 +29,16 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.artifacts.folder import load
     from hdlgen.data.labels import has_label
     from hdlgen.data.reading import read_rows
+    from hdlgen.data.signal_rows import SignalRows
 
     check_output(args.output, args.folder, args.data)
     circuit = load(args.folder)
     rows = read_rows(args.data, circuit, table_options(args))
-    ports = [port.name for port in circuit.encoding.ports]
-    codes = pd.DataFrame(circuit.encoding.encode(rows.features), columns=ports, copy=False)
+    if isinstance(rows, SignalRows):
+        codes = rows.port_codes()
+    else:
+        ports = [port.name for port in circuit.encoding.ports]
+        codes = pd.DataFrame(circuit.encoding.encode(rows.features), columns=ports, copy=False)
     if rows.targets is not None:
         labels = pd.Series(pd.array(rows.targets), name="label").where(has_label(rows.targets))
         codes = pd.concat([codes, labels], axis="columns")

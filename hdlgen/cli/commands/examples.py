@@ -45,6 +45,8 @@ def run(args: argparse.Namespace) -> Outcome:
     check_output(args.output, args.folder)
     _, design = open_design(args)
     wanted = class_index(args.wanted, design.circuit.class_output("`hdlgen examples`"))
+    if design.circuit.front_end:
+        log.warning("these rows are values of the circuit's features, which no signal need have")
     where = AllOf(tuple(parse_condition(text, design.circuit.encoding) for text in args.where))
     found = find_examples(
         design, wanted, args.n, where, anywhere=args.anywhere, seed=args.seed, seconds=args.seconds

@@ -49,7 +49,10 @@ def run(args: argparse.Namespace) -> Outcome:
     circuit = design.circuit
     part = block_part(circuit, args.block) if args.block else whole(design)
     size = {"ands": part.aig.ands, "levels": part.aig.levels}
-    title = f"{args.block} synthesised alone" if args.block else "circuit.aig"
+    title = (
+        "The classifier of circuit.aig, from its features" if circuit.front_end else "circuit.aig"
+    )
+    title = f"{args.block} synthesised alone" if args.block else title
     values, files = _values(args, circuit, part), _files(args, circuit, part)
     sections: list[Section] = [
         ([f"{title}: {size['ands']:,} ANDs, {size['levels']} levels"], size),

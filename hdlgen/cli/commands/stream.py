@@ -33,12 +33,13 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.boards.fitting import estimate_stages
     from hdlgen.synth.pipelining import pipeline
-    from hdlgen.synth.streaming import fields, stream_verilog
+    from hdlgen.synth.streaming import fields, require_rows, stream_verilog
 
     if args.stages and args.mhz:
         raise InputError("--stages and --mhz both set the number of stages; give one of them")
     check_output(args.output, args.folder)
     folder = BuildFolder(args.folder)
+    require_rows(folder.circuit)
     stages = args.stages or 1
     if args.mhz:
         stages = estimate_stages(folder.main_aig, FAMILIES[args.family], args.mhz)
