@@ -11,7 +11,8 @@ from hdlgen.analysis.opening import open_circuit
 from hdlgen.analysis.subgroups import groupings, subgroups
 from hdlgen.analysis.tables import GivenRows
 from hdlgen.data.dataset import Dataset
-from hdlgen.report.performance import performance, performance_text
+from hdlgen.report.performance import performance_text
+from hdlgen.report.risks import measure, risk_text
 
 # The ends of a 95 % interval.
 Interval = list[float] | None
@@ -25,6 +26,7 @@ class Evaluation:
     """
 
     rows: int
+    groups: int | None = None
     accuracy: float | None = None
     accuracy_interval: Interval = None
     balanced_accuracy: float | None = None
@@ -32,6 +34,13 @@ class Evaluation:
     classes: list[str] | None = None
     confusion: list[list[int]] | None = None
     per_class: dict[str, dict[str, Any]] | None = None
+    auc: float | None = None
+    auc_interval: Interval = None
+    brier: float | None = None
+    brier_interval: Interval = None
+    positive: str | None = None
+    calibration: dict[str, Any] | None = None
+    cutoffs: list[dict[str, Any]] | None = None
     mean_absolute_error: float | None = None
     mean_absolute_error_interval: Interval = None
     by: str | list[str] | None = None
@@ -51,8 +60,9 @@ class Evaluation:
 
     def __repr__(self) -> str:
         title = f"{_title(self.levels)}\n" * bool(self.levels)
-        parts = map(repr, self.subgroups.values())
-        return "\n\n".join([title + performance_text(self.as_dict()), *parts])
+        scores = self.as_dict()
+        parts = [title + performance_text(scores), risk_text(scores, tables=not self.levels)]
+        return "\n\n".join(filter(None, [*parts, *map(repr, self.subgroups.values())]))
 
 
 def evaluate(
@@ -77,8 +87,7 @@ def evaluate(
     outputs = opened.outputs(data.features)
 
     def scored(part: Dataset, at: Any, **more: Any) -> Evaluation:
-        answers = data.output.as_targets(outputs[data.output.port][at])
-        scores = performance(part.targets, answers, part.output)
+        scores = measure(opened.circuit, part, {port: own[at] for port, own in outputs.items()})
         return Evaluation(**scores, **more, _measured=tuple(scores))
 
     parts = {}

@@ -86,7 +86,7 @@ def _features(circuit: Circuit, X: Any) -> pd.DataFrame:
         cells, values = frame[column.name], sentinels(encoding.missing, column.name)
         cells = cells.mask(cells.isin([*values, *sentinel_numbers(values)]))
         columns[column.name] = column.numbers(cells) if isinstance(column, NumberColumn) else cells
-    features = pd.DataFrame(columns)
+    encoding.require_accepted(features := pd.DataFrame(columns))
     for warning in encoding.input_warnings(features)[:8]:
         log.warning("%s", warning)
     return features

@@ -1,5 +1,6 @@
 """The integer IR: the specification that every back end matches bit for bit."""
 
+import html
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.blocks.base import output_ranges
+from hdlgen.circuit.calibration import Calibration
 from hdlgen.circuit.columns import Codes, Port
 from hdlgen.circuit.cost import ANDS, CostModel
 from hdlgen.circuit.encoding import Encoding
@@ -39,6 +41,7 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
     output: Output
     extra_outputs: tuple[ExtraOutput, ...] = ()
     front_end: FrontEnd | None = None
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         if len(self.outputs) <= len(self.extra_outputs):
@@ -65,6 +68,13 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
     def __repr__(self) -> str:
         columns, blocks = len(self.encoding.columns), len(self.blocks)
         return f"<Circuit by {self.method}: {columns} columns, {blocks} blocks>"
+
+    def _repr_html_(self) -> str | None:
+        """A notebook shows the scorecard, if there is one."""
+        from hdlgen.circuit.scorecards import scorecard
+
+        lines = scorecard(self)
+        return "<pre>{}</pre>".format(html.escape("\n".join(lines))) if lines else None
 
     def replace(self, **changes: Any) -> "Circuit":
         """A checked copy with some fields changed, and all the others kept."""
@@ -163,6 +173,19 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
         parts = [self.trace(codes[rows])[wire].copy() for rows in self._chunks(len(codes))]
         result = np.concatenate([np.zeros(0, np.int64), *parts])
         return result.astype(np.int64) if self.ranges[wire].width < 64 else result
+
+    def values(self, codes: Codes, wires: Sequence[int]) -> Values:
+        """The values of these wires, by wire and row."""
+        traces = (self.trace(codes[rows]) for rows in self._chunks(len(codes)))
+        parts = [np.array([trace[wire] for wire in wires]) for trace in traces]
+        return np.concatenate([np.zeros((len(wires), 0), np.int64), *parts], axis=1)
+
+    def predict_proba(self, rows: Any) -> NDArray[np.float64]:
+        """For each row of raw cells, the probability of each of `output.classes`."""
+        from hdlgen.circuit.probabilities import probabilities, require_calibration
+
+        require_calibration(self)
+        return probabilities(self, self.encoding.checked(rows))
 
     def predict(self, rows: Any) -> NDArray[Any]:
         """The user's own labels, or values, for a DataFrame or array of raw cells."""

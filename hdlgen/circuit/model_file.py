@@ -26,6 +26,7 @@ ADDED: dict[tuple[type[msgspec.Struct], str], int] = {
     (NumberColumn, "refused"): 2,
     (CategoryColumn, "refuses_others"): 2,
     (Circuit, "front_end"): 2,
+    (Circuit, "calibration"): 2,
 }
 
 # Most JSON readers hold numbers as doubles, so larger integers are written as strings.

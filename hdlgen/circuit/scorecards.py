@@ -12,15 +12,33 @@ from hdlgen.circuit.decision import find_decision
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.outputs import ClassOutput
 from hdlgen.circuit.phrases import count_phrase, wire_phrase
+from hdlgen.circuit.points import card_text, is_score
 from hdlgen.circuit.statement import port_statements, sentinel_texts, statement_terms
 
 
 def scorecard(circuit: Circuit) -> list[str]:
     """Lines that give exactly the circuit's decision; none if it has no such reading."""
+    lines = decision_lines(circuit)
+    return lines and lines + _missing_cells(circuit)
+
+
+def decision_lines(circuit: Circuit) -> list[str]:
+    """The scorecard, without what it says of missing cells."""
     if not isinstance(circuit.output, ClassOutput):
         return []
-    lines = _lines(circuit, circuit.result, circuit.output.names)
-    return lines and lines + _missing_cells(circuit)
+    return _lines(circuit, circuit.result, circuit.output.names)
+
+
+def rule_lines(circuit: Circuit, wire: int | None = None) -> list[str]:
+    """The rules that overrule what was learned, at the output or at this wire."""
+    block, _ = circuit.driver(circuit.result if wire is None else wire) or (None, 0)
+    if not isinstance(block, Override):
+        return []
+    names, pairs = (
+        circuit.class_output("a rule").names,
+        zip(block.inputs[1:], block.values, strict=True),
+    )
+    return [f"If {wire_phrase(circuit, w)}: {names[value]}. Otherwise:" for w, value in pairs]
 
 
 def _lines(circuit: Circuit, wire: int, names: list[str]) -> list[str]:
@@ -29,9 +47,9 @@ def _lines(circuit: Circuit, wire: int, names: list[str]) -> list[str]:
     block, _ = circuit.driver(wire) or (None, 0)
     if isinstance(block, Override):
         rest = _lines(circuit, block.inputs[0], names)
-        pairs = zip(block.inputs[1:], block.values, strict=True)
-        forced = [f"If {wire_phrase(circuit, w)}: {names[value]}. Otherwise:" for w, value in pairs]
-        return rest and forced + rest
+        return rest and rule_lines(circuit, wire) + rest
+    if is_score(circuit):
+        return card_text(circuit, names)
     if (
         isinstance(block, TreeCascade)
         and len(block.trees) == 1

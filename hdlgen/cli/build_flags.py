@@ -2,11 +2,13 @@
 
 import argparse
 from contextlib import suppress
+from functools import partial
 
 from hdlgen.artifacts.saving import FOLDED_CYCLES, LUT_INPUTS, PROOF_SECONDS
 from hdlgen.artifacts.targets import DEFAULT_TARGETS, TARGETS
 from hdlgen.cli.board_flags import count
 from hdlgen.cli.setting_flags import add_setting_flags
+from hdlgen.errors import InputError
 from hdlgen.flow.methods import METHODS
 from hdlgen.flow.options import METRICS, BuildOptions
 
@@ -65,11 +67,28 @@ def add_goal_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--min-recall",
-        type=_recall,
+        type=partial(_named_number, "CLASS=FRACTION, as in ill=0.95"),
         action="append",
         default=[],
         metavar="CLASS=FRACTION",
         help="find at least this share of a class, as judged on validation rows",
+    )
+    group.add_argument(
+        "--confidence",
+        type=float,
+        metavar="P",
+        help="meet each --min-recall on new rows with this probability, such as 0.9",
+    )
+    group.add_argument(
+        "--cost",
+        type=partial(_named_number, "COLUMN=PRICE, as in lactate=12.5"),
+        action="append",
+        default=[],
+        metavar="COLUMN=PRICE",
+        help="what measuring a column costs; may be repeated. The other columns are free",
+    )
+    group.add_argument(
+        "--max-cost", type=float, metavar="PRICE", help="most that the columns read may cost"
     )
     group.add_argument(
         "--range",
@@ -110,7 +129,10 @@ def shared_options(args: argparse.Namespace) -> BuildOptions:
         max_luts=args.max_luts,
         lut_inputs=args.lut_inputs,
         metric=args.metric,
-        min_recall=dict(args.min_recall),
+        min_recall=_by_name("--min-recall", args.min_recall),
+        confidence=args.confidence,
+        cost=_by_name("--cost", args.cost),
+        max_cost=args.max_cost,
         rules=tuple(args.rule),
         monotone=tuple(args.monotone),
         ranges=dict(args.range),
@@ -119,14 +141,20 @@ def shared_options(args: argparse.Namespace) -> BuildOptions:
     )
 
 
-def _recall(text: str) -> tuple[str, float]:
+def _by_name(flag: str, pairs: list[tuple[str, float]]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for name, number in pairs:
+        if found.setdefault(name, number) is not number and found[name] != number:
+            raise InputError(f"{flag} gives {name!r} both {found[name]:g} and {number:g}; give one")
+    return found
+
+
+def _named_number(form: str, text: str) -> tuple[str, float]:
     try:
-        name, fraction = text.rsplit("=", 1)
-        return name, float(fraction)
+        name, number = text.rsplit("=", 1)
+        return name, float(number)
     except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not CLASS=FRACTION, as in ill=0.95"
-        ) from None
+        raise argparse.ArgumentTypeError(f"{text!r} is not {form}") from None
 
 
 def _range(text: str) -> tuple[str, tuple[float, ...]]:

@@ -37,7 +37,7 @@ def _flag(name: str, setting: Setting) -> tuple[str, dict[str, Any]]:
         return flag_of(name), {"action": "store_true"}
     if setting.choices:
         return flag_of(name), {"type": type(setting.choices[0]), "choices": setting.choices}
-    parse = setting.kind if setting.kind in (int, float) else _whole_numbers
+    parse = setting.kind if setting.kind in (int, float, str) else _whole_numbers
     if setting.optional and setting.default is not None:
         parse = _count_or_none
     return flag_of(name), {"type": parse, "metavar": setting.declared.metavar}

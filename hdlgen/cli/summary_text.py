@@ -6,8 +6,10 @@ from hdlgen.artifacts.saving import model_line
 from hdlgen.artifacts.targets import TARGETS
 from hdlgen.errors import listed
 from hdlgen.formal.wording import COVERED, domain_lines
-from hdlgen.report.costs import cost_lines
+from hdlgen.report.costs import cost_lines, floor_lines, price_lines
 from hdlgen.report.performance import performance_text
+from hdlgen.report.risks import risk_text
+from hdlgen.report.stability import stability_lines
 from hdlgen.synth.folding import PROBE_ROWS
 
 Summary = dict[str, Any]
@@ -28,7 +30,18 @@ def summary_text(summary: Summary) -> str:
         "\n".join(summary["notes"]),
         "\n".join(_scorecard_lines(summary)),
         f"The simulated circuit on the {where}{caution}:\n{performance_text(summary['circuit'])}",
-        "\n".join([*_recall_lines(summary), *_float_lines(summary), *_unread_lines(summary)]),
+        risk_text(summary["circuit"], tables=False),
+        "\n".join(stability_lines(summary["cross_validation"]))
+        if "cross_validation" in summary
+        else "",
+        "\n".join(
+            [
+                *_recall_lines(summary),
+                *price_lines(summary),
+                *_float_lines(summary),
+                *_unread_lines(summary),
+            ]
+        ),
         "\n".join(_guarantee_lines(summary)),
         f"{size_line(summary)}\n{checks_line(summary)}",
     ]
@@ -87,16 +100,9 @@ def _scorecard_lines(summary: Summary) -> list[str]:
 
 
 def _recall_lines(summary: Summary) -> list[str]:
-    lines = []
-    for name, found in summary.get("min_recall", {}).items():
-        line = (
-            f"Recall of {name!r}, to be at least {found['floor']:.1%}: "
-            f"{found['validation_recall']:.1%} on {found['validation_rows']:,} validation rows"
-        )
-        if found["recall"] is not None:
-            line += f", {found['recall']:.1%} on the {summary['scored_on']}"
-        lines.append(line)
-    return lines
+    floors = summary.get("min_recall", {}).values()
+    is_left_to_chance = any(not found["asked_confidence"] for found in floors)
+    return floor_lines(summary) + ["--confidence sets that probability."] * is_left_to_chance
 
 
 def _guarantee_lines(summary: Summary) -> list[str]:

@@ -84,6 +84,12 @@ class Guarantees:
         """What a learner's encoding needs so that the rules' comparisons are exact."""
         return needed_edges(self._bounds, self._training.features, self._ranges or {})
 
+    @property
+    def columns(self) -> set[str]:
+        """Those that the rules read."""
+        rules = self._parse(self._fine_encoding) if self._rules else []
+        return set(named_columns(*(rule.condition for rule in rules)))
+
     def simplified(self, learned: Learned) -> Learned:
         """A constant in place of what was learned, if the rules leave nothing to learn.
 

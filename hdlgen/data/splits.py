@@ -16,6 +16,13 @@ def hold_out(data: Dataset, fraction: float, seed: int) -> tuple[Rows, Rows]:
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
+def folds(data: Dataset, count: int, seed: int) -> list[tuple[Rows, Rows]]:
+    """For each fold that has rows, the positions of all the other rows and of its own."""
+    numbers = np.floor(_places(data, seed) * count)
+    pairs = ((numbers != fold, numbers == fold) for fold in range(count))
+    return [(np.flatnonzero(kept), np.flatnonzero(held)) for kept, held in pairs if held.any()]
+
+
 def _places(data: Dataset, seed: int) -> NDArray[np.float64]:
     """Spread each class's groups evenly over 0..1 in a random order, and give each row's place.
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
@@ -30,7 +31,7 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
     max_gates : The most ANDs that the circuit's AIG may have. None finds the knee of the curve.
     max_luts : In place of `max_gates`, the most LUTs that the circuit may map to.
     lut_inputs : The inputs of the device's LUT: 4, which is the default, or 6.
-    method : "auto", "rules", "compact", "arithmetic", "forest", "logicnet" or "tsetlin".
+    method : "auto", "rules", "score", "compact", "arithmetic", "forest", "logicnet" or "tsetlin".
     metric : "balanced_accuracy" or "accuracy".
     min_recall : From a class to the share of its rows that must be found.
     rules : Rules to obey, each as "EXPR => CLASS".
@@ -95,6 +96,17 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
         check_is_fitted(self)
         answers = self.circuit_.predict(by_position(self._checked(X, reset=False)))
         return answers.astype(self.classes_.dtype)
+
+    @available_if(lambda self: not hasattr(self, "circuit_") or self.circuit_.calibration)
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Calibrated probabilities, in the order of `classes_`.
+
+        The likeliest class need not be `predict`'s, which follows the metric, floors and rules.
+        """
+        check_is_fitted(self)
+        output = self.circuit_.class_output("a probability")
+        shares = self.circuit_.predict_proba(by_position(self._checked(X, reset=False)))
+        return shares[:, [output.index(label) for label in self.classes_]]
 
     def _build_options(self) -> BuildOptions:
         settings = mapping("options", self.options, '{"trees": 4}')

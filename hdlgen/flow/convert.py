@@ -54,8 +54,8 @@ def convert(
     for note in found.learned.notes:
         log.info("%s", note)
     if options.budget.most is None:  # nothing to measure, so no time goes into synthesis
-        return found.constrain(found.learned.circuit)
-    return fit_budget(found.learned, options.budget, found.constrain).circuit
+        return found.calibrated(found.constrain(found.learned.circuit))
+    return found.calibrated(fit_budget(found.learned, options.budget, found.constrain).circuit)
 
 
 def _table(X: Any) -> pd.DataFrame:

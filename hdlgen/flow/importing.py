@@ -18,7 +18,7 @@ from hdlgen.importers.features import Floats
 from hdlgen.importers.labels import Labelling
 from hdlgen.importers.model import Source, UnsupportedError, running
 from hdlgen.importers.paper_network import paper_network
-from hdlgen.learn.api import Learned, Reference, Task
+from hdlgen.learn.api import Learned, Reference, Task, Trial
 from hdlgen.learn.paper.settings import ArithmeticSettings
 from hdlgen.progress import log
 from hdlgen.search.budget import size_of
@@ -74,6 +74,11 @@ def import_model(imported: Imported, task: Task, options: BuildOptions) -> Learn
             f"{option('monotone')} constrains a learner, and this model is trained already; "
             f"check it with `hdlgen verify --monotone`, or use {option('method', 'rules')}"
         )
+    if task.unaffordable and options.method == "auto":
+        raise InputError(
+            f"{option('max_cost')} constrains a learner, and this model is trained already; "
+            f"distil it with {option('method', 'rules')}"
+        )
     if isinstance(settings, ArithmeticSettings):
         learned = _translated(imported, task, options, settings)
     elif options.method != "auto":
@@ -90,7 +95,21 @@ def import_model(imported: Imported, task: Task, options: BuildOptions) -> Learn
     notes = (*source.notes, *([] if source.named else [order]), *imported.labels.notes)
     details = {"distilled": False, "model_columns": columns, **learned.details}
     reference = Reference(source.name, imported.predict)
-    return replace(learned, reference=reference, notes=(*learned.notes, *notes), details=details)
+    learned = replace(learned, notes=(*learned.notes, *notes), details=details)
+    return replace(learned, reference=reference, trials=lambda _: _trials(imported, training))
+
+
+def _trials(imported: Imported, rows: Dataset) -> list[Trial]:
+    """The model may have been trained on these rows, so its probabilities replace their labels."""
+    source, places = imported.source, imported.labels.places
+    if not (ask := source.probabilities) or places is None:
+        return []
+
+    def teacher(features: pd.DataFrame) -> Floats:
+        with running(source.name, source.table):
+            return ask(features)[:, np.argsort(places)]
+
+    return [Trial(rows, teacher=teacher)]
 
 
 def _faithful(imported: Imported, task: Task, options: BuildOptions) -> Learned:

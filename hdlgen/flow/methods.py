@@ -6,6 +6,7 @@ from hdlgen.errors import InputError, option
 from hdlgen.learn.compact.settings import CompactSettings
 from hdlgen.learn.paper.settings import ArithmeticSettings, ForestSettings, LogicNetSettings
 from hdlgen.learn.rules.settings import RuleSettings
+from hdlgen.learn.score.settings import ScoreSettings
 from hdlgen.learn.settings import MethodSettings, settings_of
 from hdlgen.learn.tsetlin.settings import TsetlinSettings
 
@@ -26,11 +27,14 @@ class Method:
         return name in self.reads or name in settings_of(self.settings)
 
 
-_RULE_FIELDS = ("ranges", "text", "monotone", "teacher")
+_RULE_FIELDS = ("ranges", "text", "monotone", "teacher", "max_cost")
 _ROUTES = "hdlgen.learn.paper.routes"
 METHODS = {
     "auto": Method("hdlgen.search.auto:learn_auto", RuleSettings, _RULE_FIELDS),
     "rules": Method("hdlgen.search.auto:learn_rules", RuleSettings, _RULE_FIELDS),
+    "score": Method(
+        "hdlgen.learn.score.learner:learn_score", ScoreSettings, ("ranges", "monotone", "max_cost")
+    ),
     "compact": Method("hdlgen.learn.compact.learner:learn_compact", CompactSettings, ("ranges",)),
     "arithmetic": Method(f"{_ROUTES}:learn_arithmetic", ArithmeticSettings, ("network",)),
     "forest": Method(f"{_ROUTES}:learn_forest", ForestSettings, ("network",)),

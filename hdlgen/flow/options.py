@@ -1,5 +1,6 @@
 """What a user can ask of a build. The command line reads this, so it imports nothing heavy."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -17,7 +18,11 @@ if TYPE_CHECKING:
 
 METRICS = ("balanced_accuracy", "accuracy")
 # The fields that Python callers may give among a method's settings.
-_KEYWORD_FIELDS = ("max_gates", "max_luts", "lut_inputs", "metric", "min_recall", "ranges", "text")
+_KEYWORD_FIELDS = (
+    *("max_gates", "max_luts", "lut_inputs", "metric", "ranges", "text"),
+    *("min_recall", "confidence", "cost", "max_cost", "cross_validate"),
+)
+MOST_FOLDS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +31,8 @@ class BuildOptions:
 
     `rules` and `monotone` are as the user typed them. `text` names the columns of free text.
     `targets` are the circuit files to make, and `name` is the module's name in them. `cycles`
-    is the most that a folded circuit may take for a row.
+    is the most that a folded circuit may take for a row. `cost` is the price of measuring each
+    column, and `cross_validate` a number of folds.
     """
 
     method: str = "auto"
@@ -36,6 +42,10 @@ class BuildOptions:
     lut_inputs: int | None = None
     metric: str = METRICS[0]
     min_recall: Mapping[str, float] = field(default_factory=dict)
+    confidence: float | None = None
+    cost: Mapping[str, float] = field(default_factory=dict)
+    max_cost: float | None = None
+    cross_validate: int | None = None
     rules: tuple[str, ...] = ()
     monotone: tuple[str, ...] = ()
     ranges: "Ranges" = field(default_factory=dict)
@@ -66,9 +76,37 @@ class BuildOptions:
                 raise InputError(
                     f"{option('min_recall')} {name}={recall} must be above 0 and at most 1"
                 )
+        self._check_confidence()
+        self._check_prices()
+        if self.cross_validate is not None:
+            require_count(option("cross_validate"), self.cross_validate, MOST_FOLDS, least=2)
         self._check_folding()
         if type(self.settings) is MethodSettings:
             self._set("settings", self.chosen.settings())
+
+    def _check_confidence(self) -> None:
+        if self.confidence is None:
+            return
+        if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
+            given = option("confidence", self.confidence)
+            raise InputError(f"{given} must be above 0 and below 1, such as 0.9")
+        if not self.min_recall:
+            raise InputError(
+                f"{option('confidence')} is that of a floor; add {option('min_recall')}, "
+                "or leave it out"
+            )
+
+    def _check_prices(self) -> None:
+        self._set("cost", mapping("cost", self.cost, '{"lactate": 12.5}'))
+        prices = {f"{option('cost')} {name}": price for name, price in self.cost.items()}
+        if self.max_cost is not None:
+            prices[option("max_cost")] = self.max_cost
+            require_taken(self.method, "max_cost")
+            if not self.cost:
+                raise InputError(f"{option('max_cost')} needs columns with a {option('cost')}")
+        for name, price in prices.items():
+            if not (isinstance(price, Real) and 0 <= float(price) < math.inf):
+                raise InputError(f"{name} is {price!r}, but a price must be a number from 0 up")
 
     def _check_folding(self) -> None:
         if self.cycles is not None:

@@ -19,24 +19,28 @@ from hdlgen.artifacts.saving import (
     model_line,
     replace_files,
 )
-from hdlgen.circuit import Circuit
+from hdlgen.circuit import Circuit, ClassOutput
 from hdlgen.circuit.model_file import fingerprint, to_json
+from hdlgen.circuit.points import SCORE
 from hdlgen.circuit.scorecards import encoding_lines, scorecard
 from hdlgen.constraints.guarantees import Guarantees, cost
-from hdlgen.constraints.recall import VALIDATION_SHARE, OperatingPoint, recall_floors
+from hdlgen.constraints.prices import Prices
+from hdlgen.constraints.recall import CrossValidatedCutoff, Floors, OperatingPoint
 from hdlgen.data.reading import remember_reading
 from hdlgen.data.stated_ranges import ranges_by_column
 from hdlgen.errors import option
-from hdlgen.flow.inputs import Inputs, split_off
+from hdlgen.flow.cross_validation import cross_validate, split_into_folds
+from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.learning import learn
 from hdlgen.flow.options import BuildOptions
 from hdlgen.flow.summary import summarise
 from hdlgen.interrupts import interruptible
-from hdlgen.learn.api import Learned, Task
+from hdlgen.learn.api import Learned, Task, Trial
+from hdlgen.learn.calibration import calibrate
 from hdlgen.progress import log
 from hdlgen.search.budget import OverBudgetError, fit_budget
 from hdlgen.synth.folding import FoldedRunner
-from hdlgen.synth.netlist import Netlist, TooLargeError
+from hdlgen.synth.netlist import Netlist, TooLargeError, netlist_of
 from hdlgen.synth.ports import AigRunner
 
 UNBUILT = "unbuilt"
@@ -44,11 +48,25 @@ UNBUILT = "unbuilt"
 
 @interruptible()
 def build(inputs: Inputs, options: BuildOptions) -> "Built":
+    """The build, with what other builds show of it: without monotonicity, and in folds."""
+    folds = options.cross_validate and split_into_folds(
+        inputs, options.cross_validate, options.seed
+    )
+    built = _build_once(inputs, options)
+    if options.monotone and (free := _without_monotone(inputs, options)):
+        built.summary["costs"]["monotone"] = cost(built.netlist, free, inputs.scored)
+    if folds:
+        built.summary["cross_validation"] = cross_validate(folds, inputs, options, _build_once)
+    return built
+
+
+def _build_once(inputs: Inputs, options: BuildOptions) -> "Built":
     found = search(inputs, options)
     inputs = found.inputs
     parts = (inputs.training, inputs.validation, inputs.holdout)
     try:
-        netlist = fit_budget(found.learned, options.budget, found.constrain)
+        fitted = fit_budget(found.learned, options.budget, found.constrain)
+        netlist = netlist_of(found.calibrated(fitted.circuit))
         rows = pd.concat([part.features for part in parts if part is not None])
         checks = netlist.check(options.proof_seconds, rows) if options.unrolls else {}
         files, written = write_targets(netlist, options.targets, options.request, checks)
@@ -59,43 +77,48 @@ def build(inputs: Inputs, options: BuildOptions) -> "Built":
     runner = FoldedRunner(circuit, folded) if folded else AigRunner(circuit, netlist.aig)
     summary = summarise(netlist, runner, found.learned, inputs, options) | written
     summary["checks"] |= {"folded_rows": len(inputs.scored)} if folded else {}
-    summary |= found.guarantees.summary(netlist, inputs.scored, options.unrolls)
+    summary |= found.guarantees.summary(fitted, inputs.scored, options.unrolls)
     if found.point:
-        summary["min_recall"] = found.point.report(runner, summary["circuit"])
-    if options.monotone and (free := _without_monotone(inputs, options)):
-        summary["costs"]["monotone"] = cost(netlist, free, inputs.scored)
+        scores, overruled = summary["circuit"], found.guarantees.apply
+        summary["min_recall"] = found.point.report(circuit, runner, scores, overruled)
+    if options.cost:
+        read = {column.name for column in circuit.encoding.columns} - {*summary["unread_columns"]}
+        summary |= Prices(options.cost, options.max_cost).summary(read)
     return Built(netlist, summary, files | _own_files(found.learned, netlist.circuit))
 
 
 def search(inputs: Inputs, options: BuildOptions) -> "Found":
     """Check the constraints against the rows, so that a mistake costs no training; then learn."""
-    training, floors = inputs.training, options.min_recall
+    training, wanted = inputs.training, options.min_recall
     ranges = ranges_by_column(options.ranges, training.features) if options.ranges else {}
     guarantees = Guarantees(
         *(training, options.rules, options.monotone, options.proof_seconds),
         ranges=ranges,
         text=options.text,
     )
+    floors = Floors(training.output, wanted, options.confidence) if wanted else None
     # A model that was trained elsewhere never saw these rows, so all of them can validate it.
-    if (
-        floors
-        and recall_floors(training.output, floors)
-        and not (inputs.model or inputs.validation)
-    ):
-        training, validation = split_off(training, VALIDATION_SHARE, options.seed)
+    # A score is judged in its own folds.
+    is_in_folds = options.method == SCORE and not (inputs.model or inputs.validation)
+    if floors and (is_in_folds or inputs.model or inputs.validation):
+        floors.require_rows(inputs.validation or training)
+    elif floors:
+        training, validation = floors.split(training, options.seed)
         inputs = replace(inputs, training=training, validation=validation)
+    prices = Prices(options.cost, options.max_cost)
     task = Task(
         training,
         seed=options.seed,
         metric=options.metric,
         max_gates=options.budget.gates,
         costs=options.budget.costs,
-        min_recall=floors,
+        min_recall=wanted,
         ranges=ranges,
         edges=guarantees.edges,
         text=options.text,
         monotone=guarantees.directions,
         network=inputs.network,
+        unaffordable=prices.unaffordable(training, guarantees.columns, options.seed),
     )
     if inputs.model:
         from hdlgen.flow.importing import import_model
@@ -105,7 +128,11 @@ def search(inputs: Inputs, options: BuildOptions) -> "Found":
         log.info("learning from %s rows by %s", f"{len(training):,}", options.method)
         learned = learn(task, options)
         learned = learned if floors else guarantees.simplified(learned)
-    point = OperatingPoint(inputs.validation or training, floors) if floors else None
+    point: OperatingPoint | None = None
+    if floors and is_in_folds:
+        point = CrossValidatedCutoff(training, floors, learned.trials)
+    elif floors:
+        point = OperatingPoint(inputs.validation or training, floors)
     return Found(learned, inputs, guarantees, point)
 
 
@@ -125,6 +152,16 @@ class Found:
         if self.inputs.reading:
             circuit = remember_reading(circuit, self.inputs.reading)
         return self.guarantees.apply(circuit)
+
+    def calibrated(self, circuit: Circuit) -> Circuit:
+        """With probabilities, if there are rows that can show them to be honest."""
+        training, validation = self.inputs.training, self.inputs.validation
+        if not isinstance(circuit.output, ClassOutput) or circuit.front_end:
+            return circuit
+        trials = [Trial(validation)] if validation else self.learned.trials(circuit)
+        return (
+            circuit.replace(calibration=calibrate(circuit, training, trials)) if trials else circuit
+        )
 
 
 @dataclass(frozen=True)
@@ -172,7 +209,7 @@ def _without_monotone(inputs: Inputs, options: BuildOptions) -> Netlist | None:
     name = option("monotone")
     log.info("building again without %s, to measure what it costs", name)
     try:
-        return build(inputs, replace(options, monotone=(), targets=(), cycles=None)).netlist
+        return _build_once(inputs, replace(options, monotone=(), targets=(), cycles=None)).netlist
     except OverBudgetError:
         log.warning("nothing fits the budget without %s, so its cost is not reported", name)
         return None

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hdlgen.artifacts.export import size_summary
 from hdlgen.circuit import ClassOutput
+from hdlgen.circuit.points import SCORE, is_score, score_summary
 from hdlgen.circuit.scorecards import scorecard
 from hdlgen.data.dataset import Dataset
 from hdlgen.errors import option
@@ -15,8 +16,9 @@ from hdlgen.flow.options import BuildOptions
 from hdlgen.learn.api import Learned
 from hdlgen.progress import log
 from hdlgen.report.performance import performance
+from hdlgen.report.risks import measure
 from hdlgen.synth.netlist import Netlist
-from hdlgen.synth.ports import Runner, unread_columns
+from hdlgen.synth.ports import AigRunner, Runner, unread_columns
 
 UNLABELLED = (
     "No --label was given, so the model's own predictions stand for the labels, "
@@ -31,22 +33,26 @@ def summarise(
     codes = runner.on_rows(scored.features)
     _warn_if_constant(runner, codes, training, options)
     answers = circuit.output.as_targets(codes)
+    outputs = {circuit.output.port: codes}
+    if is_score(circuit) and isinstance(runner, AigRunner):
+        outputs = runner.outputs(circuit.encoding.encode(scored.features))
     summary = size_summary(netlist, options.unrolls) | {
         "seed": options.seed,
         "max_gates": options.max_gates,
         **({"max_luts": options.max_luts} if options.device_lut_inputs else {}),
         "training_rows": len(training),
         "scored_on": "training rows" if inputs.holdout is None else "holdout",
-        "circuit": performance(scored.targets, answers, scored.output),
+        "circuit": measure(circuit, scored, outputs),
     }
     if learned.reference:
         expected = learned.reference.predict(scored.features)
-        floats = performance(scored.targets, expected, scored.output)
+        floats = performance(scored.targets, expected, scored.output, scored.groups)
         summary["float"] = {"model": learned.reference.name, **floats}
         if isinstance(circuit.output, ClassOutput):
             summary["agreement"] = float(np.mean(expected == answers))
     summary["unread_columns"] = unread_columns(circuit, netlist.aig if options.unrolls else None)
-    summary["scorecard"] = scorecard(circuit) if circuit.method == "rules" else []
+    summary["scorecard"] = scorecard(circuit) if circuit.method in ("rules", SCORE) else []
+    summary |= score_summary(circuit) if is_score(circuit) else {}
     is_unlabelled = inputs.model and inputs.reading and inputs.reading.label is None
     notes = [*learned.notes, *[UNLABELLED] * bool(is_unlabelled)]
     return summary | {"notes": notes, **learned.details}

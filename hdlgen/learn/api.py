@@ -1,13 +1,15 @@
 """What a learner takes and returns: it is a function from a `Task` and settings to a `Learned`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from numpy.typing import NDArray
 
+from hdlgen.circuit.columns import Codes
 from hdlgen.circuit.cost import ANDS, Budget, CostModel
+from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.monotone import Monotone
 from hdlgen.circuit.network import Network
@@ -23,7 +25,8 @@ class Task:
     where to spend its effort. `teacher` is a user's model, from raw rows to class probabilities,
     and `network` a float network that is trained already. Sizes are estimated with `costs`, and
     `max_gates` is the estimate that would fill the budget, be that in gates or in LUTs.
-    `ranges` and `edges`, the constants of rules, go to `fit_encoding`.
+    `ranges` and `edges`, the constants of rules, go to `fit_encoding`. The circuit must not read
+    the `unaffordable` columns.
     """
 
     data: Dataset
@@ -38,11 +41,34 @@ class Task:
     network: Network | None = None
     costs: CostModel = ANDS
     edges: Edges = field(default_factory=dict)
+    unaffordable: frozenset[str] = frozenset()
 
     @property
     def budget(self) -> Budget:
         """The budget in its own unit."""
         return Budget.of_gates(self.max_gates, self.costs)
+
+
+def encode_without(encoding: Encoding, rows: pd.DataFrame, hidden: Collection[str]) -> Codes:
+    """Port codes in which the `hidden` columns never vary, so that nothing is learned from them."""
+    codes = encoding.encode(rows)
+    for wire, (port, column) in enumerate(zip(encoding.ports, encoding.owners, strict=True)):
+        if column.name in hidden:
+            codes[:, wire] = port.domain.low
+    return codes
+
+
+class Trial(NamedTuple):
+    """Rows on which to judge a circuit's probabilities.
+
+    `circuit` was learned like it, but from `training`, without the `held` rows. If there is none,
+    the circuit itself never saw their labels, or a `teacher` that didn't gives theirs in place.
+    """
+
+    held: Dataset
+    circuit: Circuit | None = None
+    training: Dataset | None = None
+    teacher: Callable[[pd.DataFrame], NDArray[Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +86,7 @@ class Learned:
     `within(size)` gives the best circuit whose *estimated* size is at most that, or the smallest
     there is; the pipeline calls it until the measured size meets the budget. `notes` are printed
     and `details` go into `summary.json`. `files` are saved in the build folder, by name.
+    `trials(circuit)` calibrate the final circuit; with none, it gives no probabilities.
     """
 
     circuit: Circuit
@@ -68,3 +95,4 @@ class Learned:
     notes: tuple[str, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
     files: Callable[[Circuit], Mapping[str, bytes]] | None = None
+    trials: Callable[[Circuit], Sequence[Trial]] = lambda _: ()

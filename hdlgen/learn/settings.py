@@ -23,7 +23,7 @@ class Declaration(NamedTuple):
 
 
 class Setting(NamedTuple):
-    """`kind` is bool, int, float, `tuple[int, ...]` or a Literal. An `optional` one may be None."""
+    """`kind` is bool, int, float, str, `tuple[int, ...]` or a Literal. If `optional`, or None."""
 
     kind: Any
     optional: bool
@@ -45,6 +45,8 @@ class Setting(NamedTuple):
             if value not in self.choices:
                 raise unknown_name(option(name), value, self.choices)
             return self.choices[self.choices.index(value)]
+        if self.kind is str:
+            return value  # such as a class, which Python may give as a number
         if self.kind is float:
             if not (isinstance(value, Real) and least <= float(value) < math.inf):
                 raise InputError(f"{option(name)} must be a number from {least} up, not {value!r}")

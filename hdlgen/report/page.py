@@ -1,26 +1,45 @@
 """One self-contained HTML page about a circuit, for a reader who is not an engineer."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hdlgen.circuit import CategoryColumn, ClassOutput, NumberColumn, TextColumn
-from hdlgen.circuit.columns import EDGE_DECIMALS, sentinels
+from hdlgen.circuit import CategoryColumn, Circuit, ClassOutput, NumberColumn, TextColumn
+from hdlgen.circuit.calibration import RiskTable
+from hdlgen.circuit.columns import fill_text, number_text
 from hdlgen.circuit.model_file import fingerprint
-from hdlgen.circuit.phrases import number_text
-from hdlgen.circuit.scorecards import scorecard
+from hdlgen.circuit.points import cutoff, is_score, risk_rows, score_lines
+from hdlgen.circuit.scorecards import decision_lines, rule_lines
+from hdlgen.circuit.statement import port_statements, sentinel_texts, statement_terms
 from hdlgen.formal.design import Design
 from hdlgen.formal.fields import Field, Row
 from hdlgen.formal.verdict import Record
-from hdlgen.report.costs import cost_lines
-from hdlgen.report.performance import RATES, score_text
+from hdlgen.report.browser import browser_model
+from hdlgen.report.costs import cost_lines, floor_lines, price_lines
+from hdlgen.report.performance import score_text
+from hdlgen.report.plots import calibration_plot, roc_plot
+from hdlgen.report.risks import cutoff_text
+from hdlgen.report.stability import choice_rows, spread_rows
 from hdlgen.synth.ports import unread_columns
 
 # With more columns than this, as in an image, the lists of them start folded.
 MANY_COLUMNS = 60
+# The table of risks stands in parts side by side, each of about this many totals.
+TOTALS_IN_A_PART, MOST_PARTS = 14, 3
+MOST_CONFUSIONS = 15
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("hdlgen.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["count"] = "{:,}".format
 
 
 def report_page(
@@ -32,57 +51,83 @@ def report_page(
 ) -> bytes:
     """`summary` may be empty, as for an exported circuit. Only `rows` put data into the page.
 
-    `measured` is a table's name and the performance on it, to show in place of the summary's.
+    `measured` is a table's name and the performance on it, to show after the summary's.
     """
-    scored_on, scores = measured or (summary.get("scored_on"), summary.get("circuit"))
-    circuit, fields = design.circuit, design.fields
+    circuit, fields, encoding = design.circuit, design.fields, design.circuit.encoding
     unread = unread_columns(circuit, design.aig)
     firsts = [fields[places[0]] for places in fields.places.values() if places]
-    used = [_column(field) for field in firsts if field.name not in unread]
-    templates = Environment(
-        loader=PackageLoader("hdlgen.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = templates.get_template("page.html").render(
+    used = [_column(field, circuit) for field in firsts if field.name not in unread]
+    read = [column for column in encoding.columns if column.name not in unread]
+    built = [(summary["scored_on"], summary["circuit"])] if "circuit" in summary else []
+    page = _TEMPLATES.get_template("page.html").render(
         target=circuit.output.column,
         classes=circuit.output.names if isinstance(circuit.output, ClassOutput) else None,
         method=circuit.method,
         fingerprint=fingerprint(circuit),
         aig=design.aig,
         summary=summary,
-        scores=scores,
-        scored_on=scored_on,
-        rates=RATES,
-        score_text=score_text,
-        scorecard=list(map(_scorecard_line, scorecard(circuit))),
+        results=[*built, *([measured] if measured else [])],
+        score=_score(circuit) if is_score(circuit) else None,
+        scorecard=list(map(_scorecard_line, decision_lines(circuit))),
+        floors=floor_lines(summary),
+        prices=price_lines(summary),
         costs=cost_lines(summary),
         proofs=proofs,
         used=used,
         unread=unread,
+        ports=[each for column in read for each in port_statements(encoding, column)],
+        terms=statement_terms(encoding),
         folded=len(used) > MANY_COLUMNS,
         row_count=len(rows),
-        model=_browser_model(design, unread, rows),
+        model=browser_model(design, unread, rows),
+        # Functions that the templates call.
+        score_text=score_text,
+        cutoff_text=cutoff_text,
+        roc_plot=roc_plot,
+        calibration_plot=calibration_plot,
+        spread_rows=spread_rows,
+        choice_rows=choice_rows,
+        confusions=_commonest_confusions,
     )
     return page.encode()
 
 
-def _column(field: Field) -> dict[str, Any]:
+def _column(field: Field, circuit: Circuit) -> dict[str, Any]:
     column = field.column
-    shown = {"name": field.name, "domain": field.domain_text(field.sees_missing)}
+    if isinstance(column, TextColumn):
+        return {"name": field.name, "kind": "text", "trained": "free text", "start": ""}
+    shown = {
+        "name": field.name,
+        "fill": fill_text(column),
+        "sentinels": sentinel_texts(circuit.encoding, column),
+    }
     if isinstance(column, NumberColumn):
-        seen = " to ".join(number_text(float(f"{end:.7g}")) for end in column.seen)
+        seen = " to ".join(number_text(float(f"{end:.5g}")) for end in column.seen)
         return shown | {"kind": "number", "trained": seen, "start": field.raw(field.typical)}
-    if isinstance(column, CategoryColumn):
-        choices = {"categories": column.categories, "start": field.typical}
-        return shown | {
-            "kind": "category",
-            "trained": f"{len(column.categories)} categories",
-            **choices,
-        }
-    return shown | {"kind": "text", "trained": "free text", "start": ""}
+    assert isinstance(column, CategoryColumn)
+    return shown | {
+        "kind": "category",
+        "trained": f"{len(column.categories)} categories",
+        "categories": column.categories,
+        "has_other": column.other is not None,
+        "start": field.typical,
+    }
+
+
+def _score(circuit: Circuit) -> dict[str, Any]:
+    names, (needed, positive) = circuit.class_output("a score").names, cutoff(circuit)
+    table = circuit.calibration
+    risks = risk_rows(table) if isinstance(table, RiskTable) else []
+    parts = min(MOST_PARTS, math.ceil(len(risks) / TOTALS_IN_A_PART)) or 1
+    size = math.ceil(len(risks) / parts) or 1
+    return {
+        "positive": names[positive],
+        "negative": names[1 - positive],
+        "cutoff": needed,
+        "rules": list(map(_with_signs, rule_lines(circuit))),
+        "lines": [x._replace(condition=_with_signs(x.condition)) for x in score_lines(circuit)],
+        "risks": [risks[at : at + size] for at in range(0, len(risks), size)],
+    }
 
 
 def _scorecard_line(line: str) -> dict[str, Any]:
@@ -90,33 +135,17 @@ def _scorecard_line(line: str) -> dict[str, Any]:
     points = re.fullmatch(r"(?s)\s+([-+]\d+)  (.*)", line)
     depth = 0 if points else (len(line) - len(line.lstrip(" "))) // 2
     text = points[2] if points else line.strip()
-    text = text.replace(" >= ", " ≥ ").replace(" <= ", " ≤ ")
-    return {"points": points[1] if points else "", "text": text, "depth": depth}
+    return {"points": points[1] if points else "", "text": _with_signs(text), "depth": depth}
 
 
-def _browser_model(design: Design, unread: list[str], rows: Sequence[Row]) -> dict[str, Any]:
-    """What the page's script needs to encode a row and to simulate the AIG."""
-    circuit, columns, first_input = design.circuit, [], 0
-    for column in circuit.encoding.columns:
-        if column.name not in unread:
-            missing_values = (
-                []
-                if isinstance(column, TextColumn)
-                else sentinels(circuit.encoding.missing, column.name)
-            )
-            place = {"input": first_input, "width": column.ports[0].span.width}
-            columns.append(msgspec.to_builtins(column) | place | {"sentinels": missing_values})
-        first_input += sum(port.span.width for port in column.ports)
-    output = circuit.output
-    return {
-        "columns": columns,
-        "edge": 10**EDGE_DECIMALS,
-        "inputs": first_input,
-        "gates": design.aig.gates.ravel().tolist(),
-        "outputs": list(map(int, design.main_aig.outputs)),
-        "signed": circuit.output_range.signed,
-        "meaning": {"classes": output.names}
-        if isinstance(output, ClassOutput)
-        else {"scale": output.scale, "offset": output.offset},
-        "rows": [[row[column["name"]] for column in columns] for row in rows],
-    }
+def _with_signs(text: str) -> str:
+    return text.replace(" >= ", " ≥ ").replace(" <= ", " ≤ ")
+
+
+def _commonest_confusions(scores: dict[str, Any]) -> list[tuple[str, str, int]]:
+    """The true class, the answer and the number of rows, where a whole matrix would not fit."""
+    counts, names = np.array(scores["confusion"]), scores["classes"]
+    np.fill_diagonal(counts, 0)
+    order = np.argsort(-counts, axis=None, kind="stable")[:MOST_CONFUSIONS]
+    pairs = zip(*np.unravel_index(order, counts.shape), strict=True)
+    return [(names[a], names[b], int(counts[a, b])) for a, b in pairs if counts[a, b]]

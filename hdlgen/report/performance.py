@@ -1,55 +1,70 @@
 """How well predictions match labels, with 95 % intervals."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hdlgen.circuit import ClassOutput, Output
+from hdlgen.report.intervals import Mask, Sample, score
 
-Z = NormalDist().inv_cdf(0.975)
+# Errors have no bound, so an interval allows for one this many times the largest that was seen.
+UNSEEN_ERROR = 2
 WIDEST_MATRIX = 12
 RATES = {"recall": "sensitivity", "specificity": "specificity", "ppv": "PPV", "npv": "NPV"}
 
 
-def performance(targets: ArrayLike, predicted: ArrayLike, output: Output) -> dict[str, Any]:
+def performance(
+    targets: ArrayLike, predicted: ArrayLike, output: Output, groups: NDArray[Any] | None = None
+) -> dict[str, Any]:
     """Scores as plain data, for class indices or for values in the target's units.
 
     Each score `x` has its ends in `x_interval`. Both are None where no row defines the score.
-    `confusion` has a row for each true class and a column for each predicted one.
+    `confusion` has a row for each true class and a column for each predicted one. Rows with equal
+    `groups`, such as one patient's, are not taken to be independent.
     """
+    rows = np.size(targets)
+    sample = Sample(rows, groups)
+    counts = {"rows": rows} | ({"groups": sample.count} if sample.is_grouped else {})
     if not isinstance(output, ClassOutput):
-        return _errors(np.asarray(targets, np.float64), np.asarray(predicted, np.float64))
+        errors = np.abs(np.asarray(targets, np.float64) - np.asarray(predicted, np.float64))
+        largest = UNSEEN_ERROR * errors.max(initial=0)
+        return counts | sample.mean("mean_absolute_error", errors, largest)
     count = len(output.classes)
-    pairs = np.asarray(targets, np.int64) * count + np.asarray(predicted, np.int64)
-    confusion = np.bincount(pairs, minlength=count * count).reshape(count, count)
-    rows, hits = int(confusion.sum()), confusion.diagonal()
-    actual, called = confusion.sum(axis=1), confusion.sum(axis=0)
-    rejections = rows - actual - called + hits
+    actual, called = np.asarray(targets, np.int64), np.asarray(predicted, np.int64)
+    confusion = np.bincount(actual * count + called, minlength=count * count).reshape(count, count)
+    is_right, present = actual == called, [actual == at for at in np.unique(actual)]
     return {
-        "rows": rows,
-        **_rate("accuracy", hits.sum(), rows),
-        **_balanced_accuracy(hits[actual > 0], actual[actual > 0]),
+        **counts,
+        **sample.rate("accuracy", is_right, np.ones(rows, bool)),
+        **sample.mean_rate("balanced_accuracy", is_right, present),
         "classes": output.names,
         "confusion": confusion.tolist(),
         "per_class": {
-            name: {
-                "rows": int(actual[at]),
-                **_rate("recall", hits[at], actual[at]),
-                **_rate("sensitivity", hits[at], actual[at]),
-                **_rate("specificity", rejections[at], rows - actual[at]),
-                **_rate("ppv", hits[at], called[at]),
-                **_rate("npv", rejections[at], rows - called[at]),
-            }
+            name: _class_rates(sample, actual == at, called == at)
             for at, name in enumerate(output.names)
         },
     }
 
 
+def _class_rates(sample: Sample, actual: Mask, called: Mask) -> dict[str, Any]:
+    recall = sample.rate("recall", called, actual)
+    return {
+        "rows": int(np.count_nonzero(actual)),
+        **recall,
+        **score("sensitivity", *recall.values()),
+        **sample.rate("specificity", ~called, ~actual),
+        **sample.rate("ppv", actual, called),
+        **sample.rate("npv", ~actual, ~called),
+    }
+
+
 def performance_text(result: dict[str, Any]) -> str:
-    rows = f"{result['rows']:,} row{'s' * (result['rows'] != 1)}; 95 % intervals in brackets"
+    groups = f" in {result['groups']:,} groups" if "groups" in result else ""
+    rows = (
+        f"{result['rows']:,} row{'s' * (result['rows'] != 1)}{groups}; 95 % intervals in brackets"
+    )
     if "mean_absolute_error" in result:
         error = score_text(result, "mean_absolute_error", "{:.4g}")
         return f"mean absolute error {error} on {rows}"
@@ -90,42 +105,3 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
-
-
-def _score(key: str, value: float | None, ends: Sequence[float] | None) -> dict[str, Any]:
-    return {
-        key: None if value is None else float(value),
-        f"{key}_interval": None if ends is None else [float(end) for end in ends],
-    }
-
-
-def _wilson(hits: Any, rows: Any) -> tuple[Any, Any]:
-    """Wilson's score interval, which stays sound for few rows and for shares of 0 or 1."""
-    centre = (hits + Z * Z / 2) / (rows + Z * Z)
-    reach = Z * np.sqrt(hits * (rows - hits) / rows + Z * Z / 4) / (rows + Z * Z)
-    return np.where(hits == 0, 0, centre - reach), np.where(hits == rows, 1, centre + reach)
-
-
-def _rate(key: str, hits: int, rows: int) -> dict[str, Any]:
-    return _score(key, hits / rows, _wilson(hits, rows)) if rows else _score(key, None, None)
-
-
-def _balanced_accuracy(hits: NDArray[Any], rows: NDArray[Any]) -> dict[str, Any]:
-    """The mean recall. Each end joins the classes' own distances to that end in quadrature."""
-    if not len(rows):
-        return _score("balanced_accuracy", None, None)
-    recalls = hits / rows
-    below, above = (np.linalg.norm(end - recalls) / len(rows) for end in _wilson(hits, rows))
-    mean = recalls.mean()
-    return _score("balanced_accuracy", mean, (max(mean - below, 0), min(mean + above, 1)))
-
-
-def _errors(targets: NDArray[np.float64], predicted: NDArray[np.float64]) -> dict[str, Any]:
-    from scipy.special import stdtrit
-
-    errors, rows = np.abs(targets - predicted), len(targets)
-    ends = None
-    if rows > 1:
-        reach = stdtrit(rows - 1, 0.975) * errors.std(ddof=1) / np.sqrt(rows)
-        ends = (max(errors.mean() - reach, 0), errors.mean() + reach)
-    return {"rows": rows, **_score("mean_absolute_error", errors.mean() if rows else None, ends)}

@@ -37,7 +37,7 @@ def learn_auto(task: Task, settings: RuleSettings) -> Learned:
         )
     # Tsetlin machines win on text, and lose on other tables. Only they learn values.
     suits_tsetlin = is_regression or (task.text and not task.teacher)
-    if suits_tsetlin and not task.monotone and settings.max_tests is None:
+    if suits_tsetlin and not (task.monotone or task.unaffordable) and settings.max_tests is None:
         from hdlgen.learn.tsetlin.learner import learn_tsetlin
 
         learned = learn_tsetlin(task, TsetlinSettings())
@@ -61,4 +61,6 @@ def _distiller(task: Task) -> Distiller:
         texts=texts,
         image=data.image,
     )
-    return Distiller(data, encoding, task.metric, task.seed, floors, task.teacher)
+    return Distiller(
+        data, encoding, task.metric, task.seed, floors, task.teacher, task.unaffordable
+    )

@@ -76,7 +76,8 @@ def best_of(families: list[Family], distiller: Distiller, budget: Budget) -> Lea
     by_size = sorted(shortlist, key=lambda candidate: sizes[shortlist.index(candidate)])
     tried = [_tried(candidate, candidate is chosen, distiller, budget) for candidate in by_size]
     notes = _tried_lines(tried, distiller, budget)
-    return Learned(circuit, reference, within, notes, details={"tried": tried})
+    trials = distiller.trials(chosen.circuit)
+    return Learned(circuit, reference, within, notes, {"tried": tried}, trials=lambda _: trials)
 
 
 @dataclass

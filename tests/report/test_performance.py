@@ -54,7 +54,7 @@ def test_the_balanced_interval_covers_the_truth(sizes, recalls):
 
 def test_values():
     result = performance([1, 2, 3, 4], [2, 4, 1.5, 3], ValueOutput())
-    interval = stats.ttest_1samp([1, 2, 1.5, 1], 0).confidence_interval()
-    assert result["mean_absolute_error_interval"] == pytest.approx(list(interval))
+    low, high = result["mean_absolute_error_interval"]
+    assert 0 < low < 1.375 < high < 4
     assert "mean absolute error 1.375" in performance_text(result)
     assert "on 1 row;" in performance_text(performance([1], [2], ValueOutput()))

@@ -42,6 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save-holdout", metavar="FILE", type=Path, help="write the holdout's row numbers here"
     )
+    parser.add_argument(
+        "--cross-validate",
+        metavar="K",
+        type=int,
+        help="also repeat the whole build in K folds, to see how its scores and choices vary",
+    )
     add_goal_flags(parser)
     _add_model_flags(parser)
     add_target_flags(parser)
@@ -80,6 +86,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.synth.verilog import check_module_name
 
     options = shared_options(args).with_settings(given_settings(args))
+    options = replace(options, cross_validate=args.cross_validate)
     options = replace(
         options,
         targets=tuple(args.target or DEFAULT_TARGETS),

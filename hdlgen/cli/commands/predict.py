@@ -8,6 +8,7 @@ from hdlgen.cli.table_output import add_output_flag, check_output, table_outcome
 from hdlgen.errors import InputError
 
 PREDICTION = "prediction"
+DIGITS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,22 +22,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="copy this column, such as an identifier, beside the prediction; may be repeated",
     )
+    parser.add_argument(
+        "--probabilities", action="store_true", help="add a column p_CLASS for each class"
+    )
     add_reading_flags(parser)
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.artifacts.folder import BuildFolder
+    from hdlgen.analysis.opening import Opened
+    from hdlgen.circuit.points import SCORE
+    from hdlgen.circuit.probabilities import probabilities, require_calibration
     from hdlgen.data.reading import read_rows
 
     check_output(args.output, args.folder, args.data)
-    if PREDICTION in args.keep:
-        raise InputError(f"--keep {PREDICTION} clashes with the new column; rename it in the table")
-    folder = BuildFolder(args.folder)
-    rows = read_rows(args.data, folder.circuit, table_options(args))
-    kept = rows.written(args.keep)
-    predictions = folder.circuit.output.decode(folder.run(rows.features))
+    opened = Opened(args.folder)
+    circuit, shares = opened.circuit, []
+    if args.probabilities:
+        require_calibration(circuit)
+        shares = [f"p_{name}" for name in circuit.class_output("--probabilities").names]
+    totals = [SCORE] * (args.probabilities and SCORE in circuit.outputs)
+    for name in {PREDICTION, *totals, *shares}.intersection(args.keep):
+        raise InputError(f"--keep {name} clashes with the new column; rename it in the table")
+    rows = read_rows(args.data, circuit, table_options(args))
+    kept, outputs = rows.written(args.keep), opened.outputs(rows.features)
+    added = {PREDICTION: circuit.output.decode(outputs[circuit.output.port])}
+    added |= {name: outputs[name] for name in totals}
+    if shares:
+        found = probabilities(circuit, rows.features, outputs.get(SCORE)).round(DIGITS)
+        added |= dict(zip(shares, found.T, strict=True))
     data = {}
     if args.json and args.output is None:
         cells = {name: kept[name].to_numpy(object, na_value=None).tolist() for name in kept}
-        data = {"predictions": predictions.tolist(), "kept": cells}
-    return table_outcome(kept.assign(**{PREDICTION: predictions}), args.output, data)
+        data = {"predictions": added[PREDICTION].tolist(), "kept": cells}
+        data |= {name: added[name].tolist() for name in (*totals, *shares)}
+    return table_outcome(kept.assign(**added), args.output, data)

@@ -39,15 +39,14 @@ def learn_compact(task: Task, settings: CompactSettings) -> Learned:
     with worker_threads():
         distiller = Distiller(data, encoding, task.metric, task.seed, {})
         dataset = distiller.trial if distiller.is_trial_final else distiller.final
-        reference = distiller.reference
+        reference, trials = distiller.reference, distiller.trials(None)
     within = compact_family(
         dataset, task.costs, seed=task.seed, max_gates=max_gates, hidden=settings.hidden
     )
-    if max_gates is not None:
-        return Learned(within(max_gates), reference, within)
 
     def merit(circuit: Circuit) -> float:
         score = dataset.expected_score(circuit.evaluate(dataset.codes))
         return score - KNEE_GAIN * log2(16 + circuit.cost(task.costs))
 
-    return Learned(max(map(within, SIZES_WITHOUT_BUDGET), key=merit), reference, within)
+    sizes = SIZES_WITHOUT_BUDGET if max_gates is None else [max_gates]
+    return Learned(max(map(within, sizes), key=merit), reference, within, trials=lambda _: trials)

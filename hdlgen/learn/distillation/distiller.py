@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hdlgen.circuit import CategoryColumn, Codes, Encoding, NumberColumn
+from hdlgen.circuit import CategoryColumn, Circuit, Codes, Encoding, NumberColumn
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.splits import hold_out
-from hdlgen.learn.api import Reference
+from hdlgen.learn.api import Reference, Trial, encode_without
 from hdlgen.learn.distillation.soft_dataset import (
     Indices,
     SoftDataset,
@@ -55,13 +55,14 @@ class Distiller:
     seed: int
     floors: Mapping[int, float]
     own_teacher: RawTeacher | None = None
+    unaffordable: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if len(self.data) > MOST_ROWS:
             log.info("learning from %s of the rows, with all of any rare class", f"{MOST_ROWS:,}")
         self.shares = np.bincount(self.data.targets) / len(self.data)
         self.data = self.data.take(_subsample(self.data.targets, MOST_ROWS, self.seed))
-        self.codes: Codes = self.encoding.encode(self.data.features)
+        self.codes = self._encode(self.data.features)
         if all(port.span.low >= 0 and port.span.width <= 8 for port in self.encoding.ports):
             self.codes = self.codes.astype(np.uint8)  # so that a dataset on images fits in memory
         share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / len(self.data))
@@ -139,13 +140,38 @@ class Distiller:
 
     @property
     def reference(self) -> Reference:
-        teacher, encoding = self.teacher, self.encoding
+        teacher = self.teacher
         name = (
             "the teacher"
             if self.own_teacher
             else f"mix of {', '.join(self._trial_ensemble.members)}"
         )
-        return Reference(name, lambda rows: teacher(encoding.encode(rows)).argmax(axis=1))
+        return Reference(name, lambda rows: teacher(self._encode(rows)).argmax(axis=1))
+
+    def trials(self, student: Circuit | None) -> list[Trial]:
+        """To calibrate a final circuit, given its like from `trial`, if one was trained."""
+        if self.validation_rows is self.training_rows:
+            return []
+        held = self.data.take(self.validation_rows)
+        if self.is_trial_final:
+            # A huge table's rows were sampled in favour of rare classes, which a risk must not be.
+            counts = np.bincount(held.targets, minlength=len(self.shares))
+            wanted = self.shares * (counts[counts > 0] / self.shares[counts > 0]).min()
+            turns = pd.Series(held.targets).groupby(held.targets).cumcount().to_numpy()
+            return [Trial(held.take(np.flatnonzero(turns < wanted[held.targets])))]
+        if student:
+            return [Trial(held, student, self.data.take(self.training_rows))]
+
+        def in_real_shares(rows: pd.DataFrame) -> NDArray[Any]:
+            shares = self._trial_teacher(self._encode(rows))
+            real = np.pad(self.shares, (0, shares.shape[1] - len(self.shares)))
+            shares = shares if self.metric == "accuracy" else shares * real
+            return shares / shares.sum(axis=1, keepdims=True)
+
+        return [Trial(held, teacher=in_real_shares)]
+
+    def _encode(self, rows: pd.DataFrame) -> Codes:
+        return encode_without(self.encoding, rows, self.unaffordable)
 
     @locked_property
     def _trial_teacher(self) -> Teacher:

@@ -1,5 +1,6 @@
 """The method `tsetlin`: from a table, text or images to a machine's circuit."""
 
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -7,18 +8,21 @@ import numpy as np
 
 from hdlgen.circuit import Circuit, ValueOutput
 from hdlgen.data.dataset import Dataset
+from hdlgen.data.splits import hold_out
 from hdlgen.errors import CheckError, InputError, option
-from hdlgen.learn.api import Learned, Reference, Task
+from hdlgen.learn.api import Learned, Reference, Task, Trial
 from hdlgen.learn.tsetlin.inputs import fit_inputs
 from hdlgen.learn.tsetlin.listing import clause_files
 from hdlgen.learn.tsetlin.pruning import Pruner
 from hdlgen.learn.tsetlin.settings import TsetlinSettings, thread_count
 from hdlgen.learn.tsetlin.simd import Words
 from hdlgen.learn.tsetlin.training import Trained, train_machine
+from hdlgen.progress import log
 
 # A sliding clause is built once for each place, so a convolution can afford few.
 CLAUSES = {"table": 40, "text": 200, "images": 200, "patches": 40}
 CHECKED_ROWS = 2000
+TRIAL_SHARE = 0.2
 
 
 def learn_tsetlin(task: Task, settings: TsetlinSettings) -> Learned:
@@ -75,7 +79,22 @@ def learn_tsetlin(task: Task, settings: TsetlinSettings) -> Learned:
         notes=(note.format(**details),),
         details={"tsetlin": details},
         files=partial(clause_files, inputs),
+        trials=partial(_trials, task, settings, trained),
     )
+
+
+def _trials(task: Task, settings: TsetlinSettings, full: Trained, final: Circuit) -> list[Trial]:
+    """A second machine, trained briefly on most of the rows, and pruned as far as the first."""
+    kept, held = map(task.data.take, hold_out(task.data, TRIAL_SHARE, task.seed))
+    if not len(held):
+        return []
+    log.info("training a second machine without %s rows, to calibrate", f"{len(held):,}")
+    epochs = max(min(full.machine.epochs, 2), full.machine.epochs // 5)
+    second = learn_tsetlin(replace(task, data=kept), replace(settings, epochs=epochs))
+    assert second.within
+    size = final.cost(task.costs)
+    is_pruned = size < full.circuit.cost(task.costs)
+    return [Trial(held, second.within(int(size)) if is_pruned else second.circuit, kept)]
 
 
 def _require_agreement(trained: Trained, data: Dataset, table: Words) -> None:

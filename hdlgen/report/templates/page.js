@@ -3,6 +3,7 @@
 const model = JSON.parse(document.getElementById("model").textContent);
 const boxes = model.columns.map((_, place) => document.getElementById("cell" + place));
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const UNCOVERED = { invalid: true, note: "its proved rules do not cover this value" };
 
 function roundHalfToEven(value) {
   const rounded = Math.round(value);
@@ -10,8 +11,18 @@ function roundHalfToEven(value) {
 }
 
 function missingCell(column) {
-  const seen = column.flag || column.fill === column.other;
-  return { code: column.fill, missing: true, note: seen ? "missing" : "missing: a typical value stands in" };
+  return { code: column.fill, missing: true, note: "missing" };
+}
+
+function stepsOf(column, value) {
+  if (column.grid) {
+    const [first, spacing, divisor] = column.grid;
+    const nearest = roundHalfToEven((value - column.offset) / (2 * column.step));
+    const point = (first + nearest * spacing) / divisor;
+    return 2 * nearest + (value > point) - (value < point);
+  }
+  const scaled = roundHalfToEven(((value - column.offset) / column.step) * model.edge) / model.edge;
+  return column.rounding === "down" ? Math.floor(scaled) : Math.trunc(scaled);
 }
 
 function numberCell(column, text) {
@@ -19,15 +30,16 @@ function numberCell(column, text) {
   if (text === "" || column.sentinels.some(standIn)) return missingCell(column);
   if (!NUMBER.test(text)) return { invalid: true, note: "type a plain number, such as 12.5" };
   const value = Number(text);
-  const scaled = roundHalfToEven(((value - column.offset) / column.step) * model.edge) / model.edge;
-  const steps = column.rounding === "down" ? Math.floor(scaled) : Math.trunc(scaled);
+  if (column.refused.some(([low, high]) => (low ?? -Infinity) < value && value < (high ?? Infinity))) return UNCOVERED;
+  const steps = stepsOf(column, value);
   const code = Math.min(Math.max(steps, column.low), column.high);
-  if (code !== steps) return { code, note: "beyond the circuit's range: read as its end" };
+  if (code !== steps) return { code, note: "beyond its range: read as the end of that" };
   const outside = value < column.seen[0] || value > column.seen[1];
   return { code, note: outside ? "outside the trained range" : "" };
 }
 
 function categoryCell(column, choice) {
+  if (choice === "other" && column.refuses_others) return UNCOVERED;
   if (choice === "other" && column.other !== null) return { code: column.other, note: "" };
   return choice === "" || choice === "other" ? missingCell(column) : { code: Number(choice), note: "" };
 }
@@ -51,8 +63,9 @@ function simulate(cells) {
   for (let at = 0; at < model.gates.length; at += 2) {
     nodes[1 + model.inputs + at / 2] = read(model.gates[at]) & read(model.gates[at + 1]);
   }
-  const code = model.outputs.reduceRight((sum, literal) => 2n * sum + BigInt(read(literal)), 0n);
-  return Number(model.signed ? BigInt.asIntN(model.outputs.length, code) : code);
+  const word = (literals) => literals.reduceRight((sum, literal) => 2n * sum + BigInt(read(literal)), 0n);
+  const code = model.signed ? BigInt.asIntN(model.outputs.length, word(model.outputs)) : word(model.outputs);
+  return { code: Number(code), total: Number(word(model.score?.outputs ?? [])) };
 }
 
 function answer(code) {
@@ -63,21 +76,34 @@ function answer(code) {
 function update() {
   const cells = model.columns.map((column, place) => encode(column, boxes[place].value));
   cells.forEach((cell, place) => (document.getElementById("note" + place).textContent = cell.note));
-  const invalid = cells.some((cell) => cell.invalid);
-  document.getElementById("decision").textContent = invalid ? "(correct the marked value)" : answer(simulate(cells));
+  const found = cells.some((cell) => cell.invalid) ? null : simulate(cells);
+  show("decision", found ? answer(found.code) : "(correct the marked value)");
+  show("total", found?.total ?? "");
+  show("risk", model.score?.risks[found?.total] ?? "");
 }
 
-function fillIn(row) {
-  row.forEach((cell, place) => {
+function show(id, text) {
+  const element = document.getElementById(id);
+  if (element) element.textContent = text;
+}
+
+function fillIn(number) {
+  model.rows[number].forEach((cell, place) => {
     const choice = model.columns[place].categories?.indexOf(cell);
     boxes[place].value = cell === null ? "" : choice === -1 ? "other" : (choice ?? cell);
   });
+  show("source", `The values below are those of row ${number} of the table.`);
   update();
 }
 
-boxes.forEach((box) => box.addEventListener("input", update));
-document.getElementById("rows")?.addEventListener("change", (event) => {
-  if (event.target.value !== "") fillIn(model.rows[event.target.value]);
-});
+function edited() {
+  if (chooser) chooser.value = "";
+  show("source", "The values below have been changed by hand.");
+  update();
+}
+
+const chooser = document.getElementById("rows");
+chooser?.addEventListener("change", () => chooser.value !== "" && fillIn(chooser.value));
+boxes.forEach((box) => box.addEventListener("input", edited));
 window.addEventListener("pageshow", update);
 update();

@@ -1,0 +1,15 @@
+"""The settings of `score`."""
+
+from dataclasses import dataclass
+
+from hdlgen.learn.settings import MethodSettings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreSettings(MethodSettings):
+    max_conditions: int = setting(7, "the most lines on the scorecard", "K", most=30)
+    max_points: int = setting(5, "the most points for one line", most=10)
+    positive: str | None = setting(
+        None, "the class that points count toward (default: the rarer one)", "CLASS"
+    )
+    score_missing: bool = setting(False, "let a line give points for a missing cell")
