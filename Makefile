@@ -17,7 +17,7 @@ demo: $(VENV)/.installed
 	"$(BIN)/hdlgen" sim out/demo
 
 check: lint
-	@scripts/get-tools.sh "$(BIN)" iverilog verilator dot
+	@scripts/get-tools.sh "$(BIN)" iverilog verilator dot c++
 	$(PYTEST) -m "not slow"
 
 test: $(VENV)/.installed-dev
@@ -25,7 +25,8 @@ test: $(VENV)/.installed-dev
 	$(PYTEST) --durations 10
 
 tools: $(VENV)/.installed-dev
-	@scripts/get-tools.sh "$(BIN)" iverilog verilator icebox_vlog chromium dot
+	@scripts/get-tools.sh "$(BIN)" iverilog verilator icebox_vlog chromium dot \
+		c++ ghdl sta osu018 avr-gcc simavr
 	@# YoWASP compiles itself on its first call, and two workers must not write its cache at once.
 	"$(BIN)/yowasp-yosys" -V
 	@# The tests start many processes, which may not be allowed to save their bytecode.

@@ -11,6 +11,10 @@ PATH=$bin:$PATH
 have() { command -v "$1" >/dev/null 2>&1; }
 
 usable() {
+    case $1 in
+    osu018) [ -f /usr/share/qflow/tech/osu018/osu018_stdcells.lib ]; return ;;
+    avr-gcc) echo '#include <avr/io.h>' | avr-gcc -mmcu=atmega328p -E - >/dev/null 2>&1; return ;;
+    esac
     have "$1" || return 1
     [ "$1" = verilator ] || return 0
     # cocotb 2 needs 5.036.
@@ -28,7 +32,7 @@ from_apt() {
     [ -n "${updated:-}" ] || $as_root apt-get update -qq
     updated=yes
     $as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq -y --no-install-recommends "$apt" >/dev/null
+        apt-get install -qq -y --no-install-recommends $apt >/dev/null
 }
 
 from_conda() {
@@ -53,6 +57,12 @@ for program in "$@"; do
     iverilog) apt=iverilog conda=iverilog brew=icarus-verilog also=vvp ;;
     verilator) conda=verilator brew=verilator ;; # Debian's is too old
     icebox_vlog) apt=fpga-icestorm brew=icestorm ;;
+    ghdl) apt=ghdl brew=ghdl ;;
+    sta) apt=opensta ;;
+    osu018) apt=qflow-tech-osu018 ;; # a library of cells
+    c++) apt=g++ ;;
+    avr-gcc) apt="gcc-avr avr-libc" ;;
+    simavr) apt=simavr ;;
     chromium) apt=chromium ;;
     dot) apt=graphviz conda=graphviz brew=graphviz ;;
     esac

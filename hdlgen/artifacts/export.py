@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,6 +15,7 @@ from hdlgen.artifacts.saving import (
     MODEL,
     PROOF_SECONDS,
     SUMMARY,
+    VERILOG,
     check_folder,
     replace_files,
 )
@@ -28,6 +30,7 @@ from hdlgen.artifacts.targets import (
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, to_json
 from hdlgen.circuit.statement import statement_data
+from hdlgen.cosim.harness import top_module
 from hdlgen.errors import InputError, option
 from hdlgen.learn.settings import require_count
 from hdlgen.synth.netlist import Netlist
@@ -43,8 +46,8 @@ def export(
 ) -> dict[str, Any]:
     """Write `model.json` and the targets, checked as in a build. Returns their size and checks.
 
-    `name` is the Verilog module's, and `cycles` the most that the target `folded` may take for a
-    row. Files made from any other model in the folder are removed.
+    `name` is the module's and the C functions' prefix, and `cycles` is the most that the target
+    `folded` may take for a row. Files made from any other model in the folder are removed.
     """
     if cycles is not None:
         require_count(option("cycles"), cycles)
@@ -57,6 +60,8 @@ def export_netlist(
 ) -> dict[str, Any]:
     targets = chosen_targets(targets)
     check_folder(folder, files_of(targets))
+    if "testbench" in targets and "verilog" not in targets and _holds(folder, netlist.circuit):
+        request = replace(request, module=_module_beside(folder, request.name))
     is_unrolled = unrolls(targets, request)
     checks = netlist.check(request.proof_seconds) if is_unrolled else {}
     files, found = write_targets(netlist, targets, request, checks)
@@ -68,6 +73,19 @@ def export_netlist(
         model = to_json(netlist.circuit)
         replace_files(folder, {MODEL: model, SUMMARY: summary_bytes(summary), **files})
     return summary | {"files": [str(folder / file) for file in files]}
+
+
+def _module_beside(folder: Path, name: str) -> str | None:
+    """The module in a circuit.v that is to stay, which a new test bench must drive."""
+    if not (folder / VERILOG).is_file():
+        return None
+    module = top_module((folder / VERILOG).read_bytes())
+    if name not in (module, "classifier"):
+        raise InputError(
+            f"the module in {folder / VERILOG} is {module!r}, so a test bench can't drive "
+            f"{name!r}; ask for the target verilog as well"
+        )
+    return module
 
 
 def _holds(folder: Path, circuit: Circuit) -> bool:
@@ -87,7 +105,7 @@ def _updated_summary(
         old = folder.summary
         new = old | measured
         new["checks"] = old.get("checks", {}) | measured["checks"]
-        sizes = {key: old[key] for key in ("ands", "levels") if key in old}
+        sizes: dict[str, int] = {key: old[key] for key in ("ands", "levels") if key in old}
         if not has_aig or (sizes and sizes.items() <= measured.items()):
             if "checks" not in old:
                 return {}
@@ -106,7 +124,9 @@ def write_targets(
     files: dict[str, bytes] = {}
     details: dict[str, Any] = {}
     checks = dict(checks)
-    for name, target in chosen_targets([*targets, *["blif"] * bool(request.lut_inputs)]).items():
+    names = [*targets, *["blif"] * bool(request.lut_inputs)]
+    names += ["verilog"] * ("testbench" in names and not request.module)
+    for name, target in chosen_targets(names).items():
         written: Written = resolve_name(target.writer)(netlist, request)
         files |= written.files
         details |= written.details

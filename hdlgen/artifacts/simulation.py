@@ -1,18 +1,22 @@
-"""Simulate a build folder's Verilog, and compare every answer with the model's."""
+"""Simulate a build folder's Verilog or VHDL, and compare every answer with the model's."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from hdlgen.artifacts.folder import BuildFolder
-from hdlgen.artifacts.saving import MODEL
+from hdlgen.artifacts.saving import AIGER, MODEL, VHDL
 from hdlgen.circuit import Codes, Encoding
+from hdlgen.cosim.ghdl import run_vhdl
 from hdlgen.cosim.harness import Answers, run_amaranth, run_verilog
 from hdlgen.cosim.runner import CompileError
 from hdlgen.cosim.simulators import SIMULATORS, describe
 from hdlgen.errors import InputError, ToolError
 from hdlgen.gateware import Core
 from hdlgen.progress import log
+from hdlgen.synth.pins import pins_of
 from hdlgen.synth.vectors import every_code, probe_codes
+from hdlgen.synth.vhdl import circuit_vhdl
 
 MISMATCHES_KEPT = 5
 
@@ -29,7 +33,7 @@ def simulate(folder: BuildFolder, codes: Codes, simulator: str | None = None) ->
         raise InputError("there are no rows to simulate; leave DATA out to use random vectors")
     simulator = simulator or _first_installed()
     program = describe(simulator)
-    source = folder.path / MODEL if simulator == "amaranth" else folder.verilog_path
+    source = simulated_file(folder, simulator)
     log.info("simulating %s vectors under %s", f"{len(codes):,}", program)
     circuit, mismatches = folder.circuit, dict[int, dict[str, Any]]()
     for port, answers in _answers(folder, codes, simulator).items():
@@ -46,6 +50,15 @@ def simulate(folder: BuildFolder, codes: Codes, simulator: str | None = None) ->
         "mismatches": len(mismatches),
         "first_mismatches": [mismatches[row] for row in sorted(mismatches)[:MISMATCHES_KEPT]],
     }
+
+
+def simulated_file(folder: BuildFolder, simulator: str) -> Path:
+    if simulator != "ghdl":
+        return folder.path / MODEL if simulator == "amaranth" else folder.verilog_path
+    if not (path := folder.path / VHDL).exists():
+        log.warning("%s is not there, so it is being made from %s", path, AIGER)
+        folder.add({VHDL: circuit_vhdl(folder.circuit, folder.aig, "classifier").encode()})
+    return path
 
 
 def _first_installed() -> str:
@@ -66,10 +79,13 @@ def _answers(folder: BuildFolder, codes: Codes, simulator: str) -> Answers:
     inputs, outputs = circuit.encoding.ports, circuit.output_ports
     if simulator == "amaranth":
         return run_amaranth(Core(circuit), inputs, outputs, codes)
+    path, flag = simulated_file(folder, simulator), " --target vhdl" * (simulator == "ghdl")
     try:
-        return run_verilog(folder.verilog_path.read_bytes(), inputs, outputs, codes, simulator)
+        if simulator == "ghdl":
+            return run_vhdl(path.read_bytes(), pins_of(circuit), codes)
+        return run_verilog(path.read_bytes(), inputs, outputs, codes, simulator)
     except CompileError as error:
         raise InputError(
-            f"{folder.verilog_path} is damaged, or its ports are not those of {MODEL}; "
-            f"`hdlgen export {folder.path}` makes it again. {error}"
+            f"{path} is damaged, or its ports are not those of {MODEL}; "
+            f"`hdlgen export {folder.path}{flag}` makes it again. {error}"
         ) from None

@@ -2,10 +2,25 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from hdlgen.artifacts.saving import AIGER, BLIF, FOLDED, VERILOG
+from hdlgen.artifacts.saving import (
+    AIGER,
+    BENCH,
+    BENCH_VECTORS,
+    BLIF,
+    C_HEADER,
+    C_SOURCE,
+    FOLDED,
+    GATE_VERILOG,
+    TINY_TAPEOUT,
+    VERILOG,
+    VHDL,
+)
 from hdlgen.errors import InputError, option, unknown_name
+
+if TYPE_CHECKING:
+    from hdlgen.synth.stimulus import Given
 
 # `unproved` passed simulation, but its proof ran out of time.
 Verdict = Literal["proved", "unproved", "simulated", "unchecked"]
@@ -28,12 +43,15 @@ class Request:
     """What the user asked of the targets. `name` is the module's.
 
     `lut_inputs` asks for the target `blif` too. `cycles` limits the target `folded`.
+    The test bench takes its vectors from `data`, and drives `module` if a circuit.v has one.
     """
 
     name: str
     proof_seconds: float
     lut_inputs: int | None = None
     cycles: int | None = None
+    data: "Given | None" = None
+    module: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,12 +63,23 @@ class Written:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
-_WRITERS = "hdlgen.artifacts.writers"
+_WRITERS, _HANDING = "hdlgen.artifacts.writers", "hdlgen.artifacts.handing_on"
 TARGETS = {
     "aiger": Target(f"{_WRITERS}:write_aiger", (AIGER,), "the optimised netlist"),
     "verilog": Target(f"{_WRITERS}:write_verilog", (VERILOG,), "readable Verilog"),
     "blif": Target(f"{_WRITERS}:write_blif", (BLIF,), "the netlist in LUTs"),
     "folded": Target(f"{_WRITERS}:write_folded", (FOLDED,), "Verilog that runs from memories"),
+    "gates": Target(f"{_HANDING}:write_gates", (GATE_VERILOG,), "the optimised netlist as Verilog"),
+    "vhdl": Target(f"{_HANDING}:write_vhdl", (VHDL,), "the optimised netlist as VHDL"),
+    "c": Target(f"{_HANDING}:write_c", (C_SOURCE, C_HEADER), "C99 for a microcontroller"),
+    "testbench": Target(
+        f"{_HANDING}:write_testbench", (BENCH, BENCH_VECTORS), "a self-checking Verilog bench"
+    ),
+    "tinytapeout": Target(
+        f"{_HANDING}:write_tinytapeout",
+        (f"{TINY_TAPEOUT}/src/project.v", f"{TINY_TAPEOUT}/info.yaml"),
+        "a project for that shuttle",
+    ),
 }
 DEFAULT_TARGETS = ("aiger", "verilog")
 

@@ -4,6 +4,8 @@ import platform
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import PackageNotFoundError, metadata, requires, version
+from pathlib import Path
+from tempfile import gettempdir
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ from hdlgen.cosim.harness import run_verilog
 from hdlgen.cosim.simulators import describe
 from hdlgen.errors import HdlgenError, ToolError
 from hdlgen.synth.netlist import Netlist
+from hdlgen.tools import find_tool, run_tool
+from hdlgen.tools.finding import SMALL_LIBRARY
 from hdlgen.tools.yosys import native_abc
 
 _GATE = b"module gate(input a, b, output label); assign label = a & b; endmodule\n"
@@ -35,6 +39,12 @@ def check_installation() -> list[ToolStatus]:
         _status("Yosys and ABC", _synthesis, required=True),
         _status("Icarus", _icarus),
         _status("Verilator", partial(describe, "verilator")),
+        _status("GHDL", partial(describe, "ghdl")),
+        _status("OpenSTA", partial(_program, "sta", "-version")),
+        _status("C compiler", partial(_program, "cc", "--version")),
+        _status("AVR compiler", partial(_program, "avr-gcc", "--version")),
+        _status("simavr", lambda: str(find_tool("simavr"))),
+        _status("cell library", _small_library),
         *(_status(f"extra {extra}", partial(_extra, extra)) for extra in extras),
     ]
 
@@ -44,6 +54,18 @@ def _status(name: str, check: Callable[[], str], required: bool = False) -> Tool
         return ToolStatus(name, required, True, check())
     except HdlgenError as error:
         return ToolStatus(name, required, False, str(error))
+
+
+def _program(name: str, flag: str) -> str:
+    return run_tool([find_tool(name), flag], Path(gettempdir()), seconds=60).stdout.split("\n")[0]
+
+
+def _small_library() -> str:
+    if not SMALL_LIBRARY.is_file():
+        raise ToolError(
+            "`asic` takes any Liberty file; for a small one, apt install qflow-tech-osu018"
+        )
+    return str(SMALL_LIBRARY)
 
 
 def _needed(extra: str) -> set[str]:

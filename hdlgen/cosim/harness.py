@@ -58,6 +58,11 @@ def run_verilog(
         except CheckError:
             raise CheckError("the Verilog ended the simulation before the last vector") from None
         responses = (folder / "responses.txt").read_text().split()
+    return split_responses(responses, outputs)
+
+
+def split_responses(responses: Sequence[str], outputs: Sequence[Port]) -> Answers:
+    """Each output's answers, from lines of bits in which the first output comes first."""
     answers, start = {}, 0
     for port in outputs:
         answers[port.name] = [_answer(r[start : start + port.span.width], port) for r in responses]

@@ -1,4 +1,4 @@
-"""Which Verilog simulators are installed."""
+"""Which simulators are installed."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,13 @@ from hdlgen.tools import find_tool, run_tool
 from hdlgen.tools.finding import REMEDIES, import_extra
 
 # In order of preference: Verilator runs faster than Icarus, but compiles for much longer.
-SIMULATORS = {"icarus": "Icarus Verilog", "verilator": "Verilator", "amaranth": "Amaranth"}
+# GHDL runs the VHDL, so it is used only when asked for.
+SIMULATORS = {
+    "icarus": "Icarus Verilog",
+    "verilator": "Verilator",
+    "amaranth": "Amaranth",
+    "ghdl": "GHDL",
+}
 OLDEST_VERILATOR = (5, 36)  # what cocotb 2 needs
 
 
@@ -17,6 +23,8 @@ def describe(simulator: str) -> str:
     """The simulator's name and version. Raises `ToolError` if it can't be used."""
     if simulator == "amaranth":
         return "Amaranth's simulator"
+    if simulator == "ghdl":
+        return f"GHDL {_version('ghdl', '--version')}"
     import_extra("cocotb_tools", "cocotb")
     if simulator == "icarus":
         find_tool("iverilog")
@@ -29,6 +37,6 @@ def describe(simulator: str) -> str:
 
 def _version(program: str, flag: str) -> str:
     output = run_tool([find_tool(program), flag], Path(gettempdir()), seconds=60).stdout
-    if not (version := re.search(r"(?:version|Verilator) (\d+\.\d+)", output)):
+    if not (version := re.search(r"(?:version|Verilator|GHDL) (\d+\.\d+)", output)):
         raise ToolError(f"{program} did not say its version; {REMEDIES[program]}")
     return version[1]

@@ -31,11 +31,16 @@ setundef -undriven -zero -init; aigmap; opt_clean -purge; write_aiger -symbols r
 
 
 def clocked_verilog_to_aig(
-    verilog: str, inputs: Sequence[Port], outputs: Sequence[Port], resets_all: bool = True
+    verilog: str,
+    inputs: Sequence[Port],
+    outputs: Sequence[Port],
+    resets_all: bool = True,
+    has_starts: bool = True,
 ) -> Aig:
     """The module less `clk` and `rst`, with its bits in the order of these ports, as `port[bit]`.
 
-    With `resets_all`, one cycle of `rst` must give every latch its starting value.
+    With `resets_all`, one cycle of `rst` must give every latch its starting value. A chip's
+    flip-flops have none, so without `has_starts` they start from what that cycle gives them.
     """
     files = {"design.v": verilog, "ripple.v": _RIPPLE}
     read = from_aiger(run_script("", _TO_AIGER, files), "Yosys's output")
@@ -50,7 +55,10 @@ def clocked_verilog_to_aig(
         return logic.insert(read, [*(_driver(name, driven) for name in read.port_inputs), *state])
 
     first_latch = len(read.outputs) - read.latches
-    if resets_all and tuple(cycle(TRUE)[first_latch:]) != read.starts:
+    cleared = tuple(cycle(TRUE)[first_latch:])
+    if not has_starts and {*cleared} <= {FALSE, TRUE}:
+        read = replace(read, starts=cleared)
+    if resets_all and cleared != read.starts:
         raise CheckError("`rst` does not give every register of the Verilog its starting value")
     found, blanks = cycle(FALSE), [""] * read.latches
     kept = [*(found[literals[name]] for name in names[1]), *found[first_latch:]]

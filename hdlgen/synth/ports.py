@@ -31,6 +31,17 @@ def input_taps(circuit: Circuit) -> list[tuple[int, int]]:
     return [(wire, bit) for wire, port in ports for bit in range(port.span.width)]
 
 
+def port_codes(ports: Iterable[Port], bits: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
+    """Each port's codes by its name, from a row for each of their bits, the lowest first."""
+    found = {}
+    for name, span in ports:
+        weights = [1 << bit for bit in range(span.width)]
+        weights[-1] *= -1 if span.signed else 1
+        found[name] = exact_product(narrowed([weights]), bits[: span.width], narrowed([0]))[0]
+        bits = bits[span.width :]
+    return found
+
+
 def unread_columns(circuit: Circuit, aig: Aig | None) -> list[str]:
     """The columns that no gate on the way to an output reads or, with no AIG, no block."""
     taps, owners = input_taps(circuit), circuit.encoding.owners
@@ -62,13 +73,7 @@ class AigRunner:
 
     def outputs(self, codes: Codes) -> dict[str, NDArray[Any]]:
         """Every output's code for each row, by the port's name."""
-        bits, found = self._simulator.run(codes), {}
-        for name, span in self._circuit.output_ports:
-            weights = [1 << bit for bit in range(span.width)]
-            weights[-1] *= -1 if span.signed else 1
-            found[name] = exact_product(narrowed([weights]), bits[: span.width], narrowed([0]))[0]
-            bits = bits[span.width :]
-        return found
+        return port_codes(self._circuit.output_ports, self._simulator.run(codes))
 
     def mismatches(self, codes: Codes) -> int:
         """The number of rows on which some output differs from the IR's."""

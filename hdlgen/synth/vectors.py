@@ -32,3 +32,8 @@ def probe_codes(encoding: Encoding, count: int, seed: int = 0) -> Codes:
         rows[2::3] = rng.integers(trained.low, trained.high + 1, len(rows[2::3]))
         codes[1:3, wire] = low, high
     return codes[:count]
+
+
+def trained_codes(encoding: Encoding, count: int) -> Codes:
+    """Random rows within the trained ranges."""
+    return probe_codes(encoding, 3 + 3 * count)[5::3]

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hdlgen.errors import ToolError
 from hdlgen.parallel import stop_if_cancelled
@@ -51,6 +52,16 @@ def run_tool(
     if check and process.returncode:
         raise ToolError(f"{name} failed with status {process.returncode}:\n{last_lines(output)}")
     return subprocess.CompletedProcess(command, process.returncode, output)
+
+
+@contextmanager
+def scratch_folder(files: Mapping[str, str | bytes]) -> Iterator[Path]:
+    """A temporary folder that holds these files."""
+    with TemporaryDirectory(prefix="hdlgen-") as name:
+        for file, data in files.items():
+            (path := Path(name, file)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data.encode() if isinstance(data, str) else data)
+        yield Path(name)
 
 
 def last_lines(output: str, count: int = 12) -> str:

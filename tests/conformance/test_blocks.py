@@ -1,4 +1,4 @@
-"""Every kind of block means the same in plain Python, NumPy, Amaranth, Icarus and the AIG."""
+"""Every kind of block means the same in plain Python, NumPy, Amaranth, Icarus, the AIG and C."""
 
 import random
 from functools import cache
@@ -9,22 +9,35 @@ import numpy as np
 import pytest
 from amaranth import Cat, Module
 from amaranth.lib import wiring
+from msgspec.structs import replace
 
 from hdlgen.circuit import Port, Range
 from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.cost import ANDS
 from hdlgen.cosim.harness import run_amaranth, run_verilog
+from hdlgen.errors import InputError
 from hdlgen.gateware.base import shape_of
 from hdlgen.gateware.core import component_for
 from hdlgen.logic.simulate import Simulator
 from hdlgen.synth.abc import optimise
+from hdlgen.synth.c.body import Body
+from hdlgen.synth.c.expressions import TooWideError, Value, braced, type_of
+from hdlgen.synth.c.forms import FORMS
 from hdlgen.synth.lowering import to_aig, to_rtlil, to_verilog
+from tests.compilers import run_program
 from tests.conformance.cases import BIT, CHOSEN, random_block, random_range, rows_for
 from tests.conformance.meanings import meaning
 
 ROWS = 256
 RANDOM_BLOCKS = 6
 ESTIMATE_FACTOR = 2.5
+C_OPENING = """
+#include <stdint.h>
+#include <stdio.h>
+static const long long *take(size_t count) {
+    static long long row[4096];
+    return fread(row, sizeof *row, count, stdin) == count ? row : NULL;
+}"""
 
 pytestmark = pytest.mark.parametrize("kind", get_args(AnyBlock), ids=lambda kind: kind.__name__)
 
@@ -138,3 +151,37 @@ def test_aig(kind):
     bits = np.array([rig.codes[:, w] >> b & 1 for w, p in wires for b in range(p.span.width)])
     outputs = Simulator(aig, [(index, 0) for index in range(len(bits))]).run(bits.T)
     rig.check([sum(bit << place for place, bit in enumerate(row)) for row in outputs.T.tolist()])
+
+
+def c_function(number, case, helpers):
+    """A function that prints a case's outputs, or None if C has no word that is wide enough."""
+    body = Body(f"case{number}", helpers)
+    try:
+        for index, span in enumerate(case.inputs):
+            body.source(f"x{index}_code", span, Value(f"(({type_of(span)})given[{index}])", span))
+        body.add(replace(case.block, name="block", inputs=tuple(range(len(case.inputs)))))
+        outputs = [body.value(len(case.inputs) + k).text for k in range(len(case.outputs))]
+        lines = body.lines([f'printf("%lld ", (long long){output});' for output in outputs])
+    except (TooWideError, InputError):
+        assert max(s.width for s in [*case.inputs, *case.outputs]) > 53
+        return None
+    return braced(f"static void case{number}(const long long *given)", ["(void)given;", *lines])
+
+
+def test_c(kind):
+    assert kind in FORMS, "every kind of block needs a C form"
+    helpers = {}
+    made = {number: c_function(number, case, helpers) for number, case in enumerate(cases_of(kind))}
+    cases = {number: cases_of(kind)[number] for number in made if made[number]}
+    assert len(cases) > RANDOM_BLOCKS
+    calls = [
+        f"for (int r = 0; r < {ROWS}; r++) case{number}(take({len(case.inputs)}));"
+        for number, case in cases.items()
+    ]
+    source = [C_OPENING, *helpers.values(), *filter(None, made.values())]
+    rows = np.array([value for case in cases.values() for row in case.rows for value in row])
+    printed = run_program("\n".join([*source, braced("int main(void)", calls)]), rows.tobytes())
+    answers = map(int, printed.split())
+    for case in cases.values():
+        for row, expected in zip(case.rows, case.expected, strict=True):
+            assert list(islice(answers, len(expected))) == expected, (case.block, case.inputs, row)

@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a table whose rows are the vectors (default: random and extreme vectors)",
     )
     parser.add_argument(
-        "--simulator", choices=SIMULATORS, help="default: the first of these that is installed"
+        "--simulator",
+        choices=SIMULATORS,
+        help="default: the first of these that is installed. ghdl runs circuit.vhd",
     )
     parser.add_argument(
         "--vectors",
@@ -56,7 +58,8 @@ def _text(result: dict[str, Any]) -> str:
     if result["simulator"] == "amaranth":
         ran = f"{result['program']} ran the design made from {result['simulated']}, not circuit.v"
     else:
-        ran = f"{result['program']} ran {result['simulated']} under cocotb"
+        ran = f"{result['program']} ran {result['simulated']}"
+        ran += " under cocotb" * (result["simulator"] != "ghdl")
     verdict = "FAIL" if result["mismatches"] else "PASS"
     counts = f"{result['vectors']:,} vectors ({result['stimulus']})"
     lines = [ran, f"{verdict}: {counts}, {result['mismatches']:,} mismatches with the model"]

@@ -1,0 +1,1 @@
+"""The circuit as C99, from the IR."""

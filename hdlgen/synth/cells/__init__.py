@@ -1,0 +1,1 @@
+"""The netlist in a library of standard cells: its area, delay and energy before layout."""
