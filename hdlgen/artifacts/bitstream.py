@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,22 +10,26 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hdlgen.artifacts.folder import BuildFolder
-from hdlgen.artifacts.saving import check_folder
+from hdlgen.artifacts.saving import FOLDED, FOLDED_CYCLES, check_folder
 from hdlgen.boards.bridge import Bridge
 from hdlgen.boards.catalogue import FAMILIES, Board
 from hdlgen.boards.fitting import DesignFactory, estimate_stages, fit
-from hdlgen.boards.frames import frames_of
-from hdlgen.boards.host import BATCH, Link, open_serial
+from hdlgen.boards.folded_bridge import FoldedBridge, SimulatedFoldedBoard
+from hdlgen.boards.folded_fitting import fit_folded
+from hdlgen.boards.frames import FoldedFrames, frames_of
+from hdlgen.boards.host import BATCH, Line, Link, open_serial
 from hdlgen.boards.platforms import family_of, new_platform
 from hdlgen.boards.serial_top import SerialTop, divisor_for
 from hdlgen.boards.simulated import SimulatedBoard
 from hdlgen.boards.stepper import step_cycles
-from hdlgen.boards.toolchain import TOP
+from hdlgen.boards.toolchain import TOP, PlacedDesign
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.errors import InputError, option
+from hdlgen.gateware.folded.planning import nearest_plans, plans_within
 from hdlgen.logic.clocked import TRIGGER
 from hdlgen.logic.stages import Staged, cut
 from hdlgen.progress import log, track
+from hdlgen.synth.folding import FoldedRunner, folded_verilog, stated_cycles
 
 SIMULATED = "sim"
 ROWS_AT_ONCE = 8 * BATCH
@@ -64,12 +68,61 @@ def build_bitstream(
 
     The files `beside` are kept with it, and the `facts` join its report.
     """
-    home = f"fpga/{name or board.name}"
-    platform = new_platform(board)
-    bitstream = f"{home}/{TOP}.{family_of(platform).suffix}"
-    check_folder(folder.path, [bitstream])
+    bitstream = _new_bitstream(folder, board, name)
     fitted = fit(folder.main_aig, design, board, stages, mhz)
-    placed = fitted.placed
+    facts = {"latency_cycles": fitted.staged.stages, **(facts or {})}
+    return _save(folder, board, bitstream, fitted.placed, facts, beside or {})
+
+
+def folded_bitstream(
+    folder: BuildFolder, board: Board, baud: int, cycles: int | None, mhz: float | None
+) -> dict[str, Any]:
+    """Build a folded form behind the UART bridge: the smallest within the cycles, if that fits.
+
+    Unless `cycles` is given, it is folded.v's, and slower forms are tried as well.
+    """
+    circuit, platform = folder.circuit, new_platform(board)
+    divisor, frames = divisor_for(platform, baud), FoldedFrames(circuit)
+    bitstream, clock = _new_bitstream(folder, board), platform.default_clk_frequency
+    own = stated_cycles(folder.folded_verilog) if (folder.path / FOLDED).exists() else None
+    limit = own or FOLDED_CYCLES
+    choices = plans_within(circuit, cycles) if cycles else nearest_plans(circuit, limit)
+    plan, placed = fit_folded(
+        choices,
+        lambda plan: SerialTop(FoldedBridge(frames, plan, divisor)),
+        board,
+        max(clock / 1e6, mhz or 0),
+    )
+    files = {"protocol.json": _json({"baud": baud, **frames.description()})}
+    if plan.cycles != own:
+        log.info("simulating this form, which the build has not checked")
+        files[FOLDED] = folded_verilog(plan).encode()
+        FoldedRunner(circuit, files[FOLDED]).check()
+    facts = {
+        "latency_cycles": plan.cycles,
+        "cycles": plan.cycles,
+        "memory_bits": plan.memory_bits,
+        "block_rams": placed.block_rams,
+        "rows_per_second": round(clock / plan.cycles, 1),
+    }
+    return _save(folder, board, bitstream, placed, facts, files) | {"baud": baud}
+
+
+def _new_bitstream(folder: BuildFolder, board: Board, name: str = "") -> str:
+    bitstream = f"fpga/{name or board.name}/{TOP}.{family_of(new_platform(board)).suffix}"
+    check_folder(folder.path, [bitstream])
+    return bitstream
+
+
+def _save(
+    folder: BuildFolder,
+    board: Board,
+    bitstream: str,
+    placed: PlacedDesign,
+    facts: Mapping[str, Any],
+    beside: Mapping[str, bytes],
+) -> dict[str, Any]:
+    home, platform = bitstream.rpartition("/")[0], new_platform(board)
     report = {
         "model": fingerprint(folder.circuit),
         "board": board.name,
@@ -79,11 +132,10 @@ def build_bitstream(
         "logic_cells": placed.cells,
         "logic_cells_available": placed.cells_available,
         "fmax_mhz": round(placed.fmax_mhz, 2),
-        "clock_mhz": fitted.clock_mhz,
-        "latency_cycles": fitted.staged.stages,
-        **(facts or {}),
+        "clock_mhz": platform.default_clk_frequency / 1e6,
+        **facts,
     }
-    files = {**placed.files, **(beside or {}), "report.json": _json(report)}
+    files = {**placed.files, **beside, "report.json": _json(report)}
     folder.add({f"{home}/{file}": data for file, data in files.items()})
     return {"bitstream": str(folder.path / bitstream), **report}
 
@@ -95,18 +147,27 @@ def _json(data: dict[str, Any]) -> bytes:
 @contextmanager
 def connect(folder: BuildFolder, port: str, baud: int, patience: float) -> Iterator[Link]:
     """A link to a board that has shown that it holds this folder's circuit."""
-    frames = frames_of(folder.circuit, folder.main_aig)
-    if port == SIMULATED:
-        log.info("making the simulated board")
-        staged = cut(folder.main_aig, estimate_stages(folder.main_aig, FAMILIES["ice40"], 12))
-        link = Link(SimulatedBoard(frames, staged), frames, baud, patience)
+    folded = FoldedFrames(folder.circuit)
+    opened = (
+        nullcontext(_simulated(folder)) if port == SIMULATED else open_serial(port, baud, patience)
+    )
+    with opened as line:
+        link = Link(line, folded, baud, patience)
+        # The key tells a folded form of this model from an unrolled one.
+        found = link.identify()
+        if found.model == folded.identity.model and found.key != folded.identity.key:
+            link = Link(line, frames_of(folder.circuit, folder.main_aig), baud, patience)
         link.check_board()
         yield link
-    else:
-        with open_serial(port, baud, patience) as line:
-            link = Link(line, frames, baud, patience)
-            link.check_board()
-            yield link
+
+
+def _simulated(folder: BuildFolder) -> Line:
+    log.info("making the simulated board")
+    if folder.is_folded:
+        plan = plans_within(folder.circuit, stated_cycles(folder.folded_verilog))[0]
+        return SimulatedFoldedBoard(FoldedFrames(folder.circuit), plan)
+    staged = cut(folder.main_aig, estimate_stages(folder.main_aig, FAMILIES["ice40"], 12))
+    return SimulatedBoard(frames_of(folder.circuit, folder.main_aig), staged)
 
 
 def run_on_board(
@@ -115,8 +176,9 @@ def run_on_board(
     """The board's output code for each row, and the model's."""
     circuit = folder.circuit
     answers, expected = [], []
-    for start in track(range(0, len(rows), ROWS_AT_ONCE), f"blocks of {ROWS_AT_ONCE} rows"):
-        codes = circuit.encoding.encode(rows[start : start + ROWS_AT_ONCE])
+    size = 8 if folder.is_folded else ROWS_AT_ONCE
+    for start in track(range(0, len(rows), size), f"blocks of {size} rows"):
+        codes = circuit.encoding.encode(rows[start : start + size])
         answers += link.ask(codes)
         expected += circuit.evaluate(codes).tolist()
     return np.array(answers, object), np.array(expected, object)

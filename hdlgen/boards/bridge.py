@@ -25,8 +25,8 @@ class Bridge(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.receiver = receiver = Receiver(self._divisor)
-        m.submodules.requests = requests = _Requests(self._frames)
-        m.submodules.replies = replies = _Replies(self._frames)
+        m.submodules.requests = requests = Requests(self._frames)
+        m.submodules.replies = replies = Replies(self._frames)
         m.submodules.transmitter = transmitter = Transmitter(self._divisor)
         wiring.connect(m, replies.bytes, transmitter.bytes)
         m.d.comb += [
@@ -42,7 +42,7 @@ class Bridge(wiring.Component):
         )
         return m
 
-    def _answer_rows(self, m: Module, requests: "_Requests", replies: "_Replies") -> None:
+    def _answer_rows(self, m: Module, requests: "Requests", replies: "Replies") -> None:
         m.submodules.pipeline = pipeline = Pipeline(self._staged)
         buffered = dict(zip(self._staged.aig.read_inputs, requests.row, strict=False))
         m.d.comb += [
@@ -51,7 +51,7 @@ class Bridge(wiring.Component):
             replies.asked.eq(requests.asked),
         ]
 
-    def _answer_samples(self, m: Module, requests: "_Requests", replies: "_Replies") -> None:
+    def _answer_samples(self, m: Module, requests: "Requests", replies: "Replies") -> None:
         """A sample changes the state, so it is taken only once its request has been checked."""
         m.submodules.stepper = stepper = Stepper(self._staged)
         m.d.comb += [
@@ -62,8 +62,11 @@ class Bridge(wiring.Component):
         ]
 
 
-class _Requests(wiring.Component):
-    """Gathers bytes. `asked` pulses after a valid request, with `identify` if it was that one."""
+class Requests(wiring.Component):
+    """Gathers bytes. `asked` pulses after a valid request, with `identify` if it was that one.
+
+    `headed` pulses after any head, and `has_bits` after each `byte` of the row.
+    """
 
     def __init__(self, frames: Frames) -> None:
         self._frames = frames
@@ -73,6 +76,8 @@ class _Requests(wiring.Component):
                 "arrived": In(1),
                 "row": Out(frames.row_bytes * BITS),
                 "tag": Out(BITS),
+                "headed": Out(1),
+                "has_bits": Out(1),
                 "asked": Out(1),
                 "identify": Out(1),
             }
@@ -83,9 +88,9 @@ class _Requests(wiring.Component):
         data, is_head = self.byte[:BITS], self.byte[BITS]
         row, tag = Signal.like(self.row, reset_less=True), Signal(BITS, reset_less=True)
         count = Signal(range(row_bytes + CHECK_BYTES), reset_less=True)
-        in_frame, in_row, ended, headed = Signal(), Signal(), Signal(), Signal()
+        in_frame, in_row, ended, headed = Signal(), Signal(), Signal(), self.headed
         # A head restarts the CRC, which takes each byte one cycle after it has arrived.
-        take, shift = Signal(), Signal()
+        take, shift = Signal(), self.has_bits
         check = checksum(self._frames.request_start).create()
         m.submodules.check = ResetInserter(self.arrived & is_head)(check)
         m.d.comb += [check.data.eq(data), check.valid.eq(take), self.row.eq(row), self.tag.eq(tag)]
@@ -111,7 +116,7 @@ class _Requests(wiring.Component):
         return m
 
 
-class _Replies(wiring.Component):
+class Replies(wiring.Component):
     """Sends an answer or the identity when `asked`, unless it is still sending the last."""
 
     def __init__(self, frames: Frames) -> None:

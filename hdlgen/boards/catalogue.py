@@ -6,6 +6,27 @@ CLASS_PINS = 4
 
 
 @dataclass(frozen=True)
+class MemoryKind:
+    """A family's block RAM at its widest, as Yosys names it, and the options for folded designs.
+
+    Those have long adders, which need the carry chain.
+    """
+
+    cell: str
+    depth: int
+    width: int
+    has_lut_ram: bool
+    synth_options: str
+
+
+MEMORY_KINDS = {
+    "ice40": MemoryKind("SB_RAM40_4K", 256, 16, False, ""),
+    "ecp5": MemoryKind(r"P?DPW?16KD", 512, 36, True, "-nowidelut -nodsp"),
+    "gowin": MemoryKind(r"(S?DP|SP)(X9)?B?", 512, 36, True, "-nowidelut"),
+}
+
+
+@dataclass(frozen=True)
 class Family:
     """A kind of FPGA. `name` is also the extra that installs its tools."""
 
@@ -23,6 +44,10 @@ class Family:
     # The attributes of a 3.3 V pin, and of one with a pull-up.
     io_standard: tuple[str, str]
     pull_up: tuple[str, str | int]
+
+    @property
+    def memory(self) -> MemoryKind:
+        return MEMORY_KINDS[self.name]
 
 
 # The only adders are small counters, and on an iCE40 a carry chain makes them slower, not faster.
@@ -58,12 +83,15 @@ class Board:
     cells: int = 0
     programmer: tuple[str, ...] = ()
     spare_pins: str = ""
+    block_rams: int = 0
 
 
-def _ulx3s(name: str, size: int, cells: int) -> Board:
+def _ulx3s(name: str, size: int, cells: int, block_rams: int) -> Board:
     platform = f"amaranth_boards.ulx3s:ULX3S_{size}F_Platform"
     programmer = "openFPGALoader", "-b", "ulx3s", "-m"
-    return Board(name, platform, "ecp5", cells, programmer, "B11 A10 A9 B9 A7 A2 C8 C6 A6 A4")
+    return Board(
+        name, platform, "ecp5", cells, programmer, "B11 A10 A9 B9 A7 A2 C8 C6 A6 A4", block_rams
+    )
 
 
 BOARDS = {
@@ -76,6 +104,7 @@ BOARDS = {
             5280,
             ("iceprog",),
             "4 2 47 45 42 36 43 38 34 31",
+            30,
         ),
         Board(
             "tangnano9k",
@@ -84,11 +113,12 @@ BOARDS = {
             8640,
             ("openFPGALoader", "-b", "tangnano9k"),
             "25 26 27 28 29 35 30 33 34 40",
+            26,
         ),
-        _ulx3s("ulx3s", 12, 24288),
-        _ulx3s("ulx3s-12f", 12, 24288),
-        _ulx3s("ulx3s-25f", 25, 24288),
-        _ulx3s("ulx3s-45f", 45, 43848),
-        _ulx3s("ulx3s-85f", 85, 83640),
+        _ulx3s("ulx3s", 12, 24288, 56),
+        _ulx3s("ulx3s-12f", 12, 24288, 56),
+        _ulx3s("ulx3s-25f", 25, 24288, 56),
+        _ulx3s("ulx3s-45f", 45, 43848, 108),
+        _ulx3s("ulx3s-85f", 85, 83640, 208),
     )
 }

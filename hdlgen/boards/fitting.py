@@ -76,6 +76,8 @@ def _room_message(error: NoRoomError, board: Board, aig: Aig, stages: int) -> st
     remedies = [f"build again with --max-gates well below {aig.ands}"]
     if stages > 1:
         remedies.append(f"try fewer --stages than {stages}")
+    if not aig.latches:
+        remedies.append("fold it over time with --fold")
     if larger := [other.name for other in BOARDS.values() if other.cells > board.cells]:
         remedies.append(f"use a larger board ({', '.join(larger)})")
     return f"the design does not fit the {board.name}: {error}; {', or '.join(remedies)}"

@@ -16,6 +16,7 @@ from amaranth.lib import crc
 
 from hdlgen.circuit import Circuit, Codes, Port
 from hdlgen.circuit.model_file import fingerprint
+from hdlgen.gateware.folded.planning import data_width
 from hdlgen.logic.aig import Aig
 from hdlgen.synth.ports import input_taps, symbols
 
@@ -81,11 +82,20 @@ class Frames:
     circuit: Circuit
     aig: Aig
 
+    @property
+    def in_turn(self) -> bool:
+        """Whether a request must wait until the one before it has been answered."""
+        return False
+
+    @property
+    def _layout(self) -> object:
+        return self.aig.read_inputs
+
     @cached_property
     def identity(self) -> Identity:
         # Two builds of ABC may leave one model reading different bits, so the key covers those.
         model = fingerprint(self.circuit)
-        digest = hashlib.sha256(f"{model} {self.aig.read_inputs}".encode()).digest()
+        digest = hashlib.sha256(f"{model} {self._layout}".encode()).digest()
         return Identity(VERSION, model[:14], int.from_bytes(digest) & CHECK_MASK)
 
     @property
@@ -169,6 +179,40 @@ class SampleFrames(Frames):
     def _taps(self) -> Codes:
         widths = enumerate([*(port.span.width for port in self._channels), 1])
         return np.array([(wire, bit) for wire, width in widths for bit in range(width)])
+
+
+@dataclass(frozen=True)
+class FoldedFrames(Frames):
+    """The frames of a folded circuit, which has no AIG. Every code is as wide as the widest."""
+
+    aig: Any = None
+
+    @property
+    def in_turn(self) -> bool:
+        return True
+
+    @property
+    def _layout(self) -> object:
+        return "folded"
+
+    @property
+    def row_bits(self) -> list[str]:
+        return [f"{self.circuit.encoding.ports[wire].name}[{bit}]" for wire, bit in self._taps]
+
+    @property
+    def answer_bits(self) -> int:
+        return self.circuit.output_range.width
+
+    @property
+    def padding(self) -> int:
+        return 0
+
+    @cached_property
+    def _taps(self) -> Codes:
+        return np.argwhere(np.ones((len(self.circuit.encoding.ports), data_width(self.circuit))))
+
+    def description(self) -> dict[str, Any]:
+        return super().description() | {"folded": True}
 
 
 def frames_of(circuit: Circuit, aig: Aig) -> Frames:

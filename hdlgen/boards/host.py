@@ -75,10 +75,13 @@ class Link:
 
     def check_board(self) -> None:
         """Refuse a board that is silent, or that holds anything but this circuit."""
+        _require_same(self.identify(), self._frames.identity)
+
+    def identify(self) -> Identity:
         for _ in range(TRIES):
             for reply in self._exchange(bytes([IDENTIFY])):
                 if isinstance(reply, Identity):
-                    return _require_same(reply, self._frames.identity)
+                    return reply
         raise ToolError(
             f"the board gave no valid reply in {TRIES} tries; check that --port is its serial port "
             f"(an iCEBreaker's is the second of two), that `hdlgen fpga --program` has loaded it, "
@@ -87,7 +90,8 @@ class Link:
 
     def ask(self, codes: Codes) -> list[int]:
         """The board's output code for each row of port codes."""
-        batches = (codes[start : start + BATCH] for start in range(0, len(codes), BATCH))
+        size = 1 if self._frames.in_turn else BATCH
+        batches = (codes[start : start + size] for start in range(0, len(codes), size))
         return [code for batch in batches for code in self._ask_batch(batch)]
 
     def play(self, samples: Codes) -> list[int]:

@@ -3,9 +3,8 @@
 from typing import Any
 
 from amaranth import Elaboratable, Module
-from amaranth.lib import io
+from amaranth.lib import io, wiring
 
-from hdlgen.boards.bridge import Bridge
 from hdlgen.errors import InputError
 from hdlgen.gateware.uart import LEAST_DIVISOR
 
@@ -14,7 +13,7 @@ BAUD_TOLERANCE = 0.02
 
 
 class SerialTop(Elaboratable):
-    def __init__(self, bridge: Bridge) -> None:
+    def __init__(self, bridge: wiring.Component) -> None:
         self._bridge = bridge
 
     def elaborate(self, platform: Any) -> Module:

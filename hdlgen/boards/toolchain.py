@@ -37,12 +37,15 @@ class PlacedDesign:
     cells_available: int
     fmax_mhz: float
     files: dict[str, bytes]
+    block_rams: int = 0
 
 
-def place(design: Elaboratable, platform: Any, mhz: float) -> PlacedDesign:
+def place(design: Elaboratable, platform: Any, mhz: float, folded: bool = False) -> PlacedDesign:
     """Build a bitstream. One that misses `mhz` comes back too, for the caller to judge."""
     family = family_of(platform)
-    plan = _plan(design, platform, family, mhz)
+    plan = _plan(
+        design, platform, family.memory.synth_options if folded else family.synth_options, mhz
+    )
     script = json.loads(plan.files[f"build_{TOP}.json"])
     synthesise, route, pack = (_runnable(command, family) for command in script["commands"])
     with TemporaryDirectory(prefix="hdlgen-") as scratch:
@@ -63,13 +66,13 @@ def place(design: Elaboratable, platform: Any, mhz: float) -> PlacedDesign:
         return _measured(folder, family, used[family.cell])
 
 
-def _plan(design: Elaboratable, platform: Any, family: Family, mhz: float) -> Any:
+def _plan(design: Elaboratable, platform: Any, synth_options: str, mhz: float) -> Any:
     try:
         return platform.prepare(
             _with_esp32_running(design, platform),
             TOP,
             emit_src=False,
-            synth_opts=family.synth_options,
+            synth_opts=synth_options,
             script_after_synth="tee -q -o cells.json stat -json",
             # Gowin's clock constraint never reaches nextpnr, hence --freq.
             nextpnr_opts=f"--report report.json --seed 1 --timing-allow-fail --freq {mhz}",
@@ -126,12 +129,14 @@ def _routing_failure(used: dict[str, tuple[int, int]], family: Family, output: s
 
 def _measured(folder: Path, family: Family, cells: tuple[int, int]) -> PlacedDesign:
     counts = json.loads((folder / "cells.json").read_bytes())["design"]["num_cells_by_type"]
-    luts, flip_flops = (
+    luts, flip_flops, blocks = (
         sum(count for kind, count in counts.items() if re.fullmatch(pattern, kind))
-        for pattern in (family.luts, family.flip_flops)
+        for pattern in (family.luts, family.flip_flops, family.memory.cell)
     )
     clocks = json.loads((folder / "report.json").read_bytes())["fmax"].values()
     kept = [folder / f"{TOP}.{suffix}" for suffix in (family.suffix, "pcf", "lpf", "cst")]
     files = {path.name: path.read_bytes() for path in kept if path.exists()}
     files["nextpnr.log"] = (folder / f"{TOP}.tim").read_bytes()
-    return PlacedDesign(luts, flip_flops, *cells, min(clock["achieved"] for clock in clocks), files)
+    return PlacedDesign(
+        luts, flip_flops, *cells, min(clock["achieved"] for clock in clocks), files, blocks
+    )

@@ -28,6 +28,7 @@ _TO_VERILOG = """
 hierarchy -auto-top; proc -norom; flatten -noscopeinfo -separator _
 opt_expr -keepdc; opt_merge; opt_clean -purge; write_verilog -noattr result
 """
+_INITIAL = re.compile(r"  initial begin\n(.*?)  end\n", re.DOTALL)
 _CYCLES = re.compile(rb"^// If no code is late, done comes in the row's cycle (\d+),", re.MULTILINE)
 # The simulator's inputs are these and then `data`; its outputs are `ready`, `done` and the answer.
 RST, VALID, DATA = 0, 1, 2
@@ -45,8 +46,11 @@ def folded_verilog(plan: Plan, name: str = "classifier") -> str:
         f"If no code is late, done comes in the row's cycle {plan.cycles}, counting from 1.",
     ]
     module = run_script(to_rtlil(FoldedCore(plan), name), _TO_VERILOG).decode()
-    body = with_waivers(module.split("\n", 1)[1])  # less Yosys's version
-    return with_checksum(f"{header(circuit, lines, extra=False)}\n{body}")
+    ports = ", ".join([*CONTROL_PORTS, circuit.output.port])
+    module = f"module {name}({ports});{module[module.index('module ') :].partition(';')[2]}"
+    # The time that Yosys takes to read an initial block grows with the square of its length.
+    module = _INITIAL.sub(lambda block: re.sub(r"(?m)^    ", "  initial ", block[1]), module)
+    return with_checksum(f"{header(circuit, lines, extra=False)}\n{with_waivers(module)}")
 
 
 def stated_cycles(verilog: bytes) -> int:

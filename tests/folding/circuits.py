@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import accumulate
 
 import msgspec
 
@@ -23,7 +24,7 @@ SPANS = {"a": (-8, 7), "b": (0, 31), "c": (-1, 0), **{f"bit{k}": (0, 1) for k in
 
 
 def chain_of(kinds, rng, spans=SPANS):
-    """A random block of each kind, and a result that every output of every one can change."""
+    """A random block of each kind, and a result that holds all their outputs side by side."""
     builder, chosen, outputs = Builder(encoding_of(spans)), [], []
 
     def wire(suits):
@@ -39,7 +40,9 @@ def chain_of(kinds, rng, spans=SPANS):
             lambda: wire(lambda span: Range.union([span, BIT]) == BIT),
         )
         outputs += builder.add(kind.__name__, block, chosen)
-    weights = [[rng.choice([-5, -3, -1, 1, 2, 7]) for _ in outputs]]
+    # Where there are too many bits, some outputs overlap.
+    starts = accumulate((builder.ranges[wire].width for wire in outputs[:-1]), initial=0)
+    weights = [[1 << start % 61 for start in starts]]
     (total,) = builder.add("total", WeightedSums.dense(weights, [0]), outputs)
     return builder.finish("random", total, ValueOutput())
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from hdlgen.boards.catalogue import BOARDS, CLASS_PINS
 from hdlgen.boards.converters import CONVERTERS
-from hdlgen.cli.board_flags import BAUD, add_baud_flag, add_pipeline_flags, amount
+from hdlgen.cli.board_flags import BAUD, add_baud_flag, add_pipeline_flags, amount, count
 from hdlgen.cli.outcome import Outcome
 from hdlgen.errors import InputError, option
 
@@ -24,6 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--program", action="store_true", help="load the bitstream into the board")
     add_baud_flag(parser)
     add_pipeline_flags(parser, "enough stages for the board's own clock")
+    group = parser.add_argument_group("folding", "For a model that is too large to unroll.")
+    group.add_argument(
+        "--fold",
+        action="store_true",
+        help="choose a folded form that fits; a folded build always does",
+    )
+    group.add_argument(
+        "--cycles", type=count, metavar="N", help="most cycles for a row (default: what fits)"
+    )
     group = parser.add_argument_group(
         "a board with no host", "A converter feeds the circuit; decisions go to pins and a log."
     )
@@ -38,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Outcome:
-    from hdlgen.artifacts.bitstream import serial_bitstream
+    from hdlgen.artifacts.bitstream import folded_bitstream, serial_bitstream
     from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.artifacts.standalone import standalone_bitstream
     from hdlgen.boards.platforms import find_board, program, require_programmer
@@ -50,9 +59,17 @@ def run(args: argparse.Namespace) -> Outcome:
     if args.adc and not args.rate:
         raise InputError("--adc needs --rate, the samples a second of the training data")
     board, folder = find_board(args.board), BuildFolder(args.folder)
+    unrolled = [option(name) for name in ("adc", "stages") if getattr(args, name)]
+    folds = args.fold or (folder.is_folded and not unrolled)
+    if folds and unrolled:
+        raise InputError(f"{unrolled[0]} is for an unrolled circuit; leave it or --fold out")
+    if args.cycles and not folds:
+        raise InputError("--cycles needs --fold")
     if args.program:
         require_programmer(board)
-    if args.adc:
+    if folds:
+        report = folded_bitstream(folder, board, args.baud, args.cycles, args.mhz)
+    elif args.adc:
         mapping = args.adc_offset, args.adc_shift
         sampling = plan_sampling(folder.circuit, CONVERTERS[args.adc], args.rate, *mapping)
         report = standalone_bitstream(folder, board, sampling, args.baud, args.stages, args.mhz)
@@ -68,11 +85,13 @@ def _text(report: dict[str, Any], folder: Path) -> str:
     baud = "" if report["baud"] == BAUD else f" --baud {report['baud']}"
     state = "The board is programmed" if report["programmed"] else "Load it with --program"
     then = f"{state}; then: hdlgen run {shlex.quote(str(folder))} DATA --port DEVICE{baud}"
+    folded = ", or {rows_per_second:,.0f} rows a second in the core, from {block_rams} block RAMs"
+    report = report | {"folded": folded.format(**report) if "cycles" in report else ""}
     return (
         "{board} ({device}): {luts:,} LUTs and {flip_flops:,} flip-flops, UART included, "
         "in {logic_cells:,} of {logic_cells_available:,} logic cells\n"
         "Fmax {fmax_mhz:.1f} MHz; it runs on the board's {clock_mhz:g} MHz clock\n"
-        "Latency in cycles: {latency_cycles}\n"
+        "Latency in cycles: {latency_cycles}{folded}\n"
         "Wrote {bitstream}\n".format(**report)
         + (f"{_wiring(report)}\n{state}" if "adc" in report else then)
     )

@@ -81,3 +81,10 @@ def plans_within(circuit: Circuit, cycles: int) -> list[Plan]:
             f"{cycles}; give {option('cycles', least)} or more, or build a smaller model"
         )
     return [plan for plan in reversed(every) if plan.cycles <= cycles]
+
+
+def nearest_plans(circuit: Circuit, cycles: int) -> list[Plan]:
+    """The plans within this many cycles, the smallest first; then the others, the fastest first."""
+    return sorted(
+        plans(circuit), key=lambda plan: (plan.cycles > cycles, abs(plan.cycles - cycles))
+    )

@@ -1,0 +1,95 @@
+"""Choose the folded form of a circuit that fits a board, and what each memory is made of."""
+
+from collections.abc import Callable, Sequence
+from math import ceil
+from typing import NamedTuple
+
+from amaranth import Elaboratable
+
+from hdlgen.boards.catalogue import BOARDS, Board, Family
+from hdlgen.boards.platforms import family_of, new_platform
+from hdlgen.boards.toolchain import NoRoomError, PlacedDesign, place
+from hdlgen.errors import InputError
+from hdlgen.gateware.folded.planning import Plan
+from hdlgen.gateware.folded.storage import Store
+from hdlgen.progress import log
+
+LINK_CELLS = 350
+# Logic cells hold about this many constant bits each, and this many writable ones as LUT RAM.
+BITS_A_LUT, BITS_A_LUT_RAM = 10, 8
+# A memory that would take fewer cells than this for each block is better off in logic.
+CELLS_A_BLOCK = 64
+# Estimates are rough, so the tools get a try at a design that seems up to this much too large.
+DOUBT = 1.3
+
+
+class Room(NamedTuple):
+    """An estimate of what a plan takes."""
+
+    cells: int
+    blocks: int
+
+
+def assign_memories(plan: Plan, family: Family, blocks: int) -> Room:
+    """Put memories in block RAM, and in logic those that cost least there, until `blocks` do."""
+    kind = family.memory
+
+    def in_blocks(store: Store) -> int:
+        return ceil(ceil(store.depth / kind.depth) * store.width / kind.width)
+
+    def in_cells(store: Store) -> float:
+        if not store.writable:
+            return store.bits / BITS_A_LUT
+        return (
+            store.width * max(store.depth, 16) / BITS_A_LUT_RAM
+            if kind.has_lut_ram
+            else 2 * store.bits
+        )
+
+    stores = sorted(plan.stores, key=lambda store: in_cells(store) / in_blocks(store))
+    cells, used = float(plan.cells + LINK_CELLS), sum(map(in_blocks, stores))
+    for store in stores:
+        store.style = "block"
+    while stores and (
+        used > blocks > 0 or in_cells(stores[0]) < CELLS_A_BLOCK * in_blocks(stores[0])
+    ):
+        # A large memory is not moved to gain the last block or two if a small one will do.
+        excess = max(used - blocks, 1) if used > blocks > 0 else used
+        store = min(stores, key=lambda store: in_cells(store) / min(in_blocks(store), excess))
+        stores = [other for other in stores if other is not store]
+        store.style = "distributed" if store.writable and kind.has_lut_ram else "logic"
+        cells, used = cells + in_cells(store), used - in_blocks(store)
+    return Room(round(cells), used)
+
+
+def fit_folded(
+    plans: Sequence[Plan], design: Callable[[Plan], Elaboratable], board: Board, mhz: float
+) -> tuple[Plan, PlacedDesign]:
+    """Place the first of these plans that fits."""
+    family = family_of(new_platform(board))
+    needs = [assign_memories(plan, family, board.block_rams).cells for plan in plans]
+    likely = [at for at, cells in enumerate(needs) if cells <= board.cells or not board.cells]
+    smallest = needs.index(min(needs))
+    reason = f"its {plans[smallest].memory_bits:,} bits of memory and its logic need about "
+    reason += f"{needs[smallest]:,} logic cells of {board.cells:,}, beside all the block RAM"
+    tried = [*likely[:1], smallest] if likely or needs[smallest] <= DOUBT * board.cells else []
+    for plan in (plans[at] for at in dict.fromkeys(tried)):
+        assign_memories(plan, family, board.block_rams)
+        log.info("trying %s cycles for a row", f"{plan.cycles:,}")
+        try:
+            placed = place(design(plan), new_platform(board), mhz, folded=True)
+        except NoRoomError as error:
+            reason = str(error)
+            continue
+        if placed.fmax_mhz < mhz:
+            raise InputError(
+                f"the folded design misses timing: it reaches {placed.fmax_mhz:.1f} MHz and needs "
+                f"{mhz:g}; allow more --cycles, or build a model with narrower words"
+            )
+        return plan, placed
+    remedies = ["build a smaller model (fewer clauses, trees or neurons)"]
+    if larger := [other.name for other in BOARDS.values() if other.cells > board.cells]:
+        remedies.append(f"use a larger board ({', '.join(larger)})")
+    raise NoRoomError(
+        f"even folded, the design does not fit the {board.name}: {reason}; {', or '.join(remedies)}"
+    )
