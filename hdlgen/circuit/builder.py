@@ -17,7 +17,7 @@ class Builder:
     """Holds a circuit's blocks and wire ranges while it is built. The ports are the first wires."""
 
     def __init__(self, encoding: Encoding, front_end: FrontEnd | None = None) -> None:
-        self.encoding = encoding
+        self.encoding, self.front_end = encoding, front_end
         self.blocks: list[AnyBlock] = []
         self.ranges = [port.span for port in encoding.ports]
         self.extra_outputs: list[ExtraOutput] = []
@@ -26,7 +26,7 @@ class Builder:
     @classmethod
     def extending(cls, circuit: Circuit) -> "Builder":
         """A builder that adds to a circuit. `finish` keeps the fields that it doesn't set."""
-        builder = cls(circuit.encoding)
+        builder = cls(circuit.encoding, circuit.front_end)
         builder.blocks, builder.ranges = list(circuit.blocks), list(circuit.ranges)
         builder.extra_outputs, builder._make = list(circuit.extra_outputs), circuit.replace
         return builder

@@ -8,6 +8,7 @@ from hdlgen.learn.paper.settings import ArithmeticSettings, ForestSettings, Logi
 from hdlgen.learn.rules.settings import RuleSettings
 from hdlgen.learn.score.settings import ScoreSettings
 from hdlgen.learn.settings import MethodSettings, settings_of
+from hdlgen.learn.signal.settings import SignalSettings
 from hdlgen.learn.tsetlin.settings import TsetlinSettings
 
 
@@ -39,6 +40,7 @@ METHODS = {
     "arithmetic": Method(f"{_ROUTES}:learn_arithmetic", ArithmeticSettings, ("network",)),
     "forest": Method(f"{_ROUTES}:learn_forest", ForestSettings, ("network",)),
     "logicnet": Method(f"{_ROUTES}:learn_logicnet", LogicNetSettings, ("network",)),
+    "signal": Method("hdlgen.learn.signal.learner:learn_signal", SignalSettings, ()),
     "tsetlin": Method(
         "hdlgen.learn.tsetlin.learner:learn_tsetlin", TsetlinSettings, ("ranges", "text")
     ),

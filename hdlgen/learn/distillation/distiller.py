@@ -61,7 +61,7 @@ class Distiller:
         if len(self.data) > MOST_ROWS:
             log.info("learning from %s of the rows, with all of any rare class", f"{MOST_ROWS:,}")
         self.shares = np.bincount(self.data.targets) / len(self.data)
-        self.data = self.data.take(_subsample(self.data.targets, MOST_ROWS, self.seed))
+        self.data = self.data.take(subsample(self.data.targets, MOST_ROWS, self.seed))
         self.codes = self._encode(self.data.features)
         if all(port.span.low >= 0 and port.span.width <= 8 for port in self.encoding.ports):
             self.codes = self.codes.astype(np.uint8)  # so that a dataset on images fits in memory
@@ -185,7 +185,7 @@ class Distiller:
         return self._ensemble(self.training_rows)
 
     def _ensemble(self, rows: Indices) -> TeacherEnsemble:
-        kept = _subsample(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
+        kept = subsample(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
         is_huge = len(self.data) * self.codes.shape[1] > MOST_CELLS_FOR_TREES
         return TeacherEnsemble(
             self.labelled(rows[kept]), self.seed, QUICK_MEMBERS if is_huge else MEMBERS
@@ -224,7 +224,7 @@ class Distiller:
         return replace(dataset, probabilities=mass / totals[:, None], weights=totals / totals.sum())
 
 
-def _subsample(targets: Indices, most: int, seed: int) -> Indices:
+def subsample(targets: Indices, most: int, seed: int) -> Indices:
     """At most this many rows, taken from the classes in turn so that rare ones keep all theirs."""
     shuffled = np.random.default_rng(seed).permutation(len(targets))
     turns = pd.Series(targets[shuffled]).groupby(targets[shuffled]).cumcount().to_numpy()

@@ -1,0 +1,1 @@
+"""Learn a signal circuit: its trigger, its features and its classifier."""
