@@ -1,5 +1,6 @@
 """`hdlgen.evaluate`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -7,10 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hdlgen.analysis.opening import open_circuit
+from hdlgen.analysis.opening import Opened, open_circuit
 from hdlgen.analysis.subgroups import groupings, subgroups
 from hdlgen.analysis.tables import GivenRows
 from hdlgen.data.dataset import Dataset
+from hdlgen.data.signal_rows import given_signal_rows
+from hdlgen.data.signals import Events, Windows
+from hdlgen.report.detection import SignalScores
 from hdlgen.report.performance import performance_text
 from hdlgen.report.risks import measure, risk_text
 
@@ -34,6 +38,11 @@ class Evaluation:
     classes: list[str] | None = None
     confusion: list[list[int]] | None = None
     per_class: dict[str, dict[str, Any]] | None = None
+    sensitivity: float | None = None
+    sensitivity_interval: Interval = None
+    precision: float | None = None
+    precision_interval: Interval = None
+    detection: dict[str, int] | None = None
     auc: float | None = None
     auc_interval: Interval = None
     brier: float | None = None
@@ -74,30 +83,51 @@ def evaluate(
     column of X that was learned. `by` also scores subgroups: it is a column of X, bands of one
     such as "age:65,80", a value for each row, or a list of those to cross. `groups` is a column
     or a value for each row, such as the patient; intervals then allow for a group's rows being
-    alike.
+    alike. For a signal, X is (windows, samples, channels), or a recording as a DataFrame.
     """
     opened = open_circuit(circuit)
-    rows = GivenRows(opened.circuit, X)
-    data = rows.labelled(y)
-    kept = data.features.index
+    data: Dataset
+    if opened.circuit.front_end:
+        signal = given_signal_rows(opened.circuit, X, y)
+        data = signal.signal()
+        rows = GivenRows(opened.circuit, signal.at(data))
+        kept = rows.features.index
+    else:
+        rows = GivenRows(opened.circuit, X)
+        data = rows.labelled(y)
+        kept = data.features.index
     levels = {name: column[kept] for name, column in groupings(rows, by).items()}
     positions = subgroups(levels) if levels else {}
     if groups is not None:
         data = replace(data, groups=_group_numbers(rows.column(groups, "groups")[kept]))
-    outputs = opened.outputs(data.features)
+    scores_of = _scoring(opened, data)
 
-    def scored(part: Dataset, at: Any, **more: Any) -> Evaluation:
-        scores = measure(opened.circuit, part, {port: own[at] for port, own in outputs.items()})
+    def scored(at: Any, **more: Any) -> Evaluation:
+        scores = scores_of(at)
         return Evaluation(**scores, **more, _measured=tuple(scores))
 
     parts = {}
     for values, at in positions.items():
         own = dict(zip(levels, values, strict=True))
-        parts[values[0] if len(own) == 1 else _title(own)] = scored(data.take(at), at, levels=own)
+        parts[values[0] if len(own) == 1 else _title(own)] = scored(at, levels=own)
     names = list(levels)
-    return scored(
-        data, slice(None), by=names[0] if len(names) == 1 else names or None, subgroups=parts
-    )
+    return scored(None, by=names[0] if len(names) == 1 else names or None, subgroups=parts)
+
+
+def _scoring(opened: Opened, data: Dataset) -> Callable[[Any], dict[str, Any]]:
+    """Simulate once. The result scores the rows at some positions, or with None all of them."""
+    circuit = opened.circuit
+    if isinstance(data, Windows | Events):
+        found = SignalScores(circuit, opened.aig, data)
+        return lambda at: found.overall() if at is None else found.of_rows(at)
+    outputs = opened.outputs(data.features)
+
+    def scores_of(at: Any) -> dict[str, Any]:
+        if at is None:
+            return measure(circuit, data, outputs)
+        return measure(circuit, data.take(at), {port: own[at] for port, own in outputs.items()})
+
+    return scores_of
 
 
 def _title(levels: dict[str, str]) -> str:

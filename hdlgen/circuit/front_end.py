@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from hdlgen.circuit.blocks import AnyBlock
 from hdlgen.circuit.blocks.base import output_ranges
@@ -167,6 +168,18 @@ class FrontEnd(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         parts = {block.during for block in self.blocks if isinstance(block, Register)} - {None}
         flags = (1 + self.is_triggered) * costs.flip_flop
         return blocks + flags + costs.gate * (2 + 3 * len(parts))
+
+    def feature_codes(self, given: Any) -> Codes:
+        """The features of raw samples: in windows, or in one recording's rows."""
+        shape, channels = np.shape(given), self.channels
+        is_flat = len(channels.ports) == 1 and shape[1:] in ((), (self.length,))
+        if len(shape) == 3 or (is_flat and not isinstance(given, pd.DataFrame)):
+            shape = shape if len(shape) == 3 else (*shape, 1)
+            given = np.reshape(given, (-1, shape[-1]))
+        if (frame := channels.checked(given)).isna().any(axis=None):
+            raise InputError("some samples are missing; fill them in, or leave their windows out")
+        codes = channels.encode(frame)
+        return self.measure(codes.reshape(shape)) if len(shape) == 3 else self.run(codes).codes
 
     def measure(self, windows: Codes) -> Codes:
         """The features' codes, a row for each of these (windows, samples, channels)."""

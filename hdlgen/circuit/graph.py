@@ -188,7 +188,12 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
         return probabilities(self, self.encoding.checked(rows))
 
     def predict(self, rows: Any) -> NDArray[Any]:
-        """The user's own labels, or values, for a DataFrame or array of raw cells."""
+        """The user's own labels, or values, for a DataFrame or array of raw cells.
+
+        A signal circuit takes (windows, samples, channels), or one recording's samples.
+        """
+        if self.front_end:
+            return self.output.decode(self.evaluate(self.front_end.feature_codes(rows)))
         frame = self.encoding.checked(rows)
         parts = [self.evaluate(self.encoding.encode(frame[at])) for at in self._chunks(len(frame))]
         return self.output.decode(np.concatenate([np.zeros(0, np.int64), *parts]))

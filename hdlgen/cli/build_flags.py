@@ -123,7 +123,7 @@ def add_method_flags(parser: argparse.ArgumentParser) -> None:
 def shared_options(args: argparse.Namespace) -> BuildOptions:
     """The options that the flags give, with the method's own settings at their defaults."""
     return BuildOptions(
-        method=args.method or "auto",
+        method=method_of(args, args.method or "auto"),
         seed=args.seed,
         max_gates=args.max_gates,
         max_luts=args.max_luts,
@@ -139,6 +139,12 @@ def shared_options(args: argparse.Namespace) -> BuildOptions:
         text=tuple(args.text or ()),
         proof_seconds=args.proof_seconds,
     )
+
+
+def method_of(args: argparse.Namespace, asked: str) -> str:
+    """For a signal, `auto` has one method to choose."""
+    is_signal = getattr(args, "signal", False) or getattr(args, "window", None) is not None
+    return "signal" if is_signal and asked == "auto" else asked
 
 
 def _by_name(flag: str, pairs: list[tuple[str, float]]) -> dict[str, float]:

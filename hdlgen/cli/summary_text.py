@@ -11,10 +11,12 @@ from hdlgen.report.performance import performance_text
 from hdlgen.report.risks import risk_text
 from hdlgen.report.stability import stability_lines
 from hdlgen.synth.folding import PROBE_ROWS
+from hdlgen.synth.protocol import CLAIMS
 
 Summary = dict[str, Any]
 
 LONGEST_SCORECARD = 80
+_PROVED = {"proved": "proved", "unproved": "NOT proved (out of time)"}
 _VERDICTS = {
     "proved": "proved equal to",
     "unproved": "NOT proved (out of time) equal to",
@@ -28,7 +30,7 @@ def summary_text(summary: Summary) -> str:
     caution = "" if where == "holdout" else ", which flatter it"
     parts = [
         "\n".join(summary["notes"]),
-        "\n".join(_scorecard_lines(summary)),
+        "\n".join([*_feature_lines(summary), *_scorecard_lines(summary)]),
         f"The simulated circuit on the {where}{caution}:\n{performance_text(summary['circuit'])}",
         risk_text(summary["circuit"], tables=False),
         "\n".join(stability_lines(summary["cross_validation"]))
@@ -51,7 +53,10 @@ def summary_text(summary: Summary) -> str:
 def size_line(summary: Summary) -> str:
     budget = "" if summary.get("max_gates") is None else f" of {summary['max_gates']:,} allowed"
     sizes = []
-    if "ands" in summary:
+    if "gates" in summary:
+        parts = "{ands:,} ANDs, and {flip_flops:,} flip-flops at 6 each".format(**summary)
+        sizes.append(f"{summary['gates']:,} gates{budget} ({parts}), {summary['levels']} levels")
+    elif "ands" in summary:
         sizes.append(f"{summary['ands']:,} ANDs{budget}, {summary['levels']} levels")
     if "luts" in summary:
         sizes.append(_lut_size(summary))
@@ -69,6 +74,9 @@ def _lut_size(summary: Summary) -> str:
 def checks_line(summary: Summary) -> str:
     checks = summary["checks"]
     parts = [_unrolled_checks(checks)] if "equivalence" in checks else []
+    parts += [
+        f"{_PROVED[checks[key]]} that {claim}" for key, claim in CLAIMS.items() if key in checks
+    ]
     if "folded" in checks:
         data = f"{checks['folded_rows']:,} data rows and " if "folded_rows" in checks else ""
         parts.append(
@@ -90,6 +98,12 @@ def _unrolled_checks(checks: Summary) -> str:
         f"optimised AIG {proof} equal to its input; it matches the model on "
         f"{data}{checks['random_and_extreme_rows']:,} random and extreme rows{files}"
     )
+
+
+def _feature_lines(summary: Summary) -> list[str]:
+    features = summary.get("features", []) if "gates" in summary else []
+    lines = ["  {name}: {meaning} ({values})".format(**feature) for feature in features]
+    return lines and ["Features:", *lines]
 
 
 def _scorecard_lines(summary: Summary) -> list[str]:

@@ -19,9 +19,13 @@ from hdlgen.synth.netlist import Netlist, netlist_of
 class FeatureRules(Guarantees):
     """Builds rules into whichever circuit has their features, and proves them on its AIG."""
 
-    def __init__(self, training: Dataset, rules: Sequence[str], proof_seconds: float) -> None:
-        super().__init__(training, (), (), proof_seconds)
+    def __init__(self, training: Dataset, rules: Sequence[str], *others: Any, **named: Any) -> None:
+        super().__init__(training, (), *others, **named)  # there is nothing to check them on yet
         self._rules = rules
+
+    @property
+    def columns(self) -> set[str]:
+        return set()
 
     @property
     def edges(self) -> Edges:
@@ -43,7 +47,7 @@ class FeatureRules(Guarantees):
         self._before_rules[ruled := with_rules(circuit, rules)] = circuit
         return ruled
 
-    def summary(self, netlist: Netlist, scored: Dataset) -> dict[str, Any]:
+    def summary(self, netlist: Netlist, scored: Dataset, unrolls: bool = True) -> dict[str, Any]:
         if not self._rules:
             return {}
         assert isinstance(scored, Windows | Events)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from hdlgen.circuit import Circuit, Codes, NumberColumn
 from hdlgen.circuit.front_end import Layout
 from hdlgen.data.channels import encode_channels
+from hdlgen.data.dataset import Dataset
 from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import Rows
 from hdlgen.data.recordings import Recording, from_table, from_windows, open_recordings
@@ -64,7 +65,7 @@ class SignalRows(Rows):
         output = self.circuit.class_output("a signal's score")
         return labelled(self.recording, front_end.channels, layout, *shape, output, self.samples)
 
-    def at(self, data: Labelled) -> Rows:
+    def at(self, data: Dataset) -> Rows:
         """The file's own cells at the start of each of these windows, or at each mark."""
         rows = data.features.index.to_numpy()
         frame = pd.DataFrame(index=pd.RangeIndex(len(rows)))

@@ -23,16 +23,19 @@ from hdlgen.circuit import Circuit, ClassOutput
 from hdlgen.circuit.model_file import fingerprint, to_json
 from hdlgen.circuit.points import SCORE
 from hdlgen.circuit.scorecards import encoding_lines, scorecard
+from hdlgen.constraints.feature_rules import FeatureRules
 from hdlgen.constraints.guarantees import Guarantees, cost
 from hdlgen.constraints.prices import Prices
 from hdlgen.constraints.recall import CrossValidatedCutoff, Floors, OperatingPoint
 from hdlgen.data.reading import remember_reading
+from hdlgen.data.signals import Signal
 from hdlgen.data.stated_ranges import ranges_by_column
 from hdlgen.errors import option
 from hdlgen.flow.cross_validation import cross_validate, split_into_folds
 from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.learning import learn
 from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.signals import options_for, playbacks, remember_recording, summarise_signal
 from hdlgen.flow.summary import summarise
 from hdlgen.interrupts import interruptible
 from hdlgen.learn.api import Learned, Task, Trial
@@ -49,6 +52,7 @@ UNBUILT = "unbuilt"
 @interruptible()
 def build(inputs: Inputs, options: BuildOptions) -> "Built":
     """The build, with what other builds show of it: without monotonicity, and in folds."""
+    options = options_for(inputs.training, options)
     folds = options.cross_validate and split_into_folds(
         inputs, options.cross_validate, options.seed
     )
@@ -67,15 +71,19 @@ def _build_once(inputs: Inputs, options: BuildOptions) -> "Built":
     try:
         fitted = fit_budget(found.learned, options.budget, found.constrain)
         netlist = netlist_of(found.calibrated(fitted.circuit))
-        rows = pd.concat([part.features for part in parts if part is not None])
+        tables = [part.features for part in parts if part is not None]
+        rows = playbacks(parts) if netlist.circuit.front_end else pd.concat(tables)
         checks = netlist.check(options.proof_seconds, rows) if options.unrolls else {}
         files, written = write_targets(netlist, options.targets, options.request, checks)
     except TooLargeError as error:
         raise UnbuiltError(error, found) from None
     # Wherever there is a folded circuit, it gives the scores, so it is checked on those rows too.
     circuit, folded = netlist.circuit, files.get(FOLDED)
-    runner = FoldedRunner(circuit, folded) if folded else AigRunner(circuit, netlist.aig)
-    summary = summarise(netlist, runner, found.learned, inputs, options) | written
+    if circuit.front_end:
+        summary = summarise_signal(netlist, found.learned, inputs, options) | written
+    else:
+        runner = FoldedRunner(circuit, folded) if folded else AigRunner(circuit, netlist.aig)
+        summary = summarise(netlist, runner, found.learned, inputs, options) | written
     summary["checks"] |= {"folded_rows": len(inputs.scored)} if folded else {}
     summary |= found.guarantees.summary(fitted, inputs.scored, options.unrolls)
     if found.point:
@@ -91,7 +99,7 @@ def search(inputs: Inputs, options: BuildOptions) -> "Found":
     """Check the constraints against the rows, so that a mistake costs no training; then learn."""
     training, wanted = inputs.training, options.min_recall
     ranges = ranges_by_column(options.ranges, training.features) if options.ranges else {}
-    guarantees = Guarantees(
+    guarantees = (FeatureRules if isinstance(training, Signal) else Guarantees)(
         *(training, options.rules, options.monotone, options.proof_seconds),
         ranges=ranges,
         text=options.text,
@@ -149,7 +157,9 @@ class Found:
         """A learned circuit as it will ship: at its operating point, and obeying the rules."""
         if self.point:
             circuit = self.point.apply(circuit, self.guarantees.apply)
-        if self.inputs.reading:
+        if isinstance(self.inputs.training, Signal):
+            circuit = remember_recording(circuit, self.inputs.training)
+        elif self.inputs.reading:
             circuit = remember_reading(circuit, self.inputs.reading)
         return self.guarantees.apply(circuit)
 

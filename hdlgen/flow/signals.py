@@ -11,9 +11,13 @@ from hdlgen.circuit.phrases import number_text
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.signals import Events, Signal, Windows
 from hdlgen.errors import InputError, option
+from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.summary import build_facts
+from hdlgen.learn.api import Learned
 from hdlgen.progress import log
 from hdlgen.report.detection import SignalScores
+from hdlgen.report.signals import typical_windows
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.playing import Playback
 
@@ -21,15 +25,15 @@ from hdlgen.synth.playing import Playback
 def options_for(training: Dataset, options: BuildOptions) -> BuildOptions:
     """Refuse what does not go with these rows. A signal's ranges were applied as it was read."""
     is_signal, method = isinstance(training, Signal), option("method", options.method)
-    if options.method == "signal" and not is_signal:
-        raise InputError(f"{method} needs a recording and --window N, or an .npz file and --signal")
     if not is_signal:
         return options
     if options.method != "signal":
         raise InputError(f"{method} learns from a table's rows; leave it out for a signal")
-    for name in ("monotone", "min_recall"):
+    for name in ("monotone", "min_recall", "cost", "cross_validate"):
         if getattr(options, name):
-            raise InputError(f"{option(name)} is not offered for a signal; leave it out")
+            raise InputError(f"{option(name)} is only for tables; leave it out for a signal")
+    if "folded" in options.targets:
+        raise InputError("a signal circuit is clocked already, so it has no folded form")
     return replace(options, ranges={})
 
 
@@ -52,21 +56,27 @@ def playbacks(parts: Iterable[Dataset | None]) -> list[Playback]:
     ]
 
 
-def signal_summary(netlist: Netlist, scored: Dataset) -> dict[str, Any]:
+def summarise_signal(
+    netlist: Netlist, learned: Learned, inputs: Inputs, options: BuildOptions
+) -> dict[str, Any]:
     """The scores of the clocked AIG, and what it measures."""
-    assert isinstance(scored, Windows | Events)
+    training, scored = inputs.training, inputs.scored
+    assert isinstance(training, Windows | Events) and isinstance(scored, Windows | Events)
     circuit, aig = netlist.circuit, netlist.aig
     scores, front_end = SignalScores(circuit, aig, scored), circuit.require_front_end()
     if len(set(scores.answers)) == 1 < len(set(scored.targets)):
         log.warning("the circuit gives every window the same answer; try a larger budget")
     read = {aig.input_names[at].partition("[")[0] for at in aig.read_inputs}
     channels = zip(front_end.channels.columns, front_end.channels.ports, strict=True)
-    return {
+    return build_facts(netlist, inputs, options) | {
         "circuit": scores.overall(),
         "window": scored.window,
         "rate": scored.rate,
         "features": feature_list(circuit),
         "unread_columns": [column.name for column, port in channels if port.name not in read],
+        "typical_windows": typical_windows(circuit, training),
+        "notes": list(learned.notes),
+        **learned.details,
     }
 
 

@@ -36,14 +36,7 @@ def summarise(
     outputs = {circuit.output.port: codes}
     if is_score(circuit) and isinstance(runner, AigRunner):
         outputs = runner.outputs(circuit.encoding.encode(scored.features))
-    summary = size_summary(netlist, options.unrolls) | {
-        "seed": options.seed,
-        "max_gates": options.max_gates,
-        **({"max_luts": options.max_luts} if options.device_lut_inputs else {}),
-        "training_rows": len(training),
-        "scored_on": "training rows" if inputs.holdout is None else "holdout",
-        "circuit": measure(circuit, scored, outputs),
-    }
+    summary = build_facts(netlist, inputs, options) | {"circuit": measure(circuit, scored, outputs)}
     if learned.reference:
         expected = learned.reference.predict(scored.features)
         floats = performance(scored.targets, expected, scored.output, scored.groups)
@@ -56,6 +49,17 @@ def summarise(
     is_unlabelled = inputs.model and inputs.reading and inputs.reading.label is None
     notes = [*learned.notes, *[UNLABELLED] * bool(is_unlabelled)]
     return summary | {"notes": notes, **learned.details}
+
+
+def build_facts(netlist: Netlist, inputs: Inputs, options: BuildOptions) -> dict[str, Any]:
+    """The size, and what the build was given."""
+    return size_summary(netlist, options.unrolls) | {
+        "seed": options.seed,
+        "max_gates": options.max_gates,
+        **({"max_luts": options.max_luts} if options.device_lut_inputs else {}),
+        "training_rows": len(inputs.training),
+        "scored_on": "training rows" if inputs.holdout is None else "holdout",
+    }
 
 
 def _warn_if_constant(

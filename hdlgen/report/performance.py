@@ -12,6 +12,7 @@ from hdlgen.report.intervals import Mask, Sample, score
 # Errors have no bound, so an interval allows for one this many times the largest that was seen.
 UNSEEN_ERROR = 2
 WIDEST_MATRIX = 12
+DETECTION = "{:.2%}"
 RATES = {"recall": "sensitivity", "specificity": "specificity", "ppv": "PPV", "npv": "NPV"}
 
 
@@ -80,6 +81,13 @@ def performance_text(result: dict[str, Any]) -> str:
         "",
         *aligned([["class", "rows", *RATES.values()], *rates]),
     ]
+    if detection := result.get("detection"):
+        lines[:0] = [
+            f"detection: sensitivity {score_text(result, 'sensitivity', DETECTION)}, "
+            f"precision {score_text(result, 'precision', DETECTION)}",
+            "{triggers:,} triggers found {found:,} of {events:,} events within {tolerance} samples"
+            "; below, a missed event counts as wrong\n".format(**detection),
+        ]
     if any(not scores["rows"] for scores in classes.values()):
         lines.append("Balanced accuracy leaves out the classes that have no rows.")
     if len(classes) <= WIDEST_MATRIX:

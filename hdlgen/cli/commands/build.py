@@ -14,7 +14,12 @@ from hdlgen.cli.build_flags import (
 )
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.setting_flags import given_settings
-from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
+from hdlgen.cli.table_flags import (
+    add_learning_flags,
+    add_reading_flags,
+    add_signal_flags,
+    table_options,
+)
 from hdlgen.cli.table_output import check_output
 from hdlgen.data.options import HOLDOUT
 from hdlgen.errors import InputError
@@ -26,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DATA",
         type=Path,
         nargs="?",
-        help="a table, PLA or .npz file (default: scikit-learn's breast-cancer table)",
+        help="a table, recording, PLA or .npz file (default: scikit-learn's breast-cancer table)",
     )
     parser.add_argument(
         "-o", "--output", metavar="DIR", type=Path, default=Path("out"), help="default: out"
@@ -52,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_model_flags(parser)
     add_target_flags(parser)
     add_learning_flags(parser)
+    add_signal_flags(parser)
     add_reading_flags(parser)
     add_method_flags(parser)
 
@@ -103,6 +109,7 @@ def run(args: argparse.Namespace) -> Outcome:
         holdout=args.holdout,
         seed=args.seed,
         model=model,
+        ranges=options.ranges,
     )
     try:
         built = build(inputs, options)

@@ -1,4 +1,4 @@
-"""Give the circuit's answer for each row of a table, by simulating circuit.aig."""
+"""Give the answer for each row of a table, or each window or event of a signal, by simulation."""
 
 import argparse
 
@@ -30,9 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.analysis.opening import Opened
+    from hdlgen.analysis.signals import signal_answers
     from hdlgen.circuit.points import SCORE
     from hdlgen.circuit.probabilities import probabilities, require_calibration
     from hdlgen.data.reading import read_rows
+    from hdlgen.data.signal_rows import SignalRows
 
     check_output(args.output, args.folder, args.data)
     opened = Opened(args.folder)
@@ -44,15 +46,20 @@ def run(args: argparse.Namespace) -> Outcome:
     for name in {PREDICTION, *totals, *shares}.intersection(args.keep):
         raise InputError(f"--keep {name} clashes with the new column; rename it in the table")
     rows = read_rows(args.data, circuit, table_options(args))
-    kept, outputs = rows.written(args.keep), opened.outputs(rows.features)
+    kept, data = rows.written(args.keep), {}
+    if isinstance(rows, SignalRows):
+        outputs, places = {circuit.output.port: signal_answers(opened, rows)}, rows.places
+        kept = places.join(kept.drop(columns=[*places], errors="ignore"))
+    else:
+        outputs = opened.outputs(rows.features)
     added = {PREDICTION: circuit.output.decode(outputs[circuit.output.port])}
     added |= {name: outputs[name] for name in totals}
     if shares:
         found = probabilities(circuit, rows.features, outputs.get(SCORE)).round(DIGITS)
         added |= dict(zip(shares, found.T, strict=True))
-    data = {}
     if args.json and args.output is None:
         cells = {name: kept[name].to_numpy(object, na_value=None).tolist() for name in kept}
         data = {"predictions": added[PREDICTION].tolist(), "kept": cells}
+        data |= {"positions": rows.positions.tolist()} if isinstance(rows, SignalRows) else {}
         data |= {name: added[name].tolist() for name in (*totals, *shares)}
     return table_outcome(kept.assign(**added), args.output, data)
