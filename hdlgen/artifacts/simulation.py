@@ -6,7 +6,7 @@ from typing import Any
 
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.artifacts.saving import AIGER, MODEL, VHDL
-from hdlgen.circuit import Codes, Encoding
+from hdlgen.circuit import Circuit, Codes, Encoding
 from hdlgen.cosim.ghdl import run_vhdl
 from hdlgen.cosim.harness import Answers, run_amaranth, run_verilog
 from hdlgen.cosim.runner import CompileError
@@ -29,23 +29,23 @@ def default_vectors(encoding: Encoding, most: int) -> tuple[Codes, str]:
 
 
 def simulate(folder: BuildFolder, codes: Codes, simulator: str | None = None) -> dict[str, Any]:
-    if not len(codes):
-        raise InputError("there are no rows to simulate; leave DATA out to use random vectors")
     simulator = simulator or _first_installed()
     program = describe(simulator)
     source = simulated_file(folder, simulator)
     log.info("simulating %s vectors under %s", f"{len(codes):,}", program)
-    circuit, mismatches = folder.circuit, dict[int, dict[str, Any]]()
-    for port, answers in _answers(folder, codes, simulator).items():
+    named = {"simulator": simulator, "program": program, "simulated": str(source)}
+    return named | compared(folder.circuit, codes, _answers(folder, codes, simulator))
+
+
+def compared(circuit: Circuit, codes: Codes, outputs: Answers) -> dict[str, Any]:
+    mismatches = dict[int, dict[str, Any]]()
+    for port, answers in outputs.items():
         named = {} if port == circuit.output.port else {"port": port}
         pairs = zip(circuit.evaluate(codes, port).tolist(), answers, strict=True)
         for row, (wanted, answer) in enumerate(pairs):
             if wanted != answer and row not in mismatches:
                 mismatches[row] = {"vector": row, "expected": wanted, "simulated": answer} | named
     return {
-        "simulator": simulator,
-        "program": program,
-        "simulated": str(source),
         "vectors": len(codes),
         "mismatches": len(mismatches),
         "first_mismatches": [mismatches[row] for row in sorted(mismatches)[:MISMATCHES_KEPT]],

@@ -65,7 +65,9 @@ def split_responses(responses: Sequence[str], outputs: Sequence[Port]) -> Answer
     """Each output's answers, from lines of bits in which the first output comes first."""
     answers, start = {}, 0
     for port in outputs:
-        answers[port.name] = [_answer(r[start : start + port.span.width], port) for r in responses]
+        answers[port.name] = [
+            answer_of(r[start : start + port.span.width], port) for r in responses
+        ]
         start += port.span.width
     return answers
 
@@ -138,7 +140,7 @@ def _harness(
     return f"module {TOP}({declared});\n{module} circuit({connected});\nendmodule\n"
 
 
-def _answer(bits: str, output: Port) -> Answer:
+def answer_of(bits: str, output: Port) -> Answer:
     if bits.strip("01"):
         return bits
     return int(bits, 2) - (1 << len(bits) if output.span.signed and bits[0] == "1" else 0)

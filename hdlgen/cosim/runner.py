@@ -47,10 +47,15 @@ def run_bench(
         (folder / earlier).unlink(missing_ok=True)
     command = [sys.executable, "-m", "hdlgen.cosim.launch", json.dumps(job)]
     output = run_tool(
-        command, folder, name=name, seconds=seconds, environment=_setting(simulator), check=False
+        command,
+        folder,
+        name=name,
+        seconds=seconds,
+        environment=simulator_environment(simulator),
+        check=False,
     ).stdout
     if not (folder / "compiled").exists():
-        raise _compile_error(name, output, sources)
+        raise compile_error(name, output, sources)
     # cocotb's runner returns normally even when it could not import the tests.
     tests, failed = _counts(folder / "results.xml")
     if not tests:
@@ -68,7 +73,7 @@ def _counts(results: Path) -> tuple[int, int]:
     return sum("skipped" not in tags for tags in outcomes), failed
 
 
-def _setting(simulator: str) -> dict[str, str]:
+def simulator_environment(simulator: str) -> dict[str, str]:
     program = find_tool("iverilog" if simulator == "icarus" else "verilator")
     return {
         # A conda environment keeps its C++ compiler beside Verilator.
@@ -79,7 +84,7 @@ def _setting(simulator: str) -> dict[str, str]:
     }
 
 
-def _compile_error(name: str, output: str, sources: Sequence[Path]) -> Exception:
+def compile_error(name: str, output: str, sources: Sequence[Path]) -> Exception:
     files = "|".join(re.escape(source.name) for source in sources)
     if faults := re.findall(rf"(?:{files}):\d+:.*", output):
         return CompileError(f"{name} does not accept the Verilog:\n" + "\n".join(faults[:5]))

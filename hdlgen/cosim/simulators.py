@@ -19,18 +19,19 @@ SIMULATORS = {
 OLDEST_VERILATOR = (5, 36)  # what cocotb 2 needs
 
 
-def describe(simulator: str) -> str:
+def describe(simulator: str, cocotb: bool = True) -> str:
     """The simulator's name and version. Raises `ToolError` if it can't be used."""
     if simulator == "amaranth":
         return "Amaranth's simulator"
     if simulator == "ghdl":
         return f"GHDL {_version('ghdl', '--version')}"
-    import_extra("cocotb_tools", "cocotb")
+    if cocotb:
+        import_extra("cocotb_tools", "cocotb")
     if simulator == "icarus":
         find_tool("iverilog")
         return f"Icarus Verilog {_version('vvp', '-V')}"
     version = _version("verilator", "--version")
-    if tuple(map(int, version.split("."))) < OLDEST_VERILATOR:
+    if cocotb and tuple(map(int, version.split("."))) < OLDEST_VERILATOR:
         raise ToolError(f"Verilator {version} is too old for cocotb; {REMEDIES['verilator']}")
     return f"Verilator {version}"
 

@@ -48,9 +48,15 @@ def folded_verilog(plan: Plan, name: str = "classifier") -> str:
     module = run_script(to_rtlil(FoldedCore(plan), name), _TO_VERILOG).decode()
     ports = ", ".join([*CONTROL_PORTS, circuit.output.port])
     module = f"module {name}({ports});{module[module.index('module ') :].partition(';')[2]}"
-    # The time that Yosys takes to read an initial block grows with the square of its length.
-    module = _INITIAL.sub(lambda block: re.sub(r"(?m)^    ", "  initial ", block[1]), module)
+    module = _INITIAL.sub(_short_blocks, module)
     return with_checksum(f"{header(circuit, lines, extra=False)}\n{with_waivers(module)}")
+
+
+def _short_blocks(block: re.Match[str]) -> str:
+    """The time that Yosys takes to read an initial block grows with the square of its length."""
+    words, size = block[1].splitlines(keepends=True), 64
+    parts = ("".join(words[at : at + size]) for at in range(0, len(words), size))
+    return "".join(f"  initial begin\n{part}  end\n" for part in parts)
 
 
 def stated_cycles(verilog: bytes) -> int:

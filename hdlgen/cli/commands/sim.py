@@ -33,10 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"simulate at most this many (default: every row of DATA, or else {OWN_VECTORS})",
     )
+    parser.add_argument(
+        "--fold", action="store_true", help="simulate folded.v, as is done if there is no circuit.v"
+    )
     add_reading_flags(parser)
 
 
 def run(args: argparse.Namespace) -> Outcome:
+    from hdlgen.artifacts.folded_simulation import affordable_vectors, simulate_folded
     from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.artifacts.simulation import default_vectors, simulate
     from hdlgen.data.reading import read_rows
@@ -45,21 +49,28 @@ def run(args: argparse.Namespace) -> Outcome:
         raise InputError(f"--vectors is {args.vectors}, but must be from 1 to {MOST_VECTORS:,}")
     folder = BuildFolder(args.folder)
     encoding = folder.circuit.encoding
+    folds = args.fold or folder.is_folded
     if args.data is None:
-        codes, origin = default_vectors(encoding, args.vectors or OWN_VECTORS)
+        most = (
+            min(OWN_VECTORS, affordable_vectors(folder, args.simulator)) if folds else OWN_VECTORS
+        )
+        codes, origin = default_vectors(encoding, args.vectors or most)
     else:
         rows = read_rows(args.data, folder.circuit, table_options(args)).features
         codes, origin = encoding.encode(rows[: args.vectors]), f"rows of {args.data}"
-    result = simulate(folder, codes, args.simulator) | {"stimulus": origin}
+    if not len(codes):
+        raise InputError("there are no rows to simulate; leave DATA out to use random vectors")
+    result = (simulate_folded if folds else simulate)(folder, codes, args.simulator)
+    result["stimulus"] = origin
     return Outcome(_text(result), result, CheckError.exit_code if result["mismatches"] else 0)
 
 
 def _text(result: dict[str, Any]) -> str:
     if result["simulator"] == "amaranth":
-        ran = f"{result['program']} ran the design made from {result['simulated']}, not circuit.v"
+        ran = f"{result['program']} ran the design made from {result['simulated']}, not the Verilog"
     else:
         ran = f"{result['program']} ran {result['simulated']}"
-        ran += " under cocotb" * (result["simulator"] != "ghdl")
+        ran += " under cocotb" * (result["simulator"] != "ghdl" and "cycles" not in result)
     verdict = "FAIL" if result["mismatches"] else "PASS"
     counts = f"{result['vectors']:,} vectors ({result['stimulus']})"
     lines = [ran, f"{verdict}: {counts}, {result['mismatches']:,} mismatches with the model"]
