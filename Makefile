@@ -7,6 +7,7 @@ BIN := $(abspath $(VENV))/bin
 # As constraints, the lock file fixes each version and lets each platform leave out what it lacks.
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c requirements.lock
 PYTEST := "$(BIN)/pytest" -n $(WORKERS) --dist loadfile --no-loadscope-reorder
+OLDEST := $(abspath $(VENV))/oldest
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo check test lint tools lock examples
@@ -20,9 +21,10 @@ check: lint
 	@scripts/get-tools.sh "$(BIN)" iverilog verilator dot c++
 	$(PYTEST) -m "not slow"
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(VENV)/.installed-oldest
 	@$(MAKE) --no-print-directory -j 2 lint tools
 	$(PYTEST) --durations 10
+	PYTHONPATH="$(OLDEST)" "$(BIN)/pytest" -m oldest tests/importers
 
 tools: $(VENV)/.installed-dev
 	@scripts/get-tools.sh "$(BIN)" iverilog verilator icebox_vlog chromium dot \
@@ -52,6 +54,12 @@ $(VENV)/pyvenv.cfg:
 $(VENV)/.installed: pyproject.toml requirements.lock | $(VENV)/pyvenv.cfg
 	@echo "Installing hdlgen into $(VENV), which takes a few minutes."
 	$(INSTALL) -e .
+	@touch "$@"
+
+# The importers read these libraries' private parts, so the oldest that are allowed are tested too.
+$(VENV)/.installed-oldest: tests/importers/oldest.txt | $(VENV)/pyvenv.cfg
+	rm -rf "$(OLDEST)"
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$(OLDEST)" -r $<
 	@touch "$@"
 
 $(VENV)/.installed-dev: pyproject.toml requirements.lock | $(VENV)/pyvenv.cfg

@@ -31,12 +31,14 @@ def require_covered(column: Column, cells: pd.Series, place: Callable[[int], str
             refused |= (low is None or values > low) & (high is None or values < high)
         finer = ":".join(map(number_text, (*column.seen, column.step / 10)))
         remedy = f"round it, or build again with a finer {option('ranges')}, such as {finer}"
+        if (column.steps(values[refused][:1]) < column.low).any():
+            remedy = f"correct it, or build again with a wider {option('ranges')}"
     if refused.any():
         row, others = int(refused.argmax()), int(refused.sum()) - 1
         raise InputError(
             f"{place(row)}: column {column.name!r} holds {cells.iloc[row]}"
             f"{f' (and {others:,} more like it)' * bool(others)}, which the circuit would misread, "
-            f"so that a proved rule could fail; {remedy}"
+            f"so that it could break a rule, or differ from its model; {remedy}"
         )
 
 

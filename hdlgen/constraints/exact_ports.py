@@ -44,7 +44,8 @@ def with_refusals(circuit: Circuit, rules: Sequence[Rule]) -> Circuit:
         if isinstance(column, CategoryColumn) and column.name in closed:
             return replace(column, refuses_others=True)
         own = dict.fromkeys(gap for owner, gap in gaps if owner is column)
-        return replace(column, refused=tuple(own)) if own else column
+        kept = getattr(column, "refused", ())
+        return replace(column, refused=tuple(dict.fromkeys([*kept, *own]))) if own else column
 
     columns = tuple(map(refusing, circuit.encoding.columns))
     return circuit.replace(encoding=replace(circuit.encoding, columns=columns))

@@ -38,9 +38,12 @@ class Inputs:
 
 
 class ModelFile(NamedTuple):
+    """`categories` has a `COLUMN=A,B,...` for each column whose categories the file lacks."""
+
     path: Path
     tolerance: float = 0.0
     allow_pickle: bool = False
+    categories: tuple[str, ...] = ()
 
 
 def read_inputs(
@@ -74,12 +77,10 @@ def read_inputs(
         held = read_test(test, data, reading) if test else held if holdout is None else None
     else:
         from hdlgen.flow.model_rows import read_calibration, read_model_test
-        from hdlgen.importers.files import load_model
 
         if path is None:
             raise InputError("--model needs rows to calibrate on: hdlgen build DATA --model FILE")
-        loaded = load_model(model.path, allow_pickle=model.allow_pickle)
-        imported, data = read_calibration(loaded, path, reading, model.tolerance)
+        imported, data, reading = read_calibration(model, path, reading)
         held = read_model_test(imported, test, data, reading) if test else None
     if held is None:
         data, held = split_off(data, HOLDOUT if holdout is None else holdout, seed)

@@ -4,6 +4,7 @@ What is tidied or left out for a learner must reach a trained model as it was in
 model chooses the columns, and the spelling of their categories.
 """
 
+import csv
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from hdlgen.circuit import ClassOutput
+from hdlgen.circuit.columns import category_text
 from hdlgen.data.cells import Cells
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.files import open_tables
@@ -20,27 +22,47 @@ from hdlgen.data.matching import match_columns
 from hdlgen.data.options import TableOptions
 from hdlgen.data.reading import Rows, read_features, read_test, row_groups
 from hdlgen.data.table import Table
-from hdlgen.errors import InputError
+from hdlgen.errors import InputError, listed, unknown_name
 from hdlgen.flow.importing import Imported, in_order_of
-from hdlgen.importers.features import TRUTHS
+from hdlgen.flow.inputs import ModelFile
+from hdlgen.importers.features import TRUTHS, CategoryFinder, cells_of
+from hdlgen.importers.files import load_model, naming_version
 from hdlgen.importers.labels import Labelling, labelling
 from hdlgen.importers.libraries import open_model, wanted_by
 from hdlgen.importers.model import Source, UnsupportedError
 from hdlgen.importers.tables import matched, plain_rows
 
+# pandas reads this word as a missing cell, so a model that lacks it as a category learned that.
+PANDAS_MISSING = "None"
+
 
 def read_calibration(
-    model: object, path: Path, options: TableOptions, tolerance: float
-) -> tuple[Imported, Dataset]:
-    """The model and its rows, labelled by the label column if one is named, or else by itself."""
-    table = open_tables(path, options)[0]
+    file: ModelFile, path: Path, options: TableOptions
+) -> tuple[Imported, Dataset, TableOptions]:
+    """The model and its rows, labelled by the label column if one is named, or else by itself.
+
+    The options come back with any further words that stand for a missing cell.
+    """
+    with naming_version(file.path):
+        model = load_model(file.path, allow_pickle=file.allow_pickle)
+        return _calibration(model, file, path, options)
+
+
+def _calibration(
+    model: object, file: ModelFile, path: Path, options: TableOptions
+) -> tuple[Imported, Dataset, TableOptions]:
+    table, tolerance = open_tables(path, options)[0], file.tolerance
     table.require(options.label, options.group)
     features = _truths_as_numbers(read_features(path, _choosing(model, table, options)))
-    source = open_model(model, features, options.task)
+    source = open_model(model, _with_categories(features, file.categories), options.task)
     if words := _words(source):
+        unknown = (name for name, known in words.items() if PANDAS_MISSING not in known)
+        stated = {*options.missing}
+        added = [each for name in unknown if (each := f"{name}={PANDAS_MISSING}") not in stated]
+        options = replace(options, missing=(*options.missing, *added))
         for name, known in words.items():
             features[name] = Cells(table, name, options).categories(known)
-        source = open_model(model, features, options.task)
+        source = open_model(model, _with_categories(features, file.categories), options.task)
     rows = plain_rows(in_order_of(features, source))
     if options.label is None:
         imported = Imported(source, labelling(source, options.classes), tolerance)
@@ -52,7 +74,30 @@ def read_calibration(
     groups = row_groups(table, options)
     kept = data.features.index.to_numpy()
     data = replace(data, features=data.features.set_axis(table.row_numbers(kept)))
-    return imported, data if groups is None else replace(data, groups=groups[kept])
+    return imported, data if groups is None else replace(data, groups=groups[kept]), options
+
+
+def _with_categories(features: pd.DataFrame, stated: Sequence[str]) -> pd.DataFrame:
+    """With a pandas Categorical for each `COLUMN=A,B,...`."""
+    typed, done = features.copy(deep=False), set()
+    for entry in stated:
+        name, _, listing = entry.partition("=")
+        names = [each.strip() for each in next(csv.reader([listing]), [])]
+        if name not in features:
+            raise unknown_name("column", name, features.columns)
+        if not names or len(set(names)) < len(names) or name in done:
+            raise InputError(f"--categories {entry} must list each category of one column once")
+        cells = cells_of(features[name])
+        places = CategoryFinder(names).find(cells)
+        if len(others := pd.unique(cells[(places < 0) & ~pd.isna(cells)])):
+            raise InputError(
+                f"column {name!r} holds {listed(map(category_text, others), 5)}, which "
+                "--categories lacks; add it, or give it to --missing if the model never saw it"
+            )
+        known = names if cells.dtype == object else pd.to_numeric(names, errors="coerce")
+        typed[name] = pd.Categorical.from_codes(places, names if pd.isna(known).any() else known)
+        done.add(name)
+    return typed
 
 
 def read_model_test(

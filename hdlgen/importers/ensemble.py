@@ -82,7 +82,7 @@ class Ensemble:
     def size(self) -> int:
         return sum(len(tree.splits) for tree in self.trees)
 
-    def noise(self, inputs: Floats | None = None) -> float:
+    def noise(self) -> float:
         """How far a library's float32 arithmetic might move a score, for any inputs."""
         largest = np.abs(self.biases)
         for tree in self.trees:
@@ -94,6 +94,14 @@ class Ensemble:
         for tree in self.trees:
             totals[:, tree.scores] += tree.values[tree.reach(inputs)]
         return totals
+
+    def run(self, inputs: Floats) -> tuple[Floats, float]:
+        return self.scores(inputs), self.noise()
+
+    def members(self) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """The feature and the categories of each test for categories."""
+        for tree in self.trees:
+            yield from ((int(tree.feature[node]), each) for node, each in tree.members.items())
 
     def thresholds(self) -> Iterator[tuple[int, Floats]]:
         """Each feature that is compared with a number, and those numbers in rising order."""

@@ -1,8 +1,9 @@
 """Convert a model at the narrowest precision at which the circuit still agrees with it."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,11 @@ from hdlgen.circuit import Circuit, ClassOutput, NumberColumn, Output
 from hdlgen.data.encoders import Edges, Ranges
 from hdlgen.errors import listed, option
 from hdlgen.importers.ensemble import Ensemble
-from hdlgen.importers.lower_layers import LayerLowering
+from hdlgen.importers.features import Floats
+from hdlgen.importers.lower_network import NetworkLowering
 from hdlgen.importers.lower_trees import TreeLowering
 from hdlgen.importers.model import Model, Source, running
+from hdlgen.importers.network import square
 from hdlgen.importers.ports import ColumnProfile, Ports, profiles_of
 from hdlgen.importers.probes import check_translation, mixed_rows
 from hdlgen.progress import log
@@ -22,15 +25,21 @@ from hdlgen.progress import log
 # Trees compare a float32's last bit, and sums need no more than a float32 holds.
 CAPS = {"inputs": 24, "leaves": 24, "weights": 24, "activations": 24}
 TREE_INPUT_CAP = 32
+# Squares are weighed by the inverses of variances, which can lie nine decades apart.
+SQUARE_WEIGHT_CAP = 44
+# Wide circuits are slow to try, so the search starts from the first of these that is enough.
+AMPLE_WIDTHS = (14, 19)
 NARROWEST = {"inputs": 2, "leaves": 1, "weights": 1, "activations": 1}
 
 MOST_CALIBRATION_ROWS = 50_000
 MIXED_ROWS = 10_000
+HARDEST_ROWS = 1024
 MIXED_TOLERANCE = 0.001
 # A value agrees if it is off by at most this share of the range of the model's values.
 VALUE_TOLERANCE = 0.001
 
 Precision = dict[str, int]
+Misses = Callable[[Precision], tuple[int, ...]]
 
 
 class Conversion(NamedTuple):
@@ -58,13 +67,13 @@ def convert_faithfully(
     probes = pd.concat([rows, mixed_rows(profiles, MIXED_ROWS, seed)], ignore_index=True)
     with running(source.name, rows):
         expected = source.predict(probes)
-    model = check_translation(source, model, probes, expected)
+    model, scores = check_translation(source, model, probes, expected)
     if source.named:
         profiles = {name: profile for name, profile in profiles.items() if profile.features}
     ports = lru_cache(maxsize=2)(lambda bits: Ports(profiles, bits, ranges, output, edges))
     is_trees = isinstance(model.core, Ensemble)
-    lowering = (TreeLowering if is_trees else LayerLowering)(model, output, ports, probes)
-    caps = CAPS | ({"inputs": TREE_INPUT_CAP} if is_trees else {})
+    lowering = (TreeLowering if is_trees else NetworkLowering)(model, output, ports, probes)
+    caps = _caps(model)
     is_scaled = any(profile.is_scaled and name not in ranges for name, profile in profiles.items())
     kinds = ["inputs"] * is_scaled + list(lowering.quantities)
 
@@ -72,14 +81,17 @@ def convert_faithfully(
     if not isinstance(output, ClassOutput):
         slack = VALUE_TOLERANCE * (np.ptp(expected[: len(rows)]) or np.ptp(expected) or 1e-6)
 
-    def misses(precision: Precision) -> tuple[int, int]:
+    def misses(precision: Precision, among: tuple[int, ...] | None = None) -> tuple[int, int]:
         log.debug("trying %s", precision)
-        wrong = np.abs(lowering.predict(caps | precision) - expected) > slack
-        return int(wrong[: len(rows)].sum()), int(wrong[len(rows) :].sum())
+        places = np.arange(len(probes)) if among is None else np.array(among)
+        wrong = np.abs(lowering.predict(caps | precision, among) - expected[places]) > slack
+        return int(wrong[places < len(rows)].sum()), int(wrong[places >= len(rows)].sum())
 
+    hardest = _hardest(scores, isinstance(output, ClassOutput))
+    some = None if is_trees else partial(misses, among=hardest)
     log.info("choosing the precision for %s", source.name)
     allowed = int(tolerance * len(rows) + 1e-9), int((tolerance + MIXED_TOLERANCE) * MIXED_ROWS)
-    precision = narrowest({kind: caps[kind] for kind in kinds}, misses, allowed)
+    precision = narrowest({kind: caps[kind] for kind in kinds}, misses, allowed, some)
     circuit = lowering.circuit(caps | precision)
     answers = circuit.evaluate(circuit.encoding.encode(rows))
     answers = answers if isinstance(output, ClassOutput) else circuit.output.decode(answers)
@@ -95,35 +107,59 @@ def convert_faithfully(
     return Conversion(circuit, notes=tuple(notes), details=details)
 
 
+def _caps(model: Model) -> Precision:
+    if isinstance(model.core, Ensemble):
+        return CAPS | {"inputs": TREE_INPUT_CAP}
+    has_squares = any(node.function is square for node in model.core.nodes)
+    return CAPS | ({"weights": SQUARE_WEIGHT_CAP} if has_squares else {})
+
+
+def _hardest(scores: Floats, has_classes: bool) -> tuple[int, ...]:
+    """The probes that are nearest to another class, or for a value an even sample of them."""
+    if not has_classes:
+        return tuple(range(0, len(scores), math.ceil(len(scores) / HARDEST_ROWS)))
+    ordered = np.sort(scores, axis=1)
+    margins = ordered[:, -1] - ordered[:, -2] if scores.shape[1] > 1 else np.abs(scores[:, 0])
+    return tuple(np.sort(np.argsort(margins, kind="stable")[:HARDEST_ROWS]).tolist())
+
+
 def narrowest(
-    caps: Precision, misses: Callable[[Precision], tuple[int, ...]], allowed: tuple[int, ...]
+    caps: Precision, misses: Misses, allowed: tuple[int, ...], some: Misses | None = None
 ) -> Precision:
     """A bit width for each quantity, none of which can shrink without too many misses.
 
-    Where even the caps miss more, the aim is to miss no more than they do.
+    Where even the caps miss more, the aim is to miss no more than they do. `some` counts the misses
+    on a few of the rows, which is quicker, and rules most widths out.
     """
-    measured = cache(lambda *bits: misses(dict(zip(caps, bits, strict=True))))
-    allowed = tuple(map(max, allowed, measured(*caps.values())))
 
-    def passes(precision: Precision) -> bool:
-        pairs = zip(measured(*precision.values()), allowed, strict=True)
-        return all(count <= most for count, most in pairs)
+    @cache
+    def measured(count: Misses, *bits: int) -> tuple[int, ...]:
+        return count(dict(zip(caps, bits, strict=True)))
+
+    def passes(precision: Precision, *counts: Misses) -> bool:
+        found = (measured(count, *precision.values()) for count in counts)
+        return all(n <= most for each in found for n, most in zip(each, allowed, strict=True))
 
     def least(kind: str) -> int:
-        widths = range(caps[kind])
-        return bisect_left(widths, True, NARROWEST[kind], key=lambda n: passes(caps | {kind: n}))
+        widths, fewest = range(ample[kind]), NARROWEST[kind]
+        return bisect_left(widths, True, fewest, key=lambda n: passes(ample | {kind: n}, quick))
 
+    quick = some or misses
+    for most in (*AMPLE_WIDTHS, max(caps.values(), default=0)):
+        ample = {kind: min(most, cap) for kind, cap in caps.items()}
+        if passes(ample, quick, misses):
+            break
+    allowed = tuple(map(max, allowed, measured(misses, *ample.values())))
     # Each alone first, so that none takes all of the slack; then together, as their errors add.
     precision = {kind: least(kind) for kind in caps}
-    while not passes(precision):
-        precision = {kind: min(bits + 1, caps[kind]) for kind, bits in precision.items()}
-    while narrower := [
-        trial
-        for kind, bits in precision.items()
-        if bits > NARROWEST[kind] and passes(trial := precision | {kind: bits - 1})
-    ]:
-        precision = narrower[-1]
-    return precision
+    while not passes(precision, quick, misses):
+        precision = {kind: min(bits + 1, ample[kind]) for kind, bits in precision.items()}
+    while True:
+        trials = (precision | {k: bits - 1} for k, bits in reversed(precision.items()))
+        possible = (t for t in trials if all(t[kind] >= NARROWEST[kind] for kind in t))
+        if (narrower := next((t for t in possible if passes(t, quick, misses)), None)) is None:
+            return precision
+        precision = narrower
 
 
 def _precision_note(source: Source, precision: Precision, wrong: int, rows: int) -> str:
@@ -140,7 +176,7 @@ def _narrow_ports(
 ) -> list[str]:
     """The columns with a threshold that no code of their port can cross."""
     columns, narrow = {column.name: column for column in circuit.encoding.columns}, []
-    for index, numbers in model.core.thresholds() if isinstance(model.core, Ensemble) else ():
+    for index, numbers in model.core.thresholds():
         feature = model.features[index]
         column, profile = columns[feature.column], profiles[feature.column]
         if not isinstance(column, NumberColumn) or feature.categories:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from numpy.typing import DTypeLike, NDArray
 from hdlgen.circuit.columns import category_text
 from hdlgen.data.arrays import NUMBER_KINDS
 from hdlgen.errors import InputError
+
+if TYPE_CHECKING:
+    from hdlgen.importers.tensors import Tensor
 
 Floats = NDArray[np.float64]
 # One column's cells: floats, or objects if it holds text. A missing cell is NaN in both.
@@ -37,7 +41,8 @@ class Feature:
     rejects any other. `plain` says that the steps so far leave a cell's value alone.
     `expects_missing` says that the model met missing cells here when it was trained, and `blank`
     is how the library spells one in a column of text. `categorical` says that the library wants
-    the column as a pandas Categorical.
+    the column as a pandas Categorical. A feature with a `mixture`, such as a principal component,
+    takes that through its steps in place of the column.
     """
 
     column: str
@@ -49,6 +54,7 @@ class Feature:
     expects_missing: bool = False
     blank: Any = np.nan
     categorical: bool = False
+    mixture: "Tensor | None" = None
 
     @classmethod
     def of(cls, column: pd.Series) -> "Feature":
@@ -75,7 +81,7 @@ class Feature:
             )
         if self.dtype == dtype:
             return self
-        return self.then(lambda cells: cells.astype(dtype), plain=True)
+        return self.then(_cast_to(np.dtype(dtype)), plain=True)
 
     def apply(self, operation: np.ufunc, operand: Any) -> "Feature":
         """Arithmetic with a constant, as it goes in place: the result keeps the feature's width."""
@@ -103,6 +109,11 @@ class Feature:
         if not self.plain:
             return feature
         blanks = [category for category in categories if pd.isna(category)]
+        if len(set(outcomes[:-1][pd.isna(np.array(categories, object))].tolist())) > 1:
+            raise InputError(
+                f"the model tells None from NaN in column {self.column!r}, but a circuit has one "
+                "kind of missing cell; train it with one of the two"
+            )
         return replace(
             feature,
             categories=finder.named,
@@ -114,6 +125,12 @@ class Feature:
     def coded(self, categories: Sequence[Any]) -> "Feature":
         """The code of a pandas Categorical, in which an unseen category is a missing cell."""
         return replace(self.recoded(categories, range(len(categories)), np.nan), categorical=True)
+
+
+@cache
+def _cast_to(dtype: np.dtype[Any]) -> Step:
+    """One step for each type, so that the members of an ensemble read equal features."""
+    return lambda cells: cells.astype(dtype)
 
 
 def _is_blank(marker: Any) -> bool:

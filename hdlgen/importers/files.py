@@ -1,43 +1,47 @@
 """Open a saved model. Nothing is unpickled unless the user says so: a pickle can run any code."""
 
+import io
 import json
-from collections.abc import Callable
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import joblib
+import sklearn
+from packaging.version import Version
+from sklearn.exceptions import InconsistentVersionWarning
 
-from hdlgen.errors import HdlgenError, InputError, listed
-from hdlgen.importers.tree_bounds import has_valid_trees
+from hdlgen.errors import HdlgenError, InputError
+from hdlgen.importers.skops_files import load_skops
+from hdlgen.progress import log
 from hdlgen.tools.finding import import_extra
 
-# skops trusts scikit-learn's estimators by itself. These are the other types in supported models.
-_ALSO_TRUSTED = {
-    "collections.OrderedDict",
-    "functools.partial",
-    "numpy.dtype",
-    "lightgbm.basic.Booster",
-    "lightgbm.sklearn.LGBMClassifier",
-    "lightgbm.sklearn.LGBMRegressor",
-    "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
-    "sklearn.tree._tree.Tree",
-    "sklearn.utils.validation.check_array",
-    "xgboost.core.Booster",
-    "xgboost.sklearn.XGBClassifier",
-    "xgboost.sklearn.XGBRegressor",
-    "xgboost.sklearn.XGBRFClassifier",
-    "xgboost.sklearn.XGBRFRegressor",
+MOST_SEARCHED_BYTES = 1 << 28
+# How the boosters' files start, and the suffix that each then counts as having.
+_MARKS = {
+    rb"(\xef\xbb\xbf)?tree\r?\nversion=": ".txt",
+    rb'\{\s*"name"\s*:\s*"tree"': "dump",
+    rb'\{(\s*"|L\0{7}\x07)learner': ".json",
 }
 
 
 def load_model(path: Path, *, allow_pickle: bool = False) -> Any:
-    """The model in a file, whose kind its suffix tells."""
+    """The model in a file, whose kind its first bytes or else its suffix tell."""
     if not path.is_file():
         raise InputError(f"there is no model file {str(path)!r}")
-    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        start = file.read(64)
+    marked = (suffix for mark, suffix in _MARKS.items() if re.match(mark, start))
+    suffix = next(marked, path.suffix.lower())
+    if suffix == "dump":
+        raise InputError(
+            f"{str(path)!r} is LightGBM's dump_model, which LightGBM can't load; use save_model"
+        )
     if suffix in _PICKLES and not allow_pickle:
         raise InputError(
             f"{str(path)!r} is a pickle, and loading one runs whatever code it holds; if you "
@@ -45,12 +49,12 @@ def load_model(path: Path, *, allow_pickle: bool = False) -> Any:
         )
     if suffix not in _FORMATS | _PICKLES:
         raise InputError(
-            f"{str(path)!r} has no suffix that names a model format; use .skops, .onnx, "
-            ".json or .ubj (XGBoost), .txt (LightGBM) or, with --allow-pickle, .pkl, .joblib or .pt"
+            f"{str(path)!r} is no XGBoost or LightGBM model, and has no suffix that names another "
+            "format; use .skops, .onnx or, with --allow-pickle, .pkl, .joblib or .pt"
         )
     kind, load = (_FORMATS | _PICKLES)[suffix]
     try:
-        return load(path, allow_pickle) if load is _skops else load(path)
+        return load(path, allow_pickle) if load is load_skops else load(path)
     except HdlgenError:
         raise
     except Exception as error:  # Each library has errors of its own for a damaged file.
@@ -61,20 +65,42 @@ def load_model(path: Path, *, allow_pickle: bool = False) -> Any:
         ) from None
 
 
-def _skops(path: Path, trust_all: bool) -> Any:
-    skops = import_extra("skops.io", "skops")
-    types = skops.get_untrusted_types(file=path)
-    if not trust_all and (unknown := sorted(set(types) - _ALSO_TRUSTED)):
+@contextmanager
+def naming_version(path: Path) -> Iterator[None]:
+    """While a file's model is opened, blame a failure on the scikit-learn that saved it, if other.
+
+    A model of another version may fail as it loads, or only when it is run or read.
+    """
+    saved = _saved_version(path) if path.is_file() else None
+    if saved is None or Version(saved).release[:2] == Version(sklearn.__version__).release[:2]:
+        yield
+        return
+    versions = f"{str(path)!r} was saved by scikit-learn {saved}, but this is {sklearn.__version__}"
+    try:
+        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            yield
+    except Exception as error:  # Its objects can lack any attribute.
+        if isinstance(error, HdlgenError) and error.__context__ is None:
+            raise
+        cause = error.__context__ if isinstance(error, HdlgenError) else error
+        reason = str(cause).strip().partition("\n")[0][:200]
         raise InputError(
-            f"{str(path)!r} holds types that could run code of their own: {listed(unknown)}; "
-            "if you trust it, give --allow-pickle"
-        )
-    for library in {name.partition(".")[0] for name in types} & {"xgboost", "lightgbm"}:
-        import_extra(library, library)
-    model = skops.load(path, trusted=types)
-    if not has_valid_trees(model):
-        raise InputError(f"a tree in {str(path)!r} points outside itself; save the model again")
-    return model
+            f"{versions}, and it fails here ({type(cause).__name__}: {reason}); train it again, or "
+            f"export it to ONNX under scikit-learn {saved}"
+        ) from None
+    log.warning("%s; the circuit follows what it predicts here, which may differ", versions)
+
+
+def _saved_version(path: Path) -> str | None:
+    """From the bytes, as a file that fails to load can't say."""
+    data = path.read_bytes() if path.suffix.lower() in (*_PICKLES, ".skops") else b""
+    with suppress(zlib.error, zipfile.BadZipFile, KeyError):
+        if path.suffix.lower() == ".skops":
+            data = zipfile.ZipFile(io.BytesIO(data)).read("schema.json")
+        else:
+            data = zlib.decompressobj(wbits=47).decompress(data, MOST_SEARCHED_BYTES)
+    found = re.search(rb"(?s)_sklearn_version.{1,400}?([0-9]\.[0-9]+\.[0-9]+)", data)
+    return found[1].decode() if found else None
 
 
 def _onnx(path: Path) -> Any:
@@ -84,12 +110,13 @@ def _onnx(path: Path) -> Any:
 def _xgboost(path: Path) -> Any:
     """As the class that saved it, because only the scikit-learn classes stop at the best round."""
     xgboost = import_extra("xgboost", "xgboost")
-    booster = xgboost.Booster(model_file=path)
+    data = bytearray(path.read_bytes())  # Given a path, it would go by the suffix.
+    booster = xgboost.Booster(model_file=data)
     kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
     if kind not in ("classifier", "regressor"):
         return booster
     estimator = xgboost.XGBClassifier() if kind == "classifier" else xgboost.XGBRegressor()
-    estimator.load_model(path)
+    estimator.load_model(data)
     return estimator
 
 
@@ -115,7 +142,7 @@ def _torch(path: Path) -> Any:
 
 _Formats = dict[str, tuple[str, Callable[..., Any]]]
 _FORMATS: _Formats = {
-    ".skops": ("a skops file", _skops),
+    ".skops": ("a skops file", load_skops),
     ".onnx": ("an ONNX model", _onnx),
     **dict.fromkeys([".json", ".ubj"], ("an XGBoost model", _xgboost)),
     **dict.fromkeys([".txt", ".lgb"], ("a LightGBM model", _lightgbm)),

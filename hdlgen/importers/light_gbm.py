@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from hdlgen.errors import InputError, listed
 from hdlgen.importers.ensemble import Ensemble, FloatTree
 from hdlgen.importers.features import CategoryFinder, Cells, Feature, Floats, alike, cells_of
 from hdlgen.importers.model import Model, Source, UnsupportedError, two_columns
+from hdlgen.importers.operators import activated
+from hdlgen.importers.responses import Given, Responses, logistic
 from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 
 _CLASSES = ("binary", "cross_entropy", "multiclass", "multiclassova")
@@ -54,11 +57,17 @@ def source(booster: Any, table: pd.DataFrame, _task: str | None) -> Source:
     return Source("LightGBM", table, names is not None, classes, predict, teach, read)
 
 
-def read_estimator(estimator: Any, features: Sequence[Feature], table: pd.DataFrame) -> Model:
+def respond(estimator: Any, given: Given) -> Responses:
+    """An `LGBMClassifier` or an `LGBMRegressor`."""
     if estimator.get_params().get("pred_early_stop"):
         raise UnsupportedError("LightGBM's option pred_early_stop")
     dump = estimator.booster_.dump_model()
-    return _read(dump, _coded(dump, features, table), hasattr(estimator, "classes_"))
+    model = _read(dump, _coded(dump, given.features, given.table), hasattr(estimator, "classes_"))
+    name, *options = _objective(dump).split()
+    gain = float(dict(option.partition(":")[::2] for option in options).get("sigmoid", 1))
+    if name == "multiclassova":
+        return Responses.of(model, lambda scores: activated(scores * gain, expit))
+    return Responses.of(model, lambda scores: logistic(scores * gain))
 
 
 def _objective(dump: dict[str, Any]) -> str:
@@ -88,8 +97,8 @@ def _coded(dump: dict[str, Any], features: Sequence[Feature], table: pd.DataFram
             )
     raise InputError(
         f"the model was trained on {len(stored)} Categorical columns, the first with the "
-        f"categories {listed(stored[0], 5)}, and hdlgen can't tell which they are; call "
-        "hdlgen.convert with a DataFrame in which exactly those have the dtype 'category'"
+        f"categories {listed(stored[0], 5)}, and hdlgen can't tell which they are; name "
+        "each with --categories, or in Python give exactly those the dtype 'category'"
     )
 
 

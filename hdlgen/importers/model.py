@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hdlgen.errors import HdlgenError, InputError, listed, option
 from hdlgen.importers.ensemble import Ensemble
 from hdlgen.importers.features import Cells, Feature, Floats, cells_of
+from hdlgen.importers.network import Network
 
 # Scores that differ by this share of a core's `noise`, which is a worst case, count as tied.
 TIED_SHARE = 0.1
@@ -55,39 +56,6 @@ def running(name: str, table: pd.DataFrame) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Layers:
-    """Dense layers with a ReLU after all but the last. `weights[l]` has a row for each neuron."""
-
-    weights: tuple[Floats, ...]
-    biases: tuple[Floats, ...]
-
-    @classmethod
-    def of(cls, layers: Iterable[tuple[Any, Any]]) -> "Layers":
-        pairs = [(np.atleast_2d(np.asarray(weights, float)), biases) for weights, biases in layers]
-        biases = [np.zeros(len(weights)) + np.ravel(biases) for weights, biases in pairs]
-        if not all(np.isfinite(part).all() for part in [*(w for w, _ in pairs), *biases]):
-            raise InputError("some of the model's weights are NaN or infinite; train it again")
-        return cls(tuple(weights for weights, _ in pairs), tuple(biases))
-
-    @property
-    def size(self) -> int:
-        return sum(int(np.count_nonzero(weights)) for weights in self.weights)
-
-    def scores(self, inputs: Floats) -> Floats:
-        return self._last_inputs(inputs) @ self.weights[-1].T + self.biases[-1]
-
-    def noise(self, inputs: Floats) -> float:
-        """How far a library's float32 arithmetic might move a score."""
-        terms = np.abs(self._last_inputs(inputs)) @ np.abs(self.weights[-1].T)
-        return 2e-5 * float((terms + np.abs(self.biases[-1])).max())
-
-    def _last_inputs(self, inputs: Floats) -> Floats:
-        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            inputs = np.maximum(inputs @ weights.T + biases, 0)
-        return inputs
-
-
-@dataclass(frozen=True)
 class Model:
     """Features, and a core that turns them into scores.
 
@@ -96,7 +64,7 @@ class Model:
     """
 
     features: Sequence[Feature]
-    core: Ensemble | Layers
+    core: Ensemble | Network
     tie: int = 0
 
     def expecting_missing(self, indices: Iterable[int]) -> "Model":
@@ -111,7 +79,7 @@ class Model:
     @property
     def width(self) -> int:
         """How many scores there are."""
-        return len(self.core.biases[-1] if isinstance(self.core, Layers) else self.core.biases)
+        return self.core.output.size if isinstance(self.core, Network) else len(self.core.biases)
 
     @property
     def columns(self) -> list[str]:
@@ -149,10 +117,3 @@ def two_columns(probabilities: NDArray[Any]) -> Floats:
     """A column for each class, where a library gives only the second of two."""
     table = np.asarray(probabilities, np.float64).reshape(len(probabilities), -1)
     return np.hstack([1 - table, table]) if table.shape[1] == 1 else table
-
-
-def decided(scores: NDArray[Any], tie: int = 0) -> NDArray[np.int64]:
-    """The class that each row of scores gives."""
-    if scores.shape[1] > 1:
-        return scores.argmax(axis=1)
-    return (scores[:, 0] >= 0 if tie else scores[:, 0] > 0).astype(np.int64)

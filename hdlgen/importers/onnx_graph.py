@@ -1,323 +1,216 @@
-"""Follow an ONNX graph back from its first output, to features and a core.
+"""Follow an ONNX graph back from an output. Only the operators that it needs are visited.
 
-A tensor is a constant, a list of features while each entry still depends on one column, or else
-`Scores`. Only operators that the output needs are visited, and shapes are left to the check
-against onnxruntime: every tensor is taken as one flat row.
+A value is a constant, `Columns`, a neutral `Tensor`, or a `Label`. onnxruntime itself runs the
+operators that read only constants, that only move entries, or that act on one value.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import helper, inliner, numpy_helper
 
-from hdlgen.errors import HdlgenError
-from hdlgen.importers import onnx_trees
-from hdlgen.importers.ensemble import Ensemble
-from hdlgen.importers.features import Feature, Floats
-from hdlgen.importers.model import Layers, Model, UnsupportedError
-
-Features = list[Feature]
-Settings = dict[str, Any]
+from hdlgen.errors import InputError
+from hdlgen.importers import onnx_layers, onnx_tables, operators
+from hdlgen.importers.features import Floats
+from hdlgen.importers.model import UnsupportedError
+from hdlgen.importers.onnx_nodes import Call, Columns, Label, settings_of
+from hdlgen.importers.responses import crossing
+from hdlgen.importers.tensors import Ending, Tensor, have_one_base
 
 _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
-_SHAPES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Dropout", "ZipMap"}
-
-
-@dataclass(frozen=True)
-class Scores:
-    """A tensor of a model's scores, with any later step that keeps their order."""
-
-    model: Model
-    ending: str | None = None
-
-
-@dataclass(frozen=True)
-class Complement:
-    """One minus a probability, which skl2onnx sets beside it."""
-
-    of: Scores
-
-
-@dataclass(frozen=True)
-class MissingMarker:
-    """Where a feature holds a mark, which skl2onnx's imputer for text then replaces."""
-
-    marker: str
-
-
-def settings_of(node: onnx.NodeProto) -> Settings:
-    def plain(value: Any) -> Any:
-        if isinstance(value, list):
-            return [plain(item) for item in value]
-        if isinstance(value, onnx.TensorProto):
-            return numpy_helper.to_array(value)
-        return value.decode() if isinstance(value, bytes) else value
-
-    pairs = ((item.name, helper.get_attribute_value(item)) for item in node.attribute)
-    return {name.removesuffix("_as_tensor"): plain(value) for name, value in pairs}
+_MOVES = (
+    "ArrayFeatureExtractor Concat Expand Flatten Gather Pad Reshape Slice SpaceToDepth Split "
+    "Squeeze Tile Transpose Unsqueeze"
+)
+_POINTWISE = (
+    "Abs And Asinh Atan Binarizer Ceil Celu Clip Cos Cosh Elu Equal Erf Exp Floor Gelu Greater "
+    "GreaterOrEqual HardSigmoid HardSwish IsNaN LeakyRelu Less LessOrEqual Log Max Min Mish Not Or "
+    "Pow Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tanh "
+    "ThresholdedRelu"
+)
 
 
 class GraphReader:
-    def __init__(self, graph: onnx.GraphProto, inputs: dict[str, Features]) -> None:
-        self.makers = {name: node for node in graph.node for name in node.output}
-        self.tensors: dict[str, Any] = dict(inputs)
-        self.tensors |= {item.name: numpy_helper.to_array(item) for item in graph.initializer}
+    """`rows` is the size of the batches that the graph takes."""
 
-    def read(self, output: str) -> tuple[Model, str | None]:
-        scores = _as_scores(self.tensor(output))
-        return scores.model, scores.ending
+    def __init__(self, model: onnx.ModelProto, inputs: dict[str, Columns], rows: int) -> None:
+        self.model = inliner.inline_local_functions(model) if model.functions else model
+        self.rows, self.values = rows, dict[str, Any](inputs)
+        self.makers: dict[str, onnx.NodeProto] = {}
+        self.truths: set[Tensor] = set()
+        self.add(self.model.graph)
 
-    def tensor(self, name: str) -> Any:
-        if name and name not in self.tensors:
-            self.tensors[name] = self.computed(self.makers[name], name)
-        return self.tensors.get(name)
+    def add(self, graph: onnx.GraphProto) -> None:
+        self.makers |= {name: node for node in graph.node for name in node.output}
+        self.values |= {item.name: numpy_helper.to_array(item) for item in graph.initializer}
 
-    def computed(self, node: onnx.NodeProto, output: str) -> Any:
-        kind, settings = node.op_type, settings_of(node)
-        is_standard = node.domain in ("", "ai.onnx", "ai.onnx.ml")
-        if not is_standard or kind not in {*_OPERATORS, *_SHAPES, *_ARITHMETIC, "Constant"}:
-            raise UnsupportedError(f"the ONNX operator {kind}")
-        if kind == "Constant":
-            return np.asarray(next(iter(settings.values())))
-        if kind == "Dropout" and len(node.input) > 2 and self.tensor(node.input[2]):
-            raise UnsupportedError("the ONNX operator Dropout in training mode")
-        if kind in _SHAPES:
-            return self.tensor(node.input[0])
-        inputs = [self.tensor(name) for name in node.input]
-        try:
-            result = (
-                _arithmetic(kind, *inputs)
-                if kind in _ARITHMETIC
-                else _OPERATORS[kind](settings, *inputs)
+    def read(self, output: str) -> Tensor:
+        value = self.value(output)
+        if isinstance(value, Label):
+            return replace(value.scores, ending=Ending("argmax", value.scores))
+        if not isinstance(value, Columns | Tensor):
+            raise UnsupportedError("an ONNX output that doesn't depend on the inputs")
+        return value.tensor if isinstance(value, Columns) else value
+
+    def value(self, name: str) -> Any:
+        # Without recursion, as exporters write hundreds of small operators in a row.
+        pending = [name]
+        while pending:
+            if not pending[-1] or pending[-1] in self.values:
+                pending.pop()
+                continue
+            node = self.makers[pending[-1]]
+            if unknown := [each for each in node.input if each and each not in self.values]:
+                pending += unknown
+            else:
+                self.values.update(zip(node.output, self.computed(node), strict=False))
+                if pending[-1] not in self.values:
+                    raise UnsupportedError(f"a further output of the ONNX operator {node.op_type}")
+        return self.values[name]
+
+    def computed(self, node: onnx.NodeProto) -> Sequence[Any]:
+        call = Call(self.model, node, [self.values.get(name) for name in node.input], self.rows)
+        if call.kind == "If" and not call.varying:
+            self.add(
+                branch := settings_of(node)["then_branch" if call.inputs[0] else "else_branch"]
             )
-        except HdlgenError:
+            return [self.value(output.name) for output in branch.output]
+        is_standard = node.domain in ("", "ai.onnx", "ai.onnx.ml")
+        if not is_standard or "Random" in call.kind or (call.varying and call.kind not in _KNOWN):
+            raise UnsupportedError(f"the ONNX operator {call.kind}")
+        try:
+            result = self.operated(call) if call.varying else call.run([])
+        except UnsupportedError:
             raise
-        except (ValueError, LookupError):  # Its tensors are no flat rows, or it lacks a setting.
-            result = None
-        if result is None:
-            raise UnsupportedError(f"the ONNX operator {kind} as it is used at {output!r}")
-        return result
+        except Exception as error:  # onnxruntime's errors have no common base.
+            if isinstance(error, InputError) and "onnxruntime" not in str(error):
+                raise
+            place = node.output[0]
+            raise UnsupportedError(
+                f"the ONNX operator {call.kind} as it is used at {place!r}"
+            ) from None
+        return result if isinstance(result, list) else [result]
+
+    def operated(self, call: Call) -> Any:
+        """Each operator's reader gives None for a use that is one on single values."""
+        result = _OPERATORS[call.kind](call) if call.kind in _OPERATORS else None
+        if call.kind in ("Cast", "CastLike") and call.inputs[0] is result and result in self.truths:
+            result = replace(result)
+        return self.pointwise(call) if result is None else result
+
+    def pointwise(self, call: Call) -> Tensor:
+        tensors = call.tensors
+        inputs = [
+            _one_number(each) if isinstance(each, np.ndarray) else each for each in call.inputs
+        ]
+        kinds = [np.bool_ if tensor in self.truths else np.float32 for tensor in tensors]
+
+        def run(values: Sequence[Floats]) -> Any:
+            flat = [np.ravel(each).astype(kind) for each, kind in zip(values, kinds, strict=True)]
+            return call.run(flat, inputs)[0].reshape(np.shape(values[0]))
+
+        result = operators.pointwise(tensors, lambda *values: run(values).astype(np.float64))
+        if run([np.zeros(1)] * len(tensors)).dtype == bool:
+            self.truths.add(result)
+        ending = tensors[0].ending
+        if call.kind == "Log" and ending and ending.name in ("softmax", "sigmoid"):
+            return replace(result, ending=Ending(f"log{ending.name}", ending.logits))
+        is_ending = call.kind == "Sigmoid"
+        return replace(result, ending=Ending("sigmoid", tensors[0])) if is_ending else result
 
 
-def _as_scores(value: Any) -> Scores:
-    if isinstance(value, Scores):
-        return value
-    if not isinstance(value, list):
-        raise UnsupportedError("an ONNX output that doesn't depend on the inputs")
-    return Scores(Model(value, Layers.of([(np.eye(len(value)), 0)])))
+def _one_number(constant: Any) -> Any:
+    (number,) = np.unique(constant)
+    return np.asarray(number)
 
 
-def _open_layers(value: Any) -> tuple[Model, Layers]:
-    """A network that more layers can still be added to."""
-    scores = _as_scores(value)
-    if scores.ending or isinstance(scores.model.core, Ensemble):
-        after = f"{scores.ending} anywhere" if scores.ending else "TreeEnsemble anywhere"
-        raise UnsupportedError(f"the ONNX operator {after} but at the end")
-    return scores.model, scores.model.core
+def _moved(call: Call) -> Any:
+    if isinstance(label := call.varying[0], Label) and call.kind != "Concat":
+        return label  # Reshaped, or looked up among the labels.
+    if all(isinstance(each, Columns) for each in call.varying):
+        features = [feature for each in call.varying for feature in each.features]
+        found = operators.traced_places([each.shape for each in call.varying], call.rows, call.run)
+        if all((places >= 0).all() for places, _ in found):
+            return [Columns([features[at] for at in p.ravel()], p.shape) for p, _ in found]
+    results = operators.rearranged(call.tensors, call.rows, call.run)
+    if len(call.varying) == results[0].size == 2 and have_one_base(call.tensors):
+        # skl2onnx sets one minus a probability beside it.
+        first, second = call.tensors
+        if second.ending:
+            return replace(results[0], ending=Ending("softmax", crossing(second - first, 0)))
+    return results
 
 
-def _affine(value: Any, weights: Any, biases: Any) -> Scores:
-    """`weights @ value + biases`, folded into the last layer. A vector of weights is diagonal."""
-    model, layers = _open_layers(value)
-    weights, last = np.asarray(weights, np.float64), layers.weights[-1]
-    if weights.ndim < 2:
-        weights = np.diag(np.zeros(len(last)) + weights)
-    folded = weights @ last, weights @ layers.biases[-1] + np.ravel(biases)
-    earlier = zip(layers.weights[:-1], layers.biases[:-1], strict=True)
-    return Scores(replace(model, core=Layers.of([*earlier, folded])))
+def _kept(call: Call) -> Any:
+    if call.kind == "Dropout" and call.constant(2, False):
+        raise UnsupportedError("the ONNX operator Dropout in training mode")
+    return call.inputs[0]
 
 
-def _relu(_: Settings, value: Any) -> Scores:
-    model, layers = _open_layers(value)
-    pairs = [*zip(layers.weights, layers.biases, strict=True), (np.eye(len(layers.biases[-1])), 0)]
-    return Scores(replace(model, core=Layers.of(pairs)))
-
-
-def _gemm(settings: Settings, value: Any, matrix: Any, biases: Any = None) -> Scores | None:
-    biases = np.zeros(1) if biases is None else biases
-    if settings.get("transA") or not _are_constants(matrix, biases):
-        return None
-    matrix = matrix.reshape(len(matrix), -1).astype(np.float64)
-    weights = matrix if settings.get("transB") else matrix.T
-    return _affine(value, settings.get("alpha", 1) * weights, settings.get("beta", 1) * biases)
-
-
-def _are_constants(*values: Any) -> bool:
-    return all(isinstance(value, np.ndarray) for value in values)
-
-
-def _transpose(settings: Settings, value: Any) -> NDArray[Any] | None:
-    return value.transpose(settings.get("perm")) if _are_constants(value) else None
-
-
-def _batch_norm(settings: Settings, value: Any, *constants: Floats) -> Scores | None:
-    if settings.get("training_mode") or not _are_constants(*constants):
-        return None
-    scale, shift, mean, variance = (constant.astype(np.float64) for constant in constants)
-    gain = scale / np.sqrt(variance + settings.get("epsilon", 1e-5))
-    is_one_each = len(gain) == len(_open_layers(value)[1].biases[-1])
-    return _affine(value, gain, shift - gain * mean) if is_one_each else None
-
-
-def _arithmetic(kind: str, first: Any, second: Any) -> Any:
-    operation = _ARITHMETIC[kind]
-    if _are_constants(first, second):
-        return operation(first, second)
-    if _are_constants(first):
-        if kind == "Sub" and isinstance(second, Scores) and second.ending == "sigmoid":
-            return Complement(second) if (first == 1).all() else None
-        if kind == "Sub":
-            return _affine(second, -1, first)
-        return None if kind == "Div" else _arithmetic(kind, second, first)
-    if not _are_constants(second):
-        return None
-    operands = second.ravel()
-    if isinstance(first, list):
-        pairs = zip(first, np.broadcast_to(operands, len(first)), strict=True)
-        return [feature.apply(operation, operand) for feature, operand in pairs]
-    if kind in ("Add", "Sub"):
-        return _affine(first, 1, operation(0, operands))
-    return _affine(first, operation(1, operands.astype(np.float64)), 0)
-
-
-def _ending(name: str) -> Callable[[Settings, Any], Scores | None]:
-    def end(settings: Settings, value: Any) -> Scores | None:
-        scores = _as_scores(value)
-        is_over_rows = settings.get("axis", 0 if name == "argmax" else 1) == 0
-        if is_over_rows or settings.get("select_last_index"):
-            return None
-        if name != "argmax":
-            _open_layers(scores)
-        return replace(scores, ending=name)
-
-    return end
-
-
-def _concat(settings: Settings, *parts: Any) -> Any:
-    if all(isinstance(part, list) for part in parts) and settings["axis"] != 0:
-        return [feature for part in parts for feature in part]
-    is_pair = len(parts) == 2 and isinstance(parts[0], Complement) and parts[0].of is parts[1]
-    return parts[1] if is_pair else None
-
-
-def _pick(_: Settings, value: Any, indices: Any) -> Any:
-    if _are_constants(value) and isinstance(indices, Scores) and indices.ending == "argmax":
-        return indices  # The label of the best class.
-    if isinstance(value, list) and _are_constants(indices):
-        return [value[index] for index in indices.ravel()]
-    return None
-
-
-def _gather(settings: Settings, value: Any, indices: Any) -> Any:
-    is_over_rows = isinstance(value, list) and settings.get("axis", 0) == 0
-    return None if is_over_rows else _pick(settings, value, indices)
-
-
-def _cast(settings: Settings, value: Any) -> Any:
-    dtype = helper.tensor_dtype_to_np_dtype(settings["to"])
-    if _are_constants(value):
+def _cast(call: Call) -> Any:
+    value, like = call.inputs[0], call.inputs[-1]
+    if call.kind == "Cast":
+        dtype = helper.tensor_dtype_to_np_dtype(call.settings["to"])
+    else:
+        dtype = like.dtype if isinstance(like, np.ndarray) else np.dtype(np.float32)
+    if isinstance(value, np.ndarray):
         return value.astype(dtype)
-    if isinstance(value, list) and dtype.kind in "fi":
-        if dtype.kind == "i":
-            return [feature.cast(np.float64).then(np.trunc, plain=True) for feature in value]
-        return [feature.cast(dtype) for feature in value]
-    is_label = isinstance(value, Scores) and value.ending == "argmax"
-    keeps_scores = isinstance(value, Scores) and dtype in (np.float32, np.float64)
-    return value if is_label or keeps_scores or isinstance(value, MissingMarker) else None
+    if isinstance(value, Columns) and dtype.kind in "fi":
+        return replace(value, features=onnx_tables.cast(value.features, dtype))
+    if isinstance(value, Tensor | Columns) and dtype.kind != "b" and dtype not in ("f4", "f8"):
+        raise UnsupportedError(f"the ONNX operator {call.kind} to {dtype}")
+    return None if dtype.kind == "b" and isinstance(value, Tensor | Columns) else value
 
 
-def _scaler(settings: Settings, value: Any) -> Any:
-    offset, scale = (np.array(settings[name], np.float32) for name in ("offset", "scale"))
-    single = _cast({"to": onnx.TensorProto.FLOAT}, value)
-    return _arithmetic("Mul", _arithmetic("Sub", single, offset), scale)
-
-
-def _imputer(settings: Settings, value: Any) -> Features | None:
-    if not isinstance(value, list):
-        return None
-    kind = "float" if "imputed_value_floats" in settings else "int64"
-    fills = np.broadcast_to(settings[f"imputed_value_{kind}s"], len(value))
-    marker = settings.get(f"replaced_value_{kind}", 0)
-    return [feature.filled(marker, fill) for feature, fill in zip(value, fills, strict=True)]
-
-
-def _one_hot(settings: Settings, value: Any) -> Features | None:
-    if not isinstance(value, list):
-        return None
-    categories = settings.get("cats_strings") or settings["cats_int64s"]
-    other = 0 if settings.get("zeros", 1) else None
-    rows = np.eye(len(categories))
-    return [feature.recoded(categories, row, other) for feature in value for row in rows]
-
-
-def _label_encoder(settings: Settings, value: Any) -> Any:
-    (keys,) = (list(item) for name, item in settings.items() if name.startswith("keys_"))
-    ((kind, values),) = ((n, list(item)) for n, item in settings.items() if n.startswith("values_"))
-    if _are_constants(value) and kind == "values_strings":
-        return np.array([values[keys.index(key)] for key in value.ravel()], object)
-    if not isinstance(value, list) or kind not in ("values_int64s", "values_floats"):
-        return None
-    if kind == "values_int64s" and values == [1] and settings.get("default_int64") == 0:
-        return MissingMarker(keys[0])
-    other = settings.get("default_int64", -1) if "int" in kind else settings.get("default_float", 0)
-    return [feature.recoded(keys, values, other) for feature in value]
-
-
-def _where(_: Settings, condition: Any, fill: Any, value: Any) -> Features | None:
-    if not (
-        isinstance(condition, MissingMarker) and _are_constants(fill) and isinstance(value, list)
+def _arithmetic(call: Call) -> Any:
+    (first, second), operation = call.inputs, _ARITHMETIC[call.kind]
+    if len(call.varying) == 2:
+        one, other = call.tensors
+        if len(one.shape) != len(other.shape):
+            raise ValueError("it broadcasts across rows")
+        return {"Add": one.__add__, "Sub": one.__sub__}.get(call.kind, lambda _: None)(other)
+    (value,), is_first = call.varying, first is call.varying[0]
+    operands = onnx_layers.for_one_row(second if is_first else first, len(value.shape))
+    if not is_first and call.kind in ("Sub", "Div"):
+        return operands - call.tensors[0] if call.kind == "Sub" else None
+    if (
+        isinstance(value, Columns)
+        and np.broadcast_shapes(operands.shape, value.shape) == value.shape
     ):
-        return None
-    return [feature.filled(condition.marker, fill.item()) for feature in value]
+        pairs = zip(value.features, np.broadcast_to(operands, value.shape).ravel(), strict=True)
+        return replace(value, features=[f.apply(operation, operand) for f, operand in pairs])
+    if call.kind in ("Add", "Sub"):
+        return call.tensors[0] + operation(0, operands)
+    return call.tensors[0] * operation(1, operands.astype(np.float64))
 
 
-def _linear(settings: Settings, value: Any) -> Scores:
-    inputs = len(_open_layers(value)[1].biases[-1])
-    weights = np.reshape(settings["coefficients"], (-1, inputs))
-    return _affine(value, weights, settings.get("intercepts", 0))
+def _sum(call: Call) -> Tensor:
+    first, *others = call.tensors
+    constants = [each for each in call.inputs if isinstance(each, np.ndarray)]
+    rank = len(first.shape)
+    return sum(others, first) + sum(onnx_layers.for_one_row(each, rank) for each in constants)
 
 
-def _linear_regressor(settings: Settings, value: Any) -> Scores | None:
-    return _linear(settings, value) if settings.get("post_transform", "NONE") == "NONE" else None
+def _argmax(call: Call) -> Label:
+    (tensor,), axis = call.tensors, call.settings.get("axis", 0)
+    if axis == 0 or call.settings.get("select_last_index") or call.on(0)[0].size != call.rows:
+        raise ValueError("it is not over the classes")
+    return Label(tensor.ending.logits if tensor.ending else tensor)
 
 
-def _linear_classifier(settings: Settings, value: Any) -> Scores:
-    return replace(_linear(settings, value), ending="argmax")
-
-
-def _trees(read: Callable[[Settings], Ensemble], ending: str | None) -> Callable[..., Any]:
-    def operator(settings: Settings, value: Sequence[Feature]) -> Scores | None:
-        return Scores(Model(value, read(settings)), ending) if isinstance(value, list) else None
-
-    return operator
-
-
-# Each takes its settings and its inputs, and gives None for a use that it doesn't know.
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "Gemm": _gemm,
-    "MatMul": _gemm,
-    "Transpose": _transpose,
-    "Relu": _relu,
-    "BatchNormalization": _batch_norm,
-    "Softmax": _ending("softmax"),
-    "LogSoftmax": _ending("logsoftmax"),
-    "Sigmoid": _ending("sigmoid"),
-    "ArgMax": _ending("argmax"),
-    "Concat": _concat,
-    "ArrayFeatureExtractor": _pick,
-    "Gather": _gather,
-    "Cast": _cast,
-    "Scaler": _scaler,
-    "Imputer": _imputer,
-    "OneHotEncoder": _one_hot,
-    "LabelEncoder": _label_encoder,
-    "Where": _where,
-    "LinearClassifier": _linear_classifier,
-    "LinearRegressor": _linear_regressor,
-    "TreeEnsembleClassifier": _trees(onnx_trees.classifier, "argmax"),
-    "TreeEnsembleRegressor": _trees(onnx_trees.regressor, None),
+_OPERATORS: dict[str, Callable[[Call], Any]] = {
+    **dict.fromkeys(_MOVES.split(), _moved),
+    **dict.fromkeys(_ARITHMETIC, _arithmetic),
+    **dict.fromkeys(["Identity", "Dropout", "ZipMap"], _kept),
+    **dict.fromkeys(["Cast", "CastLike"], _cast),
+    **dict.fromkeys(["Shape", "Size"], lambda call: call.on(0)),
+    "ArgMax": _argmax,
+    "Neg": lambda call: -call.tensors[0],
+    "Sum": _sum,
+    **onnx_layers.OPERATORS,
+    **onnx_tables.OPERATORS,
 }
+_KNOWN = {*_OPERATORS, *_POINTWISE.split()}

@@ -1,7 +1,7 @@
 """An ONNX model: its inputs, its labels, and onnxruntime to run it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -13,24 +13,31 @@ from onnx import helper, numpy_helper
 
 from hdlgen.circuit.columns import category_text
 from hdlgen.errors import InputError
-from hdlgen.importers.features import Feature, Floats, cells_of
-from hdlgen.importers.model import Model, Source, UnsupportedError, running
-from hdlgen.importers.network_outputs import network_source
-from hdlgen.importers.onnx_graph import GraphReader, settings_of
-from hdlgen.importers.tables import Wanted, features_of, matched
-from hdlgen.tools.finding import import_extra
+from hdlgen.importers.features import Floats, cells_of
+from hdlgen.importers.mixtures import model_of
+from hdlgen.importers.model import Source, UnsupportedError, running
+from hdlgen.importers.network_outputs import BATCH_ROWS, network_source
+from hdlgen.importers.onnx_graph import GraphReader
+from hdlgen.importers.onnx_nodes import Columns, session_of, settings_of
+from hdlgen.importers.onnx_tables import cast
+from hdlgen.importers.tables import Wanted, features_of, layouts, matched
+from hdlgen.importers.tensors import Tensor
 
 NAME = "the ONNX model"
 
 
 @dataclass(frozen=True)
 class _Input:
-    """`batch` is the number of rows that it must be given at once, or 0 if any will do."""
+    """`batch` is the number of rows that it must be given at once, or 0 if any will do.
+
+    `order` lists the table's columns as it takes them, if that is known to matter.
+    """
 
     name: str
     dtype: np.dtype[Any]
     batch: int
     shape: tuple[int, ...]
+    order: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, value: onnx.ValueInfoProto) -> "_Input":
@@ -45,12 +52,19 @@ class _Input:
         """How many columns it takes, or 0 if the file doesn't say."""
         return int(np.prod(self.shape))
 
-    def features(self, columns: pd.DataFrame) -> list[Feature]:
-        if self.dtype == object:
-            return features_of(columns)
-        if self.dtype.kind == "f":
-            return [feature.cast(self.dtype) for feature in features_of(columns)]
-        return [f.cast(np.float64).then(np.trunc, plain=True) for f in features_of(columns)]
+    def columns(self, table: pd.DataFrame) -> Columns:
+        features = features_of(table)
+        typed = features if self.dtype == object else cast(features, self.dtype)
+        return Columns(typed, self.shape if self.width else (len(features),))
+
+    def layout(self, table: pd.DataFrame) -> "_Input":
+        """With any sizes that the file leaves open taken from the rows."""
+        for places in layouts(table, channels_first=True):
+            if len(self.shape) == places.ndim and all(
+                size in (0, other) for size, other in zip(self.shape, places.shape, strict=True)
+            ):
+                return replace(self, shape=places.shape, order=tuple(places.ravel().tolist()))
+        return self
 
     def tensor(self, columns: pd.DataFrame) -> NDArray[Any]:
         cells = np.column_stack([cells_of(column) for _, column in columns.items()])
@@ -80,16 +94,18 @@ def wanted(model: onnx.ModelProto) -> Wanted:
 
 
 def source(model: onnx.ModelProto, table: pd.DataFrame, task: str | None) -> Source:
-    graph, session = model.graph, _session(model)
+    graph, session = model.graph, session_of(model)
     inputs, (stated, count) = _inputs(graph), wanted(model)
     table, named = matched(table, stated, count), stated is not None
     groups = np.split(table.columns.to_numpy(), np.cumsum([item.width for item in inputs[:-1]]))
+    if len(inputs) == 1 and (only := inputs[0].layout(table)).order:
+        inputs, groups = [only], [groups[0][list(only.order)]]
     columns = dict(zip(inputs, groups, strict=True))
-    features = {item.name: item.features(table[names]) for item, names in columns.items()}
+    features = {item.name: item.columns(table[names]) for item, names in columns.items()}
 
     def run(rows: pd.DataFrame, output: int = 0) -> NDArray[Any]:
         feeds = {item.name: item.tensor(rows[names]) for item, names in columns.items()}
-        size, parts = inputs[0].batch or len(rows), []
+        size, parts = inputs[0].batch or min(len(rows), BATCH_ROWS), []
         for start in range(0, len(rows), size):
             at = np.arange(start, start + size).clip(max=len(rows) - 1)
             batch = {name: tensor[at] for name, tensor in feeds.items()}
@@ -100,8 +116,8 @@ def source(model: onnx.ModelProto, table: pd.DataFrame, task: str | None) -> Sou
         return np.concatenate(parts)[: len(rows)]
 
     @cache
-    def read() -> tuple[Model, str | None]:
-        return GraphReader(graph, features).read(graph.output[0].name)
+    def read() -> Tensor:
+        return GraphReader(model, features, inputs[0].batch or 2).read(graph.output[0].name)
 
     classes = _stated_classes(graph)
     with running(NAME, table):
@@ -115,7 +131,7 @@ def source(model: onnx.ModelProto, table: pd.DataFrame, task: str | None) -> Sou
     if classes is None:
         count = int(run(table).max()) + 1
         with suppress(UnsupportedError):
-            count = read()[0].width
+            count = read().size
         classes = tuple(range(max(2, count)))
 
     def predict(rows: pd.DataFrame) -> NDArray[Any]:
@@ -129,21 +145,7 @@ def source(model: onnx.ModelProto, table: pd.DataFrame, task: str | None) -> Sou
         second = probabilities(table[:100]) if len(graph.output) > 1 else np.zeros((1, 0))
     can_teach = second.shape[1] == len(classes) and np.allclose(np.abs(second).sum(axis=1), 1, 1e-3)
     teach = probabilities if can_teach else None
-    return Source(NAME, table, named, classes, predict, teach, lambda: read()[0])
-
-
-def _session(model: onnx.ModelProto) -> Any:
-    runtime = import_extra("onnxruntime", "onnx")
-    options = runtime.SessionOptions()
-    # With more threads, the order of a float sum, and so the fate of a tie, would vary.
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    try:
-        return runtime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"]
-        )
-    except Exception as error:  # Its errors have no common base.
-        raise InputError(f"onnxruntime can't run this model ({error}); export it again") from None
+    return Source(NAME, table, named, classes, predict, teach, cache(lambda: model_of(read())))
 
 
 def _stated_classes(graph: onnx.GraphProto) -> tuple[Any, ...] | None:

@@ -7,8 +7,9 @@ from hdlgen.circuit import Output, network
 from hdlgen.circuit.columns import category_text
 from hdlgen.errors import InputError, option
 from hdlgen.importers.features import Floats
-from hdlgen.importers.lower_layers import line_of
-from hdlgen.importers.model import Layers, Source, UnsupportedError, running
+from hdlgen.importers.lower_features import line_of
+from hdlgen.importers.model import Model, Source, UnsupportedError, running
+from hdlgen.importers.network import Inputs, Network, Units, relu
 from hdlgen.importers.ports import ColumnProfile, profiles_of
 from hdlgen.importers.probes import check_translation
 
@@ -18,24 +19,40 @@ WIDEST_INPUT = 16
 
 def paper_network(source: Source, rows: pd.DataFrame, output: Output) -> network.Network:
     model = source.read()
-    if not isinstance(model.core, Layers):
+    if not isinstance(model.core, Network):
         raise InputError(
             f"the paper's methods translate a network, but {source.name} is made of trees; "
             f"leave {option('method')} out"
         )
+    first, *later = _layers(model, model.core)
     with running(source.name, rows):
         check_translation(source, model, rows, source.predict(rows))
     inputs: list[network.Feature] = []
-    weights, biases = [], model.core.biases[0]
+    weights, biases = [], first[1]
     for name, profile in profiles_of(model, rows).items():
         if profile.features:
             ours, mixing, constants = _column(name, profile)
-            theirs = model.core.weights[0][:, [f.column == name for f in model.features]]
+            theirs = first[0][:, [f.column == name for f in model.features]]
             inputs += ours
             weights.append(theirs @ mixing)
             biases = biases + theirs @ constants
-    all_weights = (np.hstack(weights), *model.core.weights[1:])
-    return network.Network(tuple(inputs), all_weights, (biases, *model.core.biases[1:]), output)
+    all_weights = (np.hstack(weights), *(layer[0] for layer in later))
+    all_biases = (biases, *(layer[1] for layer in later))
+    return network.Network(tuple(inputs), all_weights, all_biases, output)
+
+
+def _layers(model: Model, core: Network) -> list[tuple[Floats, Floats]]:
+    """The weights and biases of each dense layer. The first reads all of the model's features."""
+    layers, tensor = [], core.output
+    while isinstance(node := tensor.only_node, Units) and node.function is relu:
+        layers.append((tensor.terms[node].toarray(), tensor.constants.ravel()))
+        tensor = node.inputs
+    first = np.zeros((tensor.size, len(model.features)))
+    for node, matrix in tensor.terms.items():
+        if not isinstance(node, Inputs):
+            raise UnsupportedError("more than dense layers and ReLU by the paper's routes")
+        np.add.at(first.T, [core.features[f] for f in node.features], matrix.toarray().T)
+    return [(first, tensor.constants.ravel()), *reversed(layers)]
 
 
 def _column(name: str, profile: ColumnProfile) -> tuple[list[network.Feature], Floats, Floats]:

@@ -4,7 +4,9 @@ A model's tests and features are worked out on those cells, by the steps that th
 So a threshold, a scaler and a rounding to float32 all pass through the column's own encoder.
 """
 
+import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,13 +27,14 @@ from hdlgen.data.encoders import (
     number_column_over,
     round_step,
 )
-from hdlgen.importers.ensemble import Ensemble
 from hdlgen.importers.features import CategoryFinder, Cells, Feature, Floats, by_column, cells_of
 from hdlgen.importers.model import Model
+from hdlgen.importers.network import Network
 
 MOST_DECIMALS = 6
 # A port with more codes than this is sampled, and then bisected where the samples differ.
 SAMPLED_CODES = 2048
+POOLED_VALUES = 1024
 
 
 def decimals_of(values: Floats) -> int | None:
@@ -47,11 +50,17 @@ def decimals_of(values: Floats) -> int | None:
 
 @dataclass(frozen=True)
 class ColumnProfile:
-    """One column's calibration cells, the features that read it, and their thresholds."""
+    """One column's calibration cells, the features that read it, and their thresholds.
+
+    `members` are the values that trees test for as categories. The pixels of an image's channel
+    are all encoded alike, by the profile that they have `shared`.
+    """
 
     cells: Cells
     features: Sequence[Feature]
     thresholds: Floats
+    members: frozenset[int] = frozenset()
+    shared: "ColumnProfile | None" = None
 
     @cached_property
     def categories(self) -> tuple[Any, ...]:
@@ -70,13 +79,15 @@ class ColumnProfile:
     @cached_property
     def values(self) -> Floats:
         """The numbers that the port must carry, in order."""
-        named = list(CategoryFinder(self.categories).by_number)
+        if self.shared:
+            return self.shared.values
+        named = [*CategoryFinder(self.categories).by_number, *self.members]
         values = np.concatenate([self.cells[np.isfinite(self.cells)], named])
         return np.sort(values) if len(values) else np.zeros(1)
 
     @cached_property
     def decimals(self) -> int | None:
-        return decimals_of(np.unique(self.values))
+        return self.shared.decimals if self.shared else decimals_of(np.unique(self.values))
 
     @cached_property
     def is_unscaled(self) -> bool:
@@ -102,7 +113,17 @@ class ColumnProfile:
 
     def number_column(self, name: str, port: str, bits: int) -> NumberColumn:
         if self.is_unscaled:
-            return number_column_over(name, port, self.values, Range(0, int(self.values[-1])).full)
+            # An unseen category must not saturate into a known one, at either end.
+            is_open = bool(
+                self.members or any(f.categories and not f.strict for f in self.features)
+            )
+            codes = Range(0, int(self.values[-1]) + is_open).full
+            column = number_column_over(name, port, self.values, codes)
+            return (
+                replace(column, refused=((None, 0.0),))
+                if is_open and not self.values[0]
+                else column
+            )
         # Unseen rows reach further than these do, so leave room on both sides.
         low, high = self.values[[0, -1]]
         room = (high - low) / 4 or abs(low) or 1.0
@@ -160,18 +181,40 @@ def _median_by_code(values: Floats, column: NumberColumn, codes: Codes, others: 
 
 def profiles_of(model: Model, rows: pd.DataFrame) -> dict[str, ColumnProfile]:
     thresholds: dict[str, Floats] = {}
-    for index, numbers in model.core.thresholds() if isinstance(model.core, Ensemble) else ():
+    for index, numbers in model.core.thresholds():
         feature = model.features[index]
         # A huge threshold only parts missing cells from the rest.
         if feature.plain:
-            thresholds[feature.column] = numbers[np.abs(numbers) < 1e30]
+            known = thresholds.get(feature.column, np.zeros(0))
+            thresholds[feature.column] = np.union1d(known, numbers[np.abs(numbers) < 1e30])
+    members = defaultdict(set)
+    for index, categories in model.core.members():
+        if model.features[index].plain:
+            members[model.features[index].column].update(categories)
     readers = by_column(model.features)
-    return {
+    profiles = {
         name: ColumnProfile(
-            cells_of(column), readers.get(name, []), thresholds.get(name, np.zeros(0))
+            cells_of(column),
+            readers.get(name, []),
+            thresholds.get(name, np.zeros(0)),
+            frozenset(members[name]),
         ).typed()
         for name, column in rows.items()
     }
+    for names in model.core.pixel_groups() if isinstance(model.core, Network) else ():
+        if all(profiles[name].cells.dtype != object for name in names):
+            shared = _pooled([profiles[name] for name in names])
+            profiles |= {name: dataclasses.replace(profiles[name], shared=shared) for name in names}
+    return profiles
+
+
+def _pooled(profiles: Sequence[ColumnProfile]) -> ColumnProfile:
+    """A profile of few cells, with the ends and the decimals of all of these columns' values."""
+    values = np.unique(np.concatenate([pd.unique(profile.cells) for profile in profiles]))
+    values = values[np.isfinite(values)]
+    few = values[np.linspace(0, len(values) - 1, min(len(values), POOLED_VALUES)).astype(int)]
+    longest = [values[np.round(values, places) != values][:1] for places in range(MOST_DECIMALS)]
+    return ColumnProfile(np.concatenate([few, *longest]), [], np.zeros(0))
 
 
 class Ports:

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from hdlgen.errors import InputError, listed
 from hdlgen.importers.features import Floats
 from hdlgen.importers.model import TIED_SHARE, Model, Source, UnsupportedError
+from hdlgen.importers.network import Network
 from hdlgen.importers.ports import ColumnProfile
 
 SWAPPED_SHARE = 0.4
+# Where a tree or a vote reads a sum, float rounding may send this share of rows the other way.
+JUMPING_SHARE = 0.005
 
 
 def mixed_rows(profiles: dict[str, ColumnProfile], count: int, seed: int) -> pd.DataFrame:
@@ -39,11 +42,11 @@ def mixed_rows(profiles: dict[str, ColumnProfile], count: int, seed: int) -> pd.
 
 def check_translation(
     source: Source, model: Model, rows: pd.DataFrame, expected: NDArray[Any]
-) -> Model:
-    """The model, if it gives what the library gave on these rows, to within float rounding."""
+) -> tuple[Model, Floats]:
+    """The model and its scores, if it gives what the library gave, to within float rounding."""
     inputs = model.inputs(model.cells(rows))
     with np.errstate(invalid="ignore"):
-        scores = model.core.scores(inputs)
+        scores, noise = model.core.run(inputs)
     if not np.isfinite(scores).all():
         unfit = {
             model.features[int(at)].column for at in np.flatnonzero(~np.isfinite(inputs).all(0))
@@ -52,12 +55,12 @@ def check_translation(
             f"{source.name} has no answer for some cells of {listed(sorted(unfit))}, which are "
             "missing or out of its range; fill them as in training, or leave those rows out"
         )
-    noise = model.core.noise(inputs)
     if source.classes is None:
         errors = np.abs(scores[:, 0] - expected) if model.width == 1 else np.inf
     else:
         errors = _shortfalls(scores, expected)
-    if wrong := int(np.sum(errors > noise)):
+    has_jumps = isinstance(model.core, Network) and model.core.has_jumps
+    if (wrong := int(np.sum(errors > noise))) > has_jumps * JUMPING_SHARE * len(rows):
         raise UnsupportedError(
             f"{source.name}: its own predictions differ from what hdlgen reads in it on "
             f"{wrong:,} of {len(rows):,} rows, so it has an option that hdlgen doesn't know"
@@ -65,8 +68,8 @@ def check_translation(
     tied = np.abs(scores[:, 0]) <= TIED_SHARE * noise
     if source.classes is not None and model.width == 1 and tied.sum() > 1:
         # In float32, half of a forest's votes can add up to just over a half.
-        return replace(model, tie=int(expected[tied].mean() > 0.5))
-    return model
+        return replace(model, tie=int(expected[tied].mean() > 0.5)), scores
+    return model, scores
 
 
 def _shortfalls(scores: Floats, expected: NDArray[Any]) -> Floats:

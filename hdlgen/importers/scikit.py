@@ -1,6 +1,5 @@
 """Anything with scikit-learn's interface: its models and pipelines, and others' wrappers."""
 
-import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -9,18 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, issparse
-from sklearn.base import BaseEstimator
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from hdlgen.errors import InputError
-from hdlgen.importers import light_gbm, xg_boost
+from hdlgen.importers import light_gbm
 from hdlgen.importers.features import Feature, Floats
+from hdlgen.importers.mixtures import columns_behind, model_of
 from hdlgen.importers.model import (
     Model,
     Source,
@@ -29,20 +26,20 @@ from hdlgen.importers.model import (
     several_outputs,
     two_columns,
 )
-from hdlgen.importers.scikit_models import read_estimator
-from hdlgen.importers.scikit_steps import transformed
+from hdlgen.importers.responses import Given
+from hdlgen.importers.scikit_wrappers import preprocessed, respond, steps_of
 from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 
 
 def wanted(estimator: Any) -> Wanted:
-    first = _steps(estimator)[0]
+    first = steps_of(estimator)[0]
     names, places = _names(first), _kept_places(first)
     kept = names if names is None or places is None else [names[place] for place in places]
     return kept, getattr(first, "n_features_in_", None)
 
 
 def source(estimator: Any, table: pd.DataFrame, _task: str | None) -> Source:
-    *steps, last = _steps(estimator)
+    *steps, last = steps_of(estimator)
     _require_fitted(last)
     first = steps[0] if steps else last
     names, count = wanted(estimator)
@@ -54,29 +51,18 @@ def source(estimator: Any, table: pd.DataFrame, _task: str | None) -> Source:
     table = matched(table, names, count)
 
     @cache
-    def preprocessed() -> Sequence[Feature]:
+    def given() -> Given:
         features: Sequence[Feature] = features_of(table)
         if places is not None:
             # Any feature can hold the place of a dropped column, as no step reads it.
             kept = dict(zip(places, features, strict=True))
             features = [kept.get(at, features[0]) for at in range(first.n_features_in_)]
-        for step in steps:
-            features = transformed(step, features)
-        return features
+        return preprocessed(steps, Given(features, bool(table.attrs.get("sparse")), table))
 
     @cache
     def read() -> Model:
-        if _is_a(last, "xgboost", "XGBModel"):
-            with running(type(last).__name__, table):
-                # With categories that the steps know, as a file may spell them otherwise.
-                cells = {f.column: f.categories[0] for f in preprocessed() if f.categories}
-                sample = native(table[:1].assign(**cells), preprocessed())
-                for step in steps:
-                    sample = step.transform(sample)
-            return xg_boost.read_estimator(last, preprocessed(), sparse=issparse(sample))
-        if _is_a(last, "lightgbm", "LGBMModel"):
-            return light_gbm.read_estimator(last, preprocessed(), table)
-        return read_estimator(last, preprocessed())
+        responses = respond(last, given())
+        return model_of(responses.scores, responses.tie)
 
     def native(rows: pd.DataFrame, features: Sequence[Feature]) -> Any:
         frame = as_trained(rows, table, features)
@@ -89,7 +75,7 @@ def source(estimator: Any, table: pd.DataFrame, _task: str | None) -> Source:
 
     known: Sequence[Feature] = []
     try:
-        known = preprocessed()
+        known = columns_behind(given().features)
         known = read().features
     except UnsupportedError:
         # A user's own class may pick columns by name without saying which.
@@ -100,7 +86,7 @@ def source(estimator: Any, table: pd.DataFrame, _task: str | None) -> Source:
         return two_columns(estimator.predict_proba(native(rows, known)))
 
     def predict(rows: pd.DataFrame) -> NDArray[Any]:
-        if not hasattr(estimator, "predict") or (not hasattr(estimator, "classes_") and classes):
+        if not hasattr(estimator, "predict") or (has_probabilities and not has_classes):
             return probabilities(rows).argmax(axis=1)
         predictions = np.asarray(estimator.predict(native(rows, known)))
         if predictions.size != len(rows):
@@ -111,25 +97,15 @@ def source(estimator: Any, table: pd.DataFrame, _task: str | None) -> Source:
 
     name, has_probabilities = type(last).__name__, hasattr(estimator, "predict_proba")
     classes = None
-    if hasattr(estimator, "classes_"):
+    if has_classes := hasattr(estimator, "classes_"):
         classes = _labels(name, estimator.classes_)
+    elif isinstance(last, BaseEstimator) and is_outlier_detector(last):
+        classes = (-1, 1)
     elif has_probabilities:
         with running(name, table):
             classes = tuple(range(probabilities(table[:1]).shape[1]))
     teach = probabilities if has_probabilities else None
     return Source(name, table, names is not None, classes, predict, teach, read, known=known)
-
-
-def _steps(estimator: Any) -> list[Any]:
-    """The transformers and then the model, out of any pipelines and searches around them."""
-    if isinstance(estimator, BaseSearchCV) and hasattr(estimator, "best_estimator_"):
-        return _steps(estimator.best_estimator_)
-    if isinstance(estimator, FrozenEstimator):
-        return _steps(estimator.estimator)
-    if type(estimator) is Pipeline:
-        steps = (step for _, step in estimator.steps if step not in (None, "passthrough"))
-        return [inner for step in steps for inner in _steps(step)]
-    return [estimator]
 
 
 def _names(first: Any) -> list[str] | None:
@@ -168,12 +144,6 @@ def _require_fitted(estimator: Any) -> None:
         raise InputError(
             f"this {type(estimator).__name__} is not trained; call fit first"
         ) from None
-
-
-def _is_a(estimator: Any, library: str, kind: str) -> bool:
-    """Whether it is one of a library's own classes, without importing a library not in use."""
-    in_library = type(estimator).__module__.startswith(f"{library}.")
-    return in_library and isinstance(estimator, getattr(sys.modules[library], kind))
 
 
 def _labels(name: str, classes: Any) -> tuple[Any, ...]:

@@ -1,154 +1,150 @@
-"""scikit-learn's trees, forests, gradient boosting, perceptrons and linear models."""
+"""scikit-learn's models that are sums: linear ones, discriminants, naive Bayes and perceptrons."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn import ensemble, neural_network, svm, tree
-from sklearn.base import is_classifier
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import SGDRegressor
+from scipy.special import expit
+from sklearn import cross_decomposition, linear_model, naive_bayes, neural_network, svm
+from sklearn.base import is_classifier, is_outlier_detector
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.linear_model._base import LinearClassifierMixin, LinearModel
 
-from hdlgen.importers.ensemble import Ensemble, FloatTree
 from hdlgen.importers.features import Feature, Floats, alike
-from hdlgen.importers.model import Layers, Model, UnsupportedError
-from hdlgen.importers.scikit_steps import transformed
+from hdlgen.importers.mixtures import tensor_of
+from hdlgen.importers.model import UnsupportedError
+from hdlgen.importers.network import relu, square, step
+from hdlgen.importers.operators import activated, held
+from hdlgen.importers.responses import (
+    Link,
+    Responses,
+    in_proportion,
+    logistic,
+    lone,
+    one_against_rest,
+    pairwise_scores,
+)
+from hdlgen.importers.scikit_steps import affine_map
+from hdlgen.importers.tensors import Tensor
 
 Features = Sequence[Feature]
 
-_LINEAR = (
-    LinearClassifierMixin,
-    LinearDiscriminantAnalysis,
-    LinearModel,
-    SGDRegressor,
-    svm.LinearSVR,
-)
+LINEAR = (LinearClassifierMixin, LinearModel)
+_ACTIVATIONS = {"relu": relu, "tanh": np.tanh, "logistic": expit, "exp": np.exp}
 
 
-def read_estimator(estimator: Any, features: Features) -> Model:
-    kind = type(estimator)
-    if kind in _READERS:
-        return _READERS[kind](estimator, features)
-    # A user's subclass may predict in some other way.
-    if isinstance(estimator, _LINEAR) and kind.__module__.startswith("sklearn."):
-        weights = estimator.coef_.toarray() if issparse(estimator.coef_) else estimator.coef_
-        return Model(alike(features), Layers.of([(weights, estimator.intercept_)]))
-    raise UnsupportedError(f"a model of the class {kind.__name__}")
+def linear(model: Any, features: Features) -> Responses:
+    return Responses(_products(model, features) + np.ravel(model.intercept_), _link(model))
 
 
-def _perceptron(model: Any, features: Features) -> Model:
-    layers = [
-        (weights.T, biases) for weights, biases in zip(model.coefs_, model.intercepts_, strict=True)
+def _products(model: Any, features: Features) -> Tensor:
+    weights = model.coef_.toarray() if issparse(model.coef_) else model.coef_
+    return tensor_of(alike(features)).dense(weights)
+
+
+def _link(model: Any) -> Link:
+    if getattr(model, "loss", None) == "modified_huber":
+        return lambda scores: in_proportion(activated(scores, lambda x: np.clip(x + 1, 0, 2) / 2))
+    # Before scikit-learn 1.8, logistic regression could fit each class against the rest.
+    stated, solver = getattr(model, "multi_class", None), getattr(model, "solver", None)
+    is_apart = stated == "ovr" or solver == "liblinear" or hasattr(model, "loss")
+    if stated == "multinomial" and len(model.classes_) == 2:
+        return lambda scores: logistic(scores * 2)
+    return one_against_rest if is_apart else logistic
+
+
+def _support_vectors(model: Any, features: Features) -> Responses:
+    if model.kernel != "linear":
+        raise UnsupportedError(f"{type(model).__name__} with kernel={model.kernel!r}")
+    margins = linear(model, features).scores
+    if margins.size == 1:
+        return Responses(margins, tie=int(not is_outlier_detector(model)))
+    # A margin above zero is a vote for the earlier class of its pair.
+    later_wins, classes = 1 - activated(margins, step), len(model.classes_)
+    parted = pairwise_scores(later_wins, -margins, classes)
+    scores = parted if model.break_ties else pairwise_scores(later_wins, None, classes)
+    return Responses(scores, decision=parted if model.decision_function_shape == "ovr" else margins)
+
+
+def _one_class(model: Any, features: Features) -> Responses:
+    return Responses(_products(model, features) - model.offset_, tie=1)
+
+
+def _partial_least_squares(model: Any, features: Features) -> Responses:
+    return Responses(affine_map(model.predict, features))
+
+
+def _likelihoods(scores: Tensor) -> Responses:
+    return Responses(lone(scores), logistic)
+
+
+def _quadratic_discriminant(model: Any, features: Features) -> Responses:
+    inputs, scores = tensor_of(alike(features)), []
+    for mean, axes, variances in zip(model.means_, model.rotations_, model.scalings_, strict=True):
+        distances = activated((inputs - mean).dense((axes / np.sqrt(variances)).T), square)
+        scores.append((distances.sum() + np.log(variances).sum()) * -0.5)
+    return _likelihoods(Tensor.joined(scores) + np.log(model.priors_))
+
+
+def _gaussian_bayes(model: Any, features: Features) -> Responses:
+    """The classes share one square of each feature, taken about the narrowest class's mean."""
+    centres = np.take_along_axis(model.theta_, model.var_.argmin(axis=0)[None], axis=0)[0]
+    values, means = held(tensor_of(alike(features)) - centres), model.theta_ - centres
+    constants = (means**2 / model.var_ + np.log(2 * np.pi * model.var_)).sum(axis=1)
+    distances = activated(values, square).dense(1 / model.var_, constants)
+    scores = values.dense(means / model.var_, np.log(model.class_prior_)) - distances * 0.5
+    return _likelihoods(scores)
+
+
+def _counting_bayes(model: Any, features: Features) -> Responses:
+    priors = 0 if isinstance(model, naive_bayes.ComplementNB) else model.class_log_prior_
+    return _likelihoods(tensor_of(alike(features)).dense(model.feature_log_prob_, priors))
+
+
+def _bernoulli_bayes(model: Any, features: Features) -> Responses:
+    if model.binarize is not None:
+        features = [feature.apply(np.greater, model.binarize) for feature in alike(features)]
+    absent = np.log1p(-np.exp(model.feature_log_prob_))
+    biases = model.class_log_prior_ + absent.sum(axis=1)
+    return _likelihoods(tensor_of(alike(features)).dense(model.feature_log_prob_ - absent, biases))
+
+
+def _categorical_bayes(model: Any, features: Features) -> Responses:
+    bits = [
+        feature.then(np.trunc, plain=True).recoded(range(table.shape[1]), row, None)
+        for feature, table in zip(alike(features), model.feature_log_prob_, strict=True)
+        for row in np.eye(table.shape[1])
     ]
-    if model.out_activation_ == "exp":
-        raise UnsupportedError(f"{type(model).__name__} with loss={model.loss!r}")
-    if model.activation == "identity":
-        weights, biases = layers[0]
-        for later_weights, later_biases in layers[1:]:
-            weights, biases = later_weights @ weights, later_weights @ biases + later_biases
-        layers = [(weights, biases)]
-    elif model.activation != "relu" and len(layers) > 1:
-        raise UnsupportedError(f"{type(model).__name__} with activation={model.activation!r}")
-    return Model(alike(features), Layers.of(layers))
+    weights: Floats = np.hstack(model.feature_log_prob_)
+    return _likelihoods(tensor_of(bits).dense(weights, model.class_log_prior_))
 
 
-def _forest(model: Any, features: Features) -> Model:
-    """A forest averages its leaves' probabilities; it does not count votes."""
-    members = [member.tree_ for member in getattr(model, "estimators_", [model])]
-    values = [member.value[:, 0] / len(members) for member in members]
-    if is_classifier(model) and len(model.classes_) == 2:
-        values = [leaves[:, 1:] - leaves[:, :1] for leaves in values]
-    trees = tuple(map(_tree, members, values))
-    core = Ensemble(trees, np.zeros(values[0].shape[1]))
-    counts = [member.n_node_samples for member in members]
-    single = [feature.cast(np.float32) for feature in features]
-    return Model(single, core).expecting_missing(_learned_missing(trees, counts))
+def _perceptron(model: Any, features: Features) -> Responses:
+    values = tensor_of(alike(features))
+    names = [model.activation] * (len(model.coefs_) - 1)
+    names.append("identity" if is_classifier(model) else model.out_activation_)
+    for weights, biases, name in zip(model.coefs_, model.intercepts_, names, strict=True):
+        values = values.dense(weights.T, biases)
+        values = values if name == "identity" else activated(values, _ACTIVATIONS[name])
+    return Responses(values, logistic)
 
 
-def _tree(fitted: Any, values: Floats, first_score: int = 0) -> FloatTree:
-    return FloatTree(
-        fitted.feature,
-        fitted.threshold,
-        fitted.children_left,
-        fitted.children_right,
-        fitted.missing_go_to_left,
-        values,
-        first_score,
-    )
-
-
-def _learned_missing(trees: Sequence[FloatTree], counts: Sequence[Any]) -> set[int]:
-    """The features with a direction for missing cells that isn't the default, the larger child."""
-    features: set[int] = set()
-    for each, rows in zip(trees, counts, strict=True):
-        at = each.splits
-        learned = (each.missing_left[at] != 0) != (rows[each.left[at]] > rows[each.right[at]])
-        features.update(each.feature[at][learned])
-    return features
-
-
-def _boosting(model: Any, features: Features) -> Model:
-    start = model.init_
-    is_random = getattr(start, "strategy", None) in ("stratified", "uniform")
-    if is_random or not (start == "zero" or type(start) in (DummyClassifier, DummyRegressor)):
-        raise UnsupportedError(f"{type(model).__name__} with init={start!r}")
-    trees = tuple(
-        _tree(member.tree_, member.tree_.value[:, 0] * model.learning_rate, score)
-        for stage in model.estimators_
-        for score, member in enumerate(stage)
-    )
-    biases = model._raw_predict_init(np.zeros((1, len(features)), np.float32))[0]
-    # Unlike the other classifiers, this one gives the second class to a score of zero.
-    return Model([f.cast(np.float32) for f in features], Ensemble(trees, biases), tie=1)
-
-
-def _histogram_boosting(model: Any, features: Features) -> Model:
-    if not is_classifier(model) and type(model._loss.link).__name__ != "IdentityLink":
-        raise UnsupportedError(f"{type(model).__name__} with loss={model.loss!r}")
-    # With categories, this encodes them and moves them to the front.
-    features = [f.cast(np.float64) for f in transformed(model._preprocessor, features)]
-    members = [(score, each) for stage in model._predictors for score, each in enumerate(stage)]
-    trees = tuple(_histogram_tree(member, score) for score, member in members)
-    counts = [member.nodes["count"] for _, member in members]
-    core = Ensemble(trees, model._baseline_prediction.ravel())
-    return Model(features, core).expecting_missing(_learned_missing(trees, counts))
-
-
-def _histogram_tree(predictor: Any, score: int) -> FloatTree:
-    nodes = predictor.nodes
-    members = {}
-    for node in np.flatnonzero(nodes["is_categorical"] & (nodes["is_leaf"] == 0)):
-        words = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]].astype("<u4")
-        bits = np.unpackbits(words.view(np.uint8), bitorder="little")
-        members[int(node)] = tuple(np.flatnonzero(bits).tolist())
-    return FloatTree(
-        nodes["feature_idx"],
-        np.where(nodes["is_categorical"], -np.inf, nodes["num_threshold"]),
-        np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)),
-        nodes["right"].astype(np.int64),
-        nodes["missing_go_to_left"],
-        nodes["value"][:, None],
-        score,
-        {node: categories for node, categories in members.items() if categories},
-    )
-
-
-_READERS: dict[type, Callable[[Any, Features], Model]] = {
-    tree.DecisionTreeClassifier: _forest,
-    tree.DecisionTreeRegressor: _forest,
-    tree.ExtraTreeClassifier: _forest,
-    tree.ExtraTreeRegressor: _forest,
-    ensemble.RandomForestClassifier: _forest,
-    ensemble.RandomForestRegressor: _forest,
-    ensemble.ExtraTreesClassifier: _forest,
-    ensemble.ExtraTreesRegressor: _forest,
-    ensemble.GradientBoostingClassifier: _boosting,
-    ensemble.GradientBoostingRegressor: _boosting,
-    ensemble.HistGradientBoostingClassifier: _histogram_boosting,
-    ensemble.HistGradientBoostingRegressor: _histogram_boosting,
+READERS: dict[type, Callable[[Any, Features], Responses]] = {
+    LinearDiscriminantAnalysis: linear,
+    QuadraticDiscriminantAnalysis: _quadratic_discriminant,
+    cross_decomposition.CCA: _partial_least_squares,
+    cross_decomposition.PLSCanonical: _partial_least_squares,
+    cross_decomposition.PLSRegression: _partial_least_squares,
+    linear_model.SGDOneClassSVM: _one_class,
+    linear_model.SGDRegressor: linear,
+    naive_bayes.BernoulliNB: _bernoulli_bayes,
+    naive_bayes.CategoricalNB: _categorical_bayes,
+    naive_bayes.ComplementNB: _counting_bayes,
+    naive_bayes.GaussianNB: _gaussian_bayes,
+    naive_bayes.MultinomialNB: _counting_bayes,
     neural_network.MLPClassifier: _perceptron,
     neural_network.MLPRegressor: _perceptron,
+    svm.LinearSVR: linear,
+    **dict.fromkeys([svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM], _support_vectors),
 }

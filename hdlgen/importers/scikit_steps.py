@@ -1,23 +1,26 @@
-"""scikit-learn's preprocessing, as steps that each column takes on its own."""
+"""scikit-learn's preprocessing, as steps that each column takes, or as sums of the columns."""
 
 import warnings
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
-from sklearn import preprocessing
+from sklearn import cross_decomposition, decomposition, preprocessing, random_projection
 from sklearn.compose import ColumnTransformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import check_array
 
 from hdlgen.importers.features import Feature, alike
+from hdlgen.importers.mixtures import features_in, tensor_of
 from hdlgen.importers.model import UnsupportedError
+from hdlgen.importers.tensors import Tensor
 
 Features = Sequence[Feature]
 
@@ -28,16 +31,59 @@ def transformed(step: Any, features: Features) -> Features:
         return features
     if isinstance(step, SelectorMixin):
         return [features[index] for index in step.get_support(indices=True)]
+    if (steps := pipeline_steps(step)) is not None:
+        return reduce(lambda given, inner: transformed(inner, given), steps, features)
     # By exact type: a subclass may transform in some other way.
     if type(step) not in _STEPS:
         raise UnsupportedError(f"the preprocessing step {type(step).__name__}")
     return _STEPS[type(step)](step, features)
 
 
-def _pipeline(step: Pipeline, features: Features) -> Features:
-    for _, inner in step.steps:
-        features = transformed(inner, features)
-    return features
+def pipeline_steps(step: Any) -> list[Any] | None:
+    """Those that a pipeline takes when it predicts: imbalanced-learn's samplers only train."""
+    kind = type(step)
+    if kind is not Pipeline and (kind.__module__, kind.__name__) != (
+        "imblearn.pipeline",
+        "Pipeline",
+    ):
+        return None
+    steps = (inner for _, inner in step.steps if inner not in (None, "passthrough"))
+    return [inner for inner in steps if kind is Pipeline or not hasattr(inner, "fit_resample")]
+
+
+def gives_sparse(step: Any, is_sparse: bool) -> bool:
+    """Whether a step puts out a sparse matrix, if it is or isn't given one."""
+    if (steps := pipeline_steps(step)) is not None:
+        return reduce(lambda given, inner: gives_sparse(inner, given), steps, is_sparse)
+    if type(step) is FeatureUnion:
+        return any(gives_sparse(inner, is_sparse) for _, inner in step.transformer_list)
+    stays = is_sparse and _STEPS.get(type(step)) is not _projection
+    return bool(getattr(step, "sparse_output_", getattr(step, "sparse_output", stays)))
+
+
+def affine_map(method: Callable[[Any], Any], features: Features) -> Tensor:
+    """What an affine method gives, from its results for the origin and for each unit vector."""
+    with warnings.catch_warnings(action="ignore"):  # of absent names
+        results = method(np.eye(len(features) + 1)[:, 1:])
+    results = np.asarray(results, np.float64).reshape(len(features) + 1, -1)
+    return tensor_of(alike(features)).dense((results[1:] - results[0]).T, results[0])
+
+
+def _projection(step: Any, features: Features) -> Features:
+    return features_in(affine_map(step.transform, features), features[0])
+
+
+def inverse_of(step: Any, value: Feature) -> Feature:
+    """A prediction, back through the transformer of its target."""
+    if not type(step).__module__.startswith("sklearn.preprocessing."):
+        raise UnsupportedError(f"a target that went through {type(step).__name__}")
+
+    def inverse(values: Any) -> Any:
+        with warnings.catch_warnings(action="ignore"):
+            column = step.inverse_transform(values.reshape(-1, 1)) if values.size else values
+        return np.asarray(column, np.float64).reshape(values.shape)
+
+    return value.then(inverse)
 
 
 def _side_by_side(step: Any, parts: Sequence[tuple[str, Any, Features]]) -> Features:
@@ -76,9 +122,15 @@ def _clipped(features: Features, low: float, high: float) -> Features:
     return _each(_each(features, np.maximum, low), np.minimum, high)
 
 
+@cache
+def _rounds_constants() -> bool:
+    scaler = preprocessing.StandardScaler(with_std=False).fit([[0.1]])
+    return bool(scaler.transform(np.float32([[0.1]])).item() == 0)
+
+
 def _standard_scaler(step: Any, features: Features) -> Features:
-    # Alone among the scalers, this one rounds its constants to the width of the rows first.
-    width = alike(features)[0].dtype
+    # Newer releases round this scaler's constants to the width of the rows first, so ask it.
+    width = alike(features)[0].dtype if _rounds_constants() else np.float64
     if step.with_mean:
         features = _each(features, np.subtract, step.mean_.astype(width))
     return _each(features, np.divide, step.scale_.astype(width) if step.with_std else None)
@@ -165,8 +217,20 @@ def _encoded(encoder: Any, columns: list[list[Any]]) -> Any:
     return outputs.toarray() if issparse(outputs) else outputs
 
 
+_PROJECTIONS = (
+    LinearDiscriminantAnalysis,
+    cross_decomposition.PLSRegression,
+    cross_decomposition.PLSSVD,
+    decomposition.FactorAnalysis,
+    decomposition.FastICA,
+    decomposition.IncrementalPCA,
+    decomposition.PCA,
+    decomposition.SparsePCA,
+    decomposition.TruncatedSVD,
+    random_projection.GaussianRandomProjection,
+    random_projection.SparseRandomProjection,
+)
 _STEPS: dict[type, Callable[[Any, Features], Features]] = {
-    Pipeline: _pipeline,
     ColumnTransformer: _column_transformer,
     FeatureUnion: _union,
     SimpleImputer: _imputer,
@@ -179,4 +243,5 @@ _STEPS: dict[type, Callable[[Any, Features], Features]] = {
     preprocessing.FunctionTransformer: _function,
     preprocessing.OneHotEncoder: _encoder,
     preprocessing.OrdinalEncoder: _encoder,
+    **dict.fromkeys(_PROJECTIONS, _projection),
 }

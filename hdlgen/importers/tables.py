@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hdlgen.circuit.columns import category_text
 from hdlgen.data.arrays import features_from_array
@@ -50,6 +51,21 @@ def _column_for(name: str, columns: pd.Index) -> str | None:
 
 def _tidy(name: str) -> str:
     return re.sub(r"\W+", "_", name.strip()).lstrip("_")
+
+
+def layouts(table: pd.DataFrame, channels_first: bool) -> list[NDArray[np.int64]]:
+    """The ways in which a network may take a row, the likeliest first: each column's place.
+
+    An array's own shape comes first. Files hold images and signals with their channels last.
+    """
+    flat = np.arange(table.shape[1])
+    own = [flat.reshape(shape)] if (shape := table.attrs.get("shape")) else []
+    if not (shape := table.attrs.get("image") or table.attrs.get("signal") or shape):
+        return [flat, flat[None]]
+    last = flat.reshape(shape)
+    first = np.moveaxis(last, -1, 0)
+    others = [first, last, flat] if channels_first else [flat, last, first]
+    return [*own, *others, last[None], last[..., None], last.squeeze()]
 
 
 def plain_rows(table: pd.DataFrame) -> pd.DataFrame:

@@ -13,17 +13,19 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from scipy.special import logit, softmax
 
-from hdlgen.errors import InputError
+from hdlgen.circuit.columns import category_text
+from hdlgen.errors import InputError, listed
 from hdlgen.importers.ensemble import Ensemble, FloatTree
 from hdlgen.importers.features import Feature, Floats
+from hdlgen.importers.mixtures import model_of, tensor_of
 from hdlgen.importers.model import (
-    Layers,
     Model,
     Source,
     UnsupportedError,
     several_outputs,
     two_columns,
 )
+from hdlgen.importers.responses import Given, Responses, logistic
 from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 from hdlgen.tools.finding import import_extra
 
@@ -54,7 +56,7 @@ def source(booster: Any, table: pd.DataFrame, _task: str | None) -> Source:
     learner = _learner(booster)
     objective = learner["objective"]["name"]
     table = matched(table, names, width)
-    features = _coded(learner, features_of(table))
+    features = _coded(learner, features_of(table), table)
     if table.attrs.get("sparse"):
         features = _missing_as(0, features)
     if (outputs := int(learner["learner_model_param"].get("num_target", 1))) > 1:
@@ -97,15 +99,17 @@ def source(booster: Any, table: pd.DataFrame, _task: str | None) -> Source:
     return Source("XGBoost", table, names is not None, classes, predict, teach, read, notes)
 
 
-def read_estimator(estimator: Any, features: Sequence[Feature], sparse: bool) -> Model:
+def respond(estimator: Any, given: Given) -> Responses:
     """An `XGBClassifier` or its kin, which stop at the best round and have a `missing` mark."""
     booster = estimator.get_booster()
     learner = _learner(booster)
-    features = _missing_as(estimator.missing, _coded(learner, features))
-    features = _missing_as(0, features) if sparse else features
+    features = _missing_as(estimator.missing, _coded(learner, given.features, given.table))
+    features = _missing_as(0, features) if given.sparse else features
     best = booster.attr("best_iteration")
     cuts = _CUTS if hasattr(estimator, "classes_") else None
-    return _read(learner, features, cuts, rounds=None if best is None else int(best) + 1)
+    model = _read(learner, features, cuts, rounds=None if best is None else int(best) + 1)
+    has_odds = learner["objective"]["name"] in ("binary:logistic", "reg:logistic", *_MANY_CLASSES)
+    return Responses.of(model, logistic if has_odds else None)
 
 
 def _missing_as(marker: float | None, features: list[Feature]) -> list[Feature]:
@@ -124,13 +128,40 @@ def _trees_model(learner: dict[str, Any]) -> dict[str, Any]:
     return dict(booster.get("gbtree", booster)["model"])
 
 
-def _coded(learner: dict[str, Any], features: Sequence[Feature]) -> list[Feature]:
-    """In float32, as XGBoost compares them, and with the category codes that it stores."""
+def _coded(
+    learner: dict[str, Any], features: Sequence[Feature], table: pd.DataFrame
+) -> list[Feature]:
+    """In float32, as XGBoost compares them, and with the category codes that it uses."""
     stored = _trees_model(learner).get("cats", {}).get("enc") or [{"values": []}] * len(features)
-    return [
-        (feature.coded(_categories(entry)) if entry["values"] else feature).cast(np.float32)
-        for feature, entry in zip(features, stored, strict=True)
-    ]
+    # A model without names was given an array, and so the codes themselves.
+    kinds = (learner.get("feature_names") and learner.get("feature_types")) or [""] * len(features)
+    coded = []
+    for feature, entry, kind in zip(features, stored, kinds, strict=True):
+        if entry["values"]:
+            feature = feature.coded(_categories(entry))
+        elif kind == "c" and feature.plain:
+            feature = _coded_by_user(feature, table[feature.column])
+        coded.append(feature.cast(np.float32))
+    return coded
+
+
+def _coded_by_user(feature: Feature, column: pd.Series) -> Feature:
+    """Before 3.1, XGBoost took a Categorical's codes and did not save what they stood for."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return feature.coded(list(column.dtype.categories))
+    # The numbers from 0 up, with none left out, are their own codes.
+    found = sorted(column.dropna().unique().tolist(), key=None if feature.dtype != object else str)
+    if found == list(range(len(found))):
+        return feature
+    example = f"{feature.column}={','.join(map(category_text, found[:8]))}" + ",..." * (
+        len(found) > 8
+    )
+    raise InputError(
+        f"the model reads {feature.column!r} as categories, but XGBoost before 3.1 did not save "
+        f"them, so hdlgen can't tell the codes of {listed(map(category_text, found), 5)}. "
+        f"Give all of the training categories in their order, as in --categories {example}, or in "
+        "Python give the column as the same pandas Categorical"
+    )
 
 
 def _categories(entry: dict[str, Any]) -> list[Any]:
@@ -157,9 +188,11 @@ def _read(
     biases = np.zeros(max(1, int(settings["num_class"]))) + base - (cuts or {}).get(objective, 0)
     model, booster = _trees_model(learner), learner["gradient_booster"]
     if booster["name"] == "gblinear":
+        # It adds the first base score to every class.
+        biases = np.full(len(biases), biases[0])
         *weights, intercepts = _singles(model["weights"]).reshape(-1, len(biases))
         present = [feature.filled(np.nan, 0) for feature in features]
-        return Model(present, Layers.of([(np.transpose(weights), intercepts + biases)]))
+        return model_of(tensor_of(present).dense(np.transpose(weights), intercepts + biases))
     count = len(model["trees"]) if rounds is None else model["iteration_indptr"][rounds]
     # DART gives each tree a weight.
     shares = booster.get("weight_drop") or model.get("weight_drop") or [1.0] * count

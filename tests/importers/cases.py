@@ -65,3 +65,20 @@ def mixed(seed, rows=600):
 def pick(rng, **choices):
     """One random choice for each training option."""
     return {name: values[rng.integers(len(values))] for name, values in choices.items()}
+
+
+def assert_agrees(model, rows, predict=None, unseen=None, **options):
+    """As `assert_matches`, but by the IR, for circuits that would take long to synthesise."""
+    predict, circuit = predict or model.predict, hdlgen.convert(model, rows, **options)
+    for part, least in [(rows, 1.0), *([] if unseen is None else [(unseen, 0.99)])]:
+        ours, theirs = circuit.predict(part), np.ravel(predict(part))
+        assert len(set(theirs)) > 1
+        if isinstance(circuit.output, ClassOutput):
+            assert np.mean(ours == theirs) >= least
+        else:
+            assert np.mean(np.abs(ours - theirs) <= 0.002 * np.ptp(theirs)) >= least
+    return circuit
+
+
+def kinds_in(circuit):
+    return [type(block).__name__ for block in circuit.blocks]

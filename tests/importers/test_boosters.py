@@ -95,6 +95,7 @@ def test_early_stopping_as_each_predict_has_it(tmp_path):
     assert_matches(light, table)
 
 
+@pytest.mark.oldest
 def test_xgboost_reads_the_zeros_of_a_sparse_matrix_as_missing():
     table, labels = mixed(1)
     columns = make_column_transformer(
@@ -125,6 +126,7 @@ def test_a_booster_with_several_targets_is_refused():
         hdlgen.convert(model.get_booster(), table)
 
 
+@pytest.mark.oldest
 def test_float32_scaling_leaves_rows_on_xgboosts_thresholds():
     table, labels = numbers(2)
     rows = table.to_numpy(np.float32)
@@ -135,6 +137,7 @@ def test_float32_scaling_leaves_rows_on_xgboosts_thresholds():
 @pytest.mark.parametrize(
     "model", [xgboost.XGBRegressor(**XGBOOST), lightgbm.LGBMRegressor(**LIGHTGBM)]
 )
+@pytest.mark.oldest
 def test_regressors(model):
     table, values = numbers(0, rows=200, classes=0, missing=0.1)
     assert_matches(model.fit(table, values - 50), table)

@@ -15,6 +15,7 @@ from sklearn.ensemble import (
 )
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import SGDClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -68,6 +69,12 @@ def test_a_damaged_tree_is_refused_before_it_runs(field, value, tmp_path):
     getattr(model[0].estimators_[1, 0].tree_, field)[0] = value
     skops.io.dump(model, tmp_path / "model.skops")
     with pytest.raises(hdlgen.InputError, match="points outside itself"):
+        load_model(tmp_path / "model.skops")
+
+
+def test_a_search_tree_that_predict_would_run_needs_the_flag(tmp_path):
+    skops.io.dump(KNeighborsClassifier().fit(TABLE, LABELS), tmp_path / "model.skops")
+    with pytest.raises(hdlgen.InputError, match=r"KDTree.*--allow-pickle"):
         load_model(tmp_path / "model.skops")
 
 

@@ -170,7 +170,7 @@ def test_a_pipeline_with_an_input_for_each_column():
 
 @pytest.mark.parametrize(
     ("kind", "inputs", "settings"),
-    [("Tanh", "x", {}), ("Mul", "xx", {}), ("Softmax", "x", {"axis": 0}), ("Div", "cx", {})],
+    [("Hardmax", "x", {}), ("Transpose", "x", {}), ("Softmax", "x", {"axis": 0})],
 )
 def test_what_is_not_implemented_is_refused_by_name(kind, inputs, settings):
     model = graph_model([helper.make_node(kind, list(inputs), ["y"], **settings)], {"c": 1})
@@ -178,15 +178,15 @@ def test_what_is_not_implemented_is_refused_by_name(kind, inputs, settings):
         hdlgen.convert(model, ROWS)
 
 
-def test_a_tensor_that_is_no_flat_row_is_refused_by_name():
+def test_a_tensor_that_is_no_flat_row():
     shape = numpy_helper.from_array(np.array([-1, 3, 1]))
     nodes = [
         helper.make_node("Constant", [], ["shape"], value=shape),
         helper.make_node("Reshape", ["x", "shape"], ["tall"]),
         helper.make_node("MatMul", ["tall", "w"], ["y"]),
     ]
-    with pytest.raises(hdlgen.InputError, match="operator MatMul as it is used"):
-        hdlgen.convert(graph_model(nodes, {"w": [[1, -2]]}), ROWS)
+    model = graph_model(nodes, {"w": [[1, -2]]})
+    assert_matches(model, ROWS, lambda rows: run(model, rows).reshape(-1, 6).argmax(axis=1))
 
 
 def test_an_input_with_no_axis_for_rows_is_refused():

@@ -6,7 +6,7 @@ from torch.nn import functional
 from torch.nn.utils import prune
 
 import hdlgen
-from tests.importers.cases import assert_matches
+from tests.importers.cases import assert_agrees, assert_matches
 
 ROWS = np.random.default_rng(0).normal(size=(400, 4)).astype(np.float32)
 
@@ -82,17 +82,14 @@ def test_a_lone_output_is_a_value_on_request_and_otherwise_warns(caplog):
 @pytest.mark.parametrize(
     ("middle", "named"),
     [
-        (nn.Tanh(), "Tanh"),
-        (nn.LeakyReLU(), "LeakyReLU"),
         (nn.LayerNorm(4), "LayerNorm"),
-        (functional.gelu, "gelu"),
-        (nn.Sigmoid(), "sigmoid anywhere but at the end"),
+        (lambda x: x.cumsum(-1), "cumsum"),
+        (lambda x: x - x.mean(0), "mean"),
+        (lambda x: x.flip(0), "flip"),
         (nn.Softmax(dim=0), "over rows"),
         (nn.BatchNorm1d(4, track_running_stats=False), "track_running_stats=False"),
         (functional.dropout, "training=True"),
-        (lambda x: x + x.relu(), "skips a layer"),
-        (lambda x: x * x, "mul"),
-        (lambda x: 1 / x, "div"),
+        (lambda x: x * x.flip(1), "mul"),
         (lambda x: x if x.sum() > 0 else -x, "can't trace"),
     ],
 )
@@ -106,6 +103,29 @@ def test_rows_that_the_module_cannot_take():
         hdlgen.convert(Own(), ROWS[:, :3])
     with pytest.raises(hdlgen.InputError, match="fill the missing cells of 'x0'"):
         hdlgen.convert(Own(), np.where(ROWS > 2, np.nan, ROWS))
+
+
+@pytest.mark.parametrize("lazy", [nn.LazyLinear(2), nn.LazyBatchNorm1d(affine=False)])
+def test_a_lazy_layer_that_never_ran_is_refused(lazy):
+    with pytest.raises(hdlgen.InputError, match=r"not trained.*never initialised"):
+        hdlgen.convert(nn.Sequential(nn.Linear(4, 3), lazy), ROWS)
+
+
+def test_one_entry_of_a_softmax_is_a_probability():
+    torch.manual_seed(0)
+    module = Own()
+    module.last = nn.Linear(4, 2)
+    centred(module, module.last)
+
+    class Second(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = module
+
+        def forward(self, x):
+            return self.inner(x)[:, 1].exp()
+
+    assert_agrees(Second(), ROWS, lambda rows: outputs(module, rows).argmax(axis=1))
 
 
 def test_a_pruned_module():

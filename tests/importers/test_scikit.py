@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import KNNImputer, SimpleImputer
@@ -35,6 +35,7 @@ def random_trees(rng, seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.oldest
 def test_random_tree_models(seed):
     rng = np.random.default_rng(seed)
     missing = 0.15 if seed % 5 < 4 and seed < 5 else 0
@@ -136,6 +137,7 @@ def test_steps_that_are_no_straight_line(step, last):
     assert_matches(model, rows)
 
 
+@pytest.mark.oldest
 def test_an_unseen_category_gets_the_encoders_own_treatment():
     table, labels = mixed(0)
     encoder = preprocessing.OneHotEncoder(handle_unknown="ignore")
@@ -162,11 +164,10 @@ class Cautious(linear_model.LogisticRegression):
     [
         (svm.SVC(), "SVC"),
         (Cautious(), "Cautious"),
-        (MLPClassifier((2,), activation="tanh", max_iter=2), "activation='tanh'"),
         (ensemble.HistGradientBoostingRegressor(loss="poisson", max_iter=2), "loss='poisson'"),
         (linear_model.PoissonRegressor(), "PoissonRegressor"),
         (ensemble.GradientBoostingClassifier(init=Cautious(), n_estimators=1), "init=Cautious"),
-        (make_pipeline(PCA(2), linear_model.LogisticRegression()), "step PCA"),
+        (make_pipeline(KernelPCA(2), linear_model.LogisticRegression()), "step KernelPCA"),
         (make_pipeline(KNNImputer(), linear_model.LogisticRegression()), "step KNNImputer"),
         (
             make_pipeline(

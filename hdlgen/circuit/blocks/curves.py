@@ -22,7 +22,8 @@ class Segment(NamedTuple):
 
     @property
     def values(self) -> Range:
-        return Range.spanning(self.slope * end + self.intercept for end in self.span)
+        first, last = (self.slope * end + self.intercept for end in self.span)
+        return Range(min(first, last), max(first, last))
 
 
 class PiecewiseLinear(Block, frozen=True, tag="piecewise_linear"):

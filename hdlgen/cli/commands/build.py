@@ -78,6 +78,14 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
         help="share of the rows on which the circuit may differ from the model (default: 0)",
     )
     group.add_argument(
+        "--categories",
+        metavar="COLUMN=A,B,...",
+        action="append",
+        default=[],
+        help="a column's categories in the order of their codes, for a model file that lacks them, "
+        "such as XGBoost's before 3.1; repeat it for each such column",
+    )
+    group.add_argument(
         "--allow-pickle",
         action="store_true",
         help="load a .pkl, .joblib or .pt model, or a skops file with unknown types. Unpickling "
@@ -102,7 +110,8 @@ def run(args: argparse.Namespace) -> Outcome:
     check_folder(args.output)
     check_folder(args.output, files_of(options.targets))
     _check_flags(args)
-    model = ModelFile(args.model, args.tolerance or 0.0, args.allow_pickle) if args.model else None
+    settings = (args.tolerance or 0.0, args.allow_pickle, tuple(args.categories))
+    model = ModelFile(args.model, *settings) if args.model else None
     inputs = read_inputs(
         *(args.data, table_options(args)),
         test=args.test,
@@ -127,8 +136,12 @@ def run(args: argparse.Namespace) -> Outcome:
 
 
 def _check_flags(args: argparse.Namespace) -> None:
-    if args.model is None and (args.tolerance is not None or args.allow_pickle):
-        flag = "--allow-pickle" if args.allow_pickle else "--tolerance"
+    given = {
+        "--allow-pickle": args.allow_pickle,
+        "--tolerance": args.tolerance is not None,
+        "--categories": args.categories,
+    }
+    if args.model is None and (flag := next(filter(given.get, given), None)):
         raise InputError(f"{flag} is for converting a model; give --model FILE, or leave it out")
     if args.save_holdout and args.test:
         raise InputError("with --test no row of DATA is held out; leave --save-holdout out")
