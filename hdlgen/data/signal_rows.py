@@ -43,14 +43,20 @@ class SignalRows(Rows):
         named = [name for name in (options.group, options.time) if name and name != POSITION]
         return pd.DataFrame({POSITION: self.positions}).join(self.written(named))
 
+    @property
+    def runs(self) -> Positions:
+        """The stretches to play from a reset. An array's windows follow each other in one."""
+        runs = self.recording.runs
+        return np.array([[0, len(self.samples)]]) if self.recording.window else runs
+
     def port_codes(self) -> pd.DataFrame:
         """The samples that lie in a run, after `rst`, which is 1 at each run's first."""
         rows, ports = (
-            window_starts(self.recording.runs, 1),
+            window_starts(self.runs, 1),
             self.circuit.require_front_end().channels.wires,
         )
         codes = pd.DataFrame(self.samples[rows], columns=list(ports))
-        codes.insert(0, "rst", np.isin(rows, self.recording.runs[:, 0]).astype(np.int8))
+        codes.insert(0, "rst", np.isin(rows, self.runs[:, 0]).astype(np.int8))
         return codes
 
     def windows(self) -> Samples:

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hdlgen.circuit import ClassOutput
+from hdlgen.data.signals import Signal
 from hdlgen.data.writing import csv_bytes
 from hdlgen.errors import option_value
 from hdlgen.sweep.grid import Point
@@ -22,6 +23,11 @@ MARKERS = "os^DvPX"
 Row = dict[str, Any]
 
 
+def size_of(row: Row) -> int:
+    """In ANDs, or for a signal in gates, which count its flip-flops."""
+    return int(row.get("gates", row["ands"]))
+
+
 def pareto_front(rows: Sequence[Row], metric: str) -> list[Row]:
     """From small to large, the points that beat every smaller one on the validation rows."""
 
@@ -29,7 +35,7 @@ def pareto_front(rows: Sequence[Row], metric: str) -> list[Row]:
         return float(row[f"validation_{metric}"]) * (1 if metric == ERROR else -1)
 
     front, best = [], math.inf
-    for row in sorted(rows, key=lambda row: (row["ands"], loss(row))):
+    for row in sorted(rows, key=lambda row: (size_of(row), loss(row))):
         if loss(row) < best:
             front.append(row)
             best = loss(row)
@@ -44,7 +50,7 @@ class Results:
     ) -> None:
         has_classes = isinstance(study.test.output, ClassOutput)
         self.metric = points[0].options.metric if has_classes else ERROR
-        self.reused = reused
+        self.reused, self.is_signal = reused, isinstance(study.test, Signal)
         self.failures = {name: o for name, o in outcomes.items() if isinstance(o, Failure)}
         self._scores = ("balanced_accuracy", "accuracy") if has_classes else (ERROR,)
         self._axes = list(dict.fromkeys(axis for point in points for axis in point.choices))
@@ -66,7 +72,7 @@ class Results:
         return row | {
             "status": "built",
             "pareto": False,
-            "ands": outcome["ands"],
+            **{key: outcome[key] for key in ("gates", "flip_flops", "ands") if key in outcome},
             "levels": outcome["levels"],
             **{f"{rows}_{s}": scored[rows].get(s) for rows in scored for s in self._scores},
             "equivalence": outcome["checks"]["equivalence"],
@@ -83,7 +89,7 @@ class Results:
         plot = figure.subplots()
 
         def places(rows: Sequence[Row]) -> tuple[list[int], list[float]]:
-            return [max(1, row["ands"]) for row in rows], [r[f"test_{self.metric}"] for r in rows]
+            return [max(1, size_of(row)) for row in rows], [r[f"test_{self.metric}"] for r in rows]
 
         methods = dict.fromkeys(row["method"] for row in self.built)
         for method, marker in zip(methods, MARKERS, strict=False):
@@ -98,7 +104,7 @@ class Results:
             fillstyle="none",
             label="Pareto front, chosen\non validation rows",
         )
-        plot.set(xscale="log", xlabel="AND gates")
+        plot.set(xscale="log", xlabel="gates" if self.is_signal else "AND gates")
         plot.set_ylabel(f"{self.metric.replace('_', ' ')} on test rows")
         plot.grid(alpha=0.3)
         figure.legend(loc="outside right upper")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from logging.handlers import BufferingHandler
+from typing import Any
 
 import joblib
 import msgspec
@@ -18,10 +19,12 @@ from hdlgen.artifacts.targets import DEFAULT_TARGETS
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.options import TableOptions
+from hdlgen.data.signals import Events, Signal, Windows
 from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.pipeline import Built, build
 from hdlgen.learn.paper.training import train_network
 from hdlgen.progress import log
+from hdlgen.report.detection import SignalScores
 from hdlgen.report.performance import performance
 from hdlgen.sweep.grid import Point, Training
 from hdlgen.synth.netlist import forget_netlists
@@ -47,6 +50,7 @@ class Study:
                 part.targets,
                 part.groups,
                 repr((part.output, part.image)),
+                *([part.samples, repr(part.channels)] if isinstance(part, Signal) else []),
             )
             for part in (self.training, self.validation, self.test)
         ]
@@ -66,18 +70,23 @@ def build_point(study: Study, point: Point, network: bytes | None, key: str) -> 
     try:
         with _kept_warnings() as warnings:
             built = _build(study, point, network)
-        circuit, rows = built.circuit, study.validation
-        codes = AigRunner(circuit, built.netlist.aig).on_rows(rows.features)
-        answers = circuit.output.as_targets(codes)
         extra = {
             "key": key,
-            "validation": performance(rows.targets, answers, rows.output),
+            "validation": _scores(built, study.validation),
             "warnings": list(dict.fromkeys(record.getMessage() for record in warnings)),
             "cpu_seconds": round(_cpu_seconds() - started, 1),
         }
         return replace(built, summary=built.summary | {"sweep": extra}).contents()
     finally:
         forget_netlists()  # no other point will ask for these, and they can be large
+
+
+def _scores(built: Built, rows: Dataset) -> dict[str, Any]:
+    circuit, aig = built.circuit, built.netlist.aig
+    if isinstance(rows, Windows | Events):
+        return SignalScores(circuit, aig, rows).overall()
+    answers = circuit.output.as_targets(AigRunner(circuit, aig).on_rows(rows.features))
+    return performance(rows.targets, answers, rows.output)
 
 
 def _build(study: Study, point: Point, network: bytes | None) -> Built:

@@ -37,11 +37,16 @@ class Vectors(NamedTuple):
         return int(np.any(wrong, axis=0).sum())
 
 
-def vectors_for(circuit: Circuit, aig: Aig, count: int, given: Given | None = None) -> Vectors:
-    """Vectors for the module's pins, from what is given, or else about `count` generated ones."""
+def vectors_for(
+    circuit: Circuit, aig: Aig, count: int, given: Given | None = None, disturbed: bool = False
+) -> Vectors:
+    """Vectors for the module's pins, from what is given, or else about `count` generated ones.
+
+    Samples that are generated or `disturbed` have idle cycles, and a reset in mid-window.
+    """
     origin = GENERATED if given is None else GIVEN
     if circuit.front_end:
-        return Vectors(*_cycles(circuit, aig, count, given), origin)
+        return Vectors(*_cycles(circuit, aig, count, given, disturbed or given is None), origin)
     runner = AigRunner(circuit, aig)
     if not isinstance(given, np.ndarray):
         given = _generated(circuit, lambda rows: np.array([*runner.outputs(rows).values()]), count)
@@ -69,14 +74,13 @@ def input_bits(ports: Sequence[Port], codes: Codes) -> NDArray[np.uint8]:
 
 
 def _cycles(
-    circuit: Circuit, aig: Aig, count: int, given: Given | None
+    circuit: Circuit, aig: Aig, count: int, given: Given | None, disturbed: bool
 ) -> tuple[Codes, dict[str, NDArray[Any]]]:
-    """Each run follows a reset. Generated ones have idle cycles, and a reset in mid-window."""
+    """Each run follows a reset."""
     rng, pins = np.random.default_rng(0), pins_of(circuit)
     playback = given if isinstance(given, Playback) else _generated_samples(circuit, aig, count)
-    if given is None:
-        cut = 3 * circuit.require_front_end().length // 2
-        playback = playback._replace(runs=np.array([[0, cut], [0, len(playback.samples)]]))
+    if disturbed:
+        playback = playback._replace(runs=np.array([_cut_short(circuit, playback), *playback.runs]))
     found, parts = SignalRunner(circuit, aig).play(playback), []
     for run, (start, stop) in enumerate(playback.runs):
         # A sample that is offered in the cycle of a `done` has to wait.
@@ -85,7 +89,7 @@ def _cycles(
         samples = playback.samples[np.minimum(start + np.arange(len(repeats)), stop - 1)]
         valid = np.arange(len(repeats)) < stop - start
         rows = np.repeat(np.column_stack([samples, valid, 0 * valid]), repeats, axis=0)
-        if given is None:
+        if disturbed:
             idle = rng.permutation(rows)[: len(rows) // 8] * ([1] * samples.shape[1] + [0, 0])
             places = np.cumsum(repeats)[rng.integers(len(repeats), size=len(idle))]
             rows = np.insert(rows, places, idle, axis=0)
@@ -93,6 +97,14 @@ def _cycles(
     codes = np.concatenate(parts).astype(np.int64)
     bits = np.concatenate([*trace(aig, input_bits(pins.inputs, codes), codes[:, -1] == 1)])
     return codes, port_codes(pins.outputs, bits.T)
+
+
+def _cut_short(circuit: Circuit, playback: Playback) -> tuple[int, int]:
+    """The first run, up to somewhere within its second window, or its first if it has only one."""
+    front_end, (start, stop) = circuit.require_front_end(), playback.runs[0]
+    ends = front_end.run(playback.samples[start:stop]).ends[:2]
+    # Short of a power of two, so that many of the counter's bits are set.
+    return start, start + max(1, ends[-1] - front_end.length // 4) if len(ends) else stop
 
 
 def _generated_samples(circuit: Circuit, aig: Aig, count: int) -> Playback:

@@ -161,6 +161,17 @@ def test_a_build_counts_flip_flops_and_obeys_a_rule(hdlgen, tmp_path):
         assert hdlgen(*command, *flags).code == 2
 
 
+def test_a_sweep_ranks_by_gates(hdlgen, tmp_path):
+    x, y = noise()
+    np.savez(data := tmp_path / "noise.npz", x=x, y=y)
+    found = hdlgen(
+        "sweep", data, "--signal", "--max-gates", 200, "--jobs", 1, "-o", tmp_path / "s", "--json"
+    ).json
+    (point,) = found["points"]
+    assert point["gates"] == point["ands"] + 6 * point["flip_flops"] <= 200
+    assert point["validation_accuracy"] > 0.85
+
+
 def test_the_estimator_learns_windows():
     x, y = noise(400)
     names = np.array(["quiet", "loud"])[y]

@@ -2,12 +2,15 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.table_flags import add_reading_flags, table_options
 from hdlgen.cosim.simulators import SIMULATORS
 from hdlgen.errors import CheckError, InputError
+
+if TYPE_CHECKING:
+    from hdlgen.artifacts.folder import BuildFolder
 
 OWN_VECTORS = 1024
 MOST_VECTORS = 1_000_000
@@ -50,6 +53,8 @@ def run(args: argparse.Namespace) -> Outcome:
     folder = BuildFolder(args.folder)
     encoding = folder.circuit.encoding
     folds = args.fold or folder.is_folded
+    if folder.circuit.front_end:
+        return _run_signal(args, folder)
     if args.data is None:
         most = (
             min(OWN_VECTORS, affordable_vectors(folder, args.simulator)) if folds else OWN_VECTORS
@@ -61,7 +66,29 @@ def run(args: argparse.Namespace) -> Outcome:
     if not len(codes):
         raise InputError("there are no rows to simulate; leave DATA out to use random vectors")
     result = (simulate_folded if folds else simulate)(folder, codes, args.simulator)
-    result["stimulus"] = origin
+    return _outcome(result | {"stimulus": origin})
+
+
+def _run_signal(args: argparse.Namespace, folder: "BuildFolder") -> Outcome:
+    from hdlgen.artifacts.simulation import signal_vectors, simulate
+    from hdlgen.data.signal_rows import read_signal_rows
+    from hdlgen.synth.playing import Playback
+
+    if args.fold:
+        raise InputError("a signal circuit has no folded form; leave --fold out")
+    rows = args.data and read_signal_rows(args.data, folder.circuit, table_options(args))
+    given = None if rows is None else Playback(rows.samples, rows.runs)
+    codes, expected, _ = signal_vectors(folder, given, args.vectors)
+    source = f"the first samples of {args.data}" if args.data else "random and extreme samples"
+    answers = int(expected["done"].sum())
+    origin = (
+        f"clock cycles of {source}, with idle ones and a reset in mid-window; {answers:,} answers"
+    )
+    result = simulate(folder, codes, args.simulator, expected)
+    return _outcome(result | {"stimulus": origin, "answers": answers})
+
+
+def _outcome(result: dict[str, Any]) -> Outcome:
     return Outcome(_text(result), result, CheckError.exit_code if result["mismatches"] else 0)
 
 

@@ -5,14 +5,20 @@
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import PROOF_SECONDS
-from hdlgen.cli.build_flags import add_goal_flags, add_method_flags, shared_options
+from hdlgen.cli.build_flags import add_goal_flags, add_method_flags, method_of, shared_options
 from hdlgen.cli.outcome import Outcome
 from hdlgen.cli.setting_flags import given_settings
-from hdlgen.cli.table_flags import add_learning_flags, add_reading_flags, table_options
+from hdlgen.cli.table_flags import (
+    add_learning_flags,
+    add_reading_flags,
+    add_signal_flags,
+    table_options,
+)
 from hdlgen.data.options import HOLDOUT
 from hdlgen.errors import InputError
 from hdlgen.flow.options import BuildOptions
@@ -68,6 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="time limit for each point's proof of its optimisation (default: %(default)g)",
     )
     add_learning_flags(parser)
+    add_signal_flags(parser)
     add_reading_flags(parser)
     actions = {None: _Values, "store_true": _Switch, "store_false": _Switch}
     usual = {name: parser._registry_get("action", name) for name in actions}
@@ -88,9 +95,12 @@ def run(args: argparse.Namespace) -> Outcome:
 
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs is {args.jobs}, but must be at least 1")
-    points = grid(*_shared_and_axes(args), given_settings(args))
+    (shared, axes), reading = _shared_and_axes(args), table_options(args)
+    # A signal's ranges are applied as it is read.
+    ranges, shared = shared.ranges, replace(shared, ranges={}) if reading.is_signal else shared
+    points = grid(shared, axes, given_settings(args))
     # The seeds are an axis of the grid, so the test rows are those of a build with seed 0.
-    inputs = read_inputs(args.data, table_options(args), test=args.test, holdout=args.holdout)
+    inputs = read_inputs(args.data, reading, test=args.test, holdout=args.holdout, ranges=ranges)
     results = sweep(
         make_study(inputs), points, args.output, jobs=args.jobs, scheduler=args.scheduler
     )
@@ -117,16 +127,17 @@ def _shared_and_axes(args: argparse.Namespace) -> tuple[BuildOptions, dict[str, 
     if "method" not in axes:
         usual = {} if "max_luts" in axes else {"max_gates": BUDGETS}
         axes = {"method": ["auto"], **usual, **axes}
+    axes["method"] = [method_of(args, method) for method in axes["method"]]
     return shared_options(args), {"seed": [args.seed], **axes}
 
 
 def _text(results: "Results", folder: Path) -> str:
     from hdlgen.report.performance import aligned
-    from hdlgen.sweep.results import ERROR, PLOT, POINTS, TABLE
+    from hdlgen.sweep.results import ERROR, PLOT, POINTS, TABLE, size_of
 
     metric, style = results.metric, ".4g" if results.metric == ERROR else ".1%"
     front = [
-        [row["point"], f"{row['ands']:,}", str(row["levels"])]
+        [row["point"], f"{size_of(row):,}", str(row["levels"])]
         + [f"{row[f'{rows}_{metric}']:{style}}" for rows in ("validation", "test")]
         for row in results.front
     ]
@@ -134,7 +145,12 @@ def _text(results: "Results", folder: Path) -> str:
         f"{len(results.built)} of {len(results.rows)} points are built "
         f"({results.reused} from before), and {len(results.failures)} failed.",
         f"The Pareto front, by {metric.replace('_', ' ')} on validation rows:\n",
-        *aligned([["point", "ANDs", "levels", "validation", "test"], *front]),
+        *aligned(
+            [
+                ["point", "gates" if results.is_signal else "ANDs", "levels", "validation", "test"],
+                *front,
+            ]
+        ),
         f"\nWrote {folder / TABLE} and {folder / PLOT}. "
         f"Each point is a build folder in {folder / POINTS}.",
     ]
