@@ -16,7 +16,7 @@ from tests.processes import have_ended, wait_for
 from tests.samples import files_in
 
 HEAVY = {"amaranth", "cocotb", "dask", "jinja2", "joblib", "lark", "matplotlib", "numba", "numpy"}
-HEAVY |= {"pandas", "pyarrow", "pysat", "scipy", "sklearn", "torch"}
+HEAVY |= {"pandas", "pyarrow", "pycryptosat", "scipy", "sklearn", "torch"}
 
 
 def test_help_imports_nothing_heavy():

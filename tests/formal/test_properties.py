@@ -147,7 +147,7 @@ def test_two_errors_for_one_column_are_refused():
             parse_errors(texts, random_design(0).encoding)
 
 
-def test_abc_proves_what_cadical_gives_up_on_and_nothing_false(monkeypatch):
+def test_abc_proves_what_the_solver_gives_up_on_and_nothing_false(monkeypatch):
     def give_up(*_, **__):
         raise UndecidedError
 

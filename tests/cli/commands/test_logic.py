@@ -2,8 +2,7 @@ import random
 import re
 
 import numpy as np
-from pysat.formula import CNF
-from pysat.solvers import Minisat22
+import pycryptosat
 
 from hdlgen import load
 from hdlgen.formal.parts import whole
@@ -52,14 +51,17 @@ def test_one_output_of_a_block(hdlgen, scorecard_folder, tmp_path):
 def test_dimacs_is_satisfied_by_exactly_the_class(hdlgen, scorecard_folder, tmp_path):
     file, rng, circuit = tmp_path / "admit.cnf", random.Random(0), load(scorecard_folder)
     assert hdlgen("logic", scorecard_folder, "--dimacs", file, "--class", "admit").code == 0
-    formula = CNF(from_file=file)
-    numbers = {line.split()[1]: int(line.split()[2]) for line in formula.comments}
-    with Minisat22(bootstrap_with=formula) as solver:
-        for _ in range(100):
-            codes = {port: rng.randint(*port.span) for port in circuit.encoding.ports}
-            assumed = [
-                numbers[f"{port.name}[{bit}]"] * (1 if code >> bit & 1 else -1)
-                for port, code in codes.items()
-                for bit in range(port.span.width)
-            ]
-            assert solver.solve(assumed) == circuit.evaluate(np.array([[*codes.values()]]))[0]
+    lines, solver = [line.split() for line in file.read_text().splitlines()], pycryptosat.Solver()
+    numbers = {words[1]: int(words[2]) for words in lines if words[0] == "c"}
+    (_, _, variables, count), *clauses = (words for words in lines if words[0] != "c")
+    assert len(clauses) == int(count) and all(words[-1] == "0" for words in clauses)
+    solver.add_clauses([list(map(int, words[:-1])) for words in clauses])
+    solver.add_clause([int(variables), -int(variables)])
+    for _ in range(100):
+        codes = {port: rng.randint(*port.span) for port in circuit.encoding.ports}
+        assumed = [
+            numbers[f"{port.name}[{bit}]"] * (1 if code >> bit & 1 else -1)
+            for port, code in codes.items()
+            for bit in range(port.span.width)
+        ]
+        assert solver.solve(assumed)[0] == circuit.evaluate(np.array([[*codes.values()]]))[0]
