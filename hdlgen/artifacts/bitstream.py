@@ -1,38 +1,27 @@
-"""From a build folder to a bitstream, and a table's rows through the board that holds it."""
+"""From a build folder to a bitstream."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.artifacts.saving import FOLDED, FOLDED_CYCLES, check_folder
 from hdlgen.boards.bridge import Bridge
-from hdlgen.boards.catalogue import FAMILIES, Board
-from hdlgen.boards.fitting import DesignFactory, estimate_stages, fit
-from hdlgen.boards.folded_bridge import FoldedBridge, SimulatedFoldedBoard
+from hdlgen.boards.catalogue import Board
+from hdlgen.boards.fitting import DesignFactory, fit
+from hdlgen.boards.folded_bridge import FoldedBridge
 from hdlgen.boards.folded_fitting import fit_folded
 from hdlgen.boards.frames import FoldedFrames, frames_of
-from hdlgen.boards.host import BATCH, Line, Link, open_serial
 from hdlgen.boards.platforms import family_of, new_platform
 from hdlgen.boards.serial_top import SerialTop, divisor_for
-from hdlgen.boards.simulated import SimulatedBoard
 from hdlgen.boards.stepper import step_cycles
 from hdlgen.boards.toolchain import TOP, PlacedDesign
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.errors import InputError, option
 from hdlgen.gateware.folded.planning import nearest_plans, plans_within
-from hdlgen.logic.clocked import TRIGGER
-from hdlgen.logic.stages import Staged, cut
-from hdlgen.progress import log, track
+from hdlgen.logic.stages import Staged
+from hdlgen.progress import log
 from hdlgen.synth.folding import FoldedRunner, folded_verilog, stated_cycles
-
-SIMULATED = "sim"
-ROWS_AT_ONCE = 8 * BATCH
 
 
 def serial_bitstream(
@@ -142,50 +131,3 @@ def _save(
 
 def _json(data: dict[str, Any]) -> bytes:
     return json.dumps(data, indent=1).encode() + b"\n"
-
-
-@contextmanager
-def connect(folder: BuildFolder, port: str, baud: int, patience: float) -> Iterator[Link]:
-    """A link to a board that has shown that it holds this folder's circuit."""
-    folded = FoldedFrames(folder.circuit)
-    opened = (
-        nullcontext(_simulated(folder)) if port == SIMULATED else open_serial(port, baud, patience)
-    )
-    with opened as line:
-        link = Link(line, folded, baud, patience)
-        # The key tells a folded form of this model from an unrolled one.
-        found = link.identify()
-        if found.model == folded.identity.model and found.key != folded.identity.key:
-            link = Link(line, frames_of(folder.circuit, folder.main_aig), baud, patience)
-        link.check_board()
-        yield link
-
-
-def _simulated(folder: BuildFolder) -> Line:
-    log.info("making the simulated board")
-    if folder.is_folded:
-        plan = plans_within(folder.circuit, stated_cycles(folder.folded_verilog))[0]
-        return SimulatedFoldedBoard(FoldedFrames(folder.circuit), plan)
-    staged = cut(folder.main_aig, estimate_stages(folder.main_aig, FAMILIES["ice40"], 12))
-    return SimulatedBoard(frames_of(folder.circuit, folder.main_aig), staged)
-
-
-def run_on_board(
-    link: Link, folder: BuildFolder, rows: pd.DataFrame
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The board's output code for each row, and the model's."""
-    circuit = folder.circuit
-    answers, expected = [], []
-    size = 8 if folder.is_folded else ROWS_AT_ONCE
-    for start in track(range(0, len(rows), size), f"blocks of {size} rows"):
-        codes = circuit.encoding.encode(rows[start : start + size])
-        answers += link.ask(codes)
-        expected += circuit.evaluate(codes).tolist()
-    return np.array(answers, object), np.array(expected, object)
-
-
-def replay(link: Link, samples: NDArray[Any]) -> NDArray[np.int64]:
-    """A board's answers to one run of samples, in the form of `playing.expected_answers`."""
-    codes = np.array(link.play(samples), np.int64)
-    at = np.flatnonzero(codes & 0b11)
-    return np.column_stack([at + 1, np.where(codes[at] & 1, codes[at] >> 2, TRIGGER)])

@@ -1,9 +1,12 @@
 """A signal circuit behind the serial link."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from hdlgen.artifacts.bitstream import replay
+from hdlgen import export
+from hdlgen.artifacts import board_runs
+from hdlgen.artifacts.board_runs import replay
 from hdlgen.boards.frames import frames_of
 from hdlgen.boards.host import Link
 from hdlgen.boards.simulated import SimulatedBoard
@@ -45,3 +48,22 @@ def test_the_board_answers_as_the_model_does_though_samples_are_lost(circuit):
     board.damaged = range(100)
     with pytest.raises(ToolError, match="lost some of these 20 samples"):
         link.play(played[:20])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "circuit", [samples.movement(), samples.pulses()], ids=["windows", "events"]
+)
+def test_run_replays_a_recording_as_predict_answers_it(hdlgen, tmp_path, monkeypatch, circuit):
+    monkeypatch.chdir(tmp_path)
+    export(circuit, "out", "aiger")
+    played, _ = probe_samples(circuit.front_end, runs=3, windows=6)
+    pd.DataFrame(played, columns=list(circuit.front_end.channels.wires)).to_csv(
+        "in.csv", index=False
+    )
+    assert hdlgen("run", "out", "in.csv", "--port", "sim", "--rows", 4, "-o", "board.csv").code == 0
+    assert hdlgen("predict", "out", "in.csv", "-o", "model.csv").code == 0
+    assert pd.read_csv("board.csv").equals(pd.read_csv("model.csv")[:4])
+    monkeypatch.setattr(board_runs, "replay", lambda *given: replay(*given) + np.array([1, 0]))
+    late = hdlgen("run", "out", "in.csv", "--port", "sim", "--rows", 1)
+    assert late.code == 1 and "FAIL" in late.out and "samples" in late.out

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import hdlgen
-from hdlgen.artifacts.bitstream import connect, run_on_board
+from hdlgen.artifacts.board_runs import connect
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.artifacts.simulation import simulate
 from hdlgen.circuit import (
@@ -27,7 +27,7 @@ from hdlgen.circuit.outputs import ExtraOutput
 from hdlgen.circuit.scorecards import scorecard as scorecard_lines
 from hdlgen.cli import main
 from hdlgen.constraints.overrides import with_flags, with_rules
-from hdlgen.constraints.recall import OperatingPoint
+from hdlgen.constraints.recall import Floors, OperatingPoint
 from hdlgen.data.dataset import Dataset
 from hdlgen.errors import CheckError, InputError
 from hdlgen.formal.design import Design
@@ -162,7 +162,7 @@ def test_proofs_are_about_the_main_output(folder):
 @pytest.mark.slow
 def test_a_board_and_a_stream_carry_the_main_output(folder):
     with connect(folder, "sim", 115_200, 60) as link:
-        assert run_on_board(link, folder, ROWS)[0].tolist() == EXPECTED["label"]
+        assert link.ask(folder.circuit.encoding.encode(ROWS)) == EXPECTED["label"]
     assert main(["stream", str(folder.path)]) == 0
     verilog = (folder.path / "stream.v").read_text()
     assert "output [7:0] m_axis_tdata" in verilog and "margin" not in verilog
@@ -173,7 +173,9 @@ def test_rules_flags_and_recall_keep_the_extra_outputs():
     ruled = with_rules(flagged, [parse_rule("b >= 3 => high", flagged.encoding, flagged.output)])
     assert evaluated(ruled) == EXPECTED | {"label": (EXPECTED["label"] | (B == 3)).tolist()}
     targets = (2 * A + B >= 6).astype(int)
-    point = OperatingPoint(Dataset(ROWS, targets, flagged.output), {"high": 1.0})
+    point = OperatingPoint(
+        Dataset(ROWS, targets, flagged.output), Floors(flagged.output, {"high": 1.0}, None)
+    )
     assert evaluated(point.apply(flagged, lambda c: c)) == EXPECTED | {"label": targets.tolist()}
 
 

@@ -1,4 +1,4 @@
-"""Stream a table through a board, and compare every answer with the model's."""
+"""Stream a table or a recording through a board, and compare every answer with the model's."""
 
 import argparse
 import time
@@ -25,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", type=Path, help="write the board's answers as a CSV"
     )
-    parser.add_argument("--rows", type=count, metavar="N", help="send only the first N rows")
+    parser.add_argument(
+        "--rows", type=count, metavar="N", help="send only the first N rows, windows or events"
+    )
     add_baud_flag(parser)
     parser.add_argument(
         "--timeout",
@@ -41,21 +43,22 @@ def run(args: argparse.Namespace) -> Outcome:
     import numpy as np
     import pandas as pd
 
-    from hdlgen.artifacts.bitstream import connect, run_on_board
+    from hdlgen.artifacts.board_runs import connect, run_on_board
     from hdlgen.artifacts.folder import BuildFolder
     from hdlgen.data.reading import read_rows
+    from hdlgen.data.signal_rows import SignalRows
 
     check_output(args.output, args.folder, args.data)
     folder = BuildFolder(args.folder)
-    rows = read_rows(args.data, folder.circuit, table_options(args)).features[: args.rows]
+    rows = read_rows(args.data, folder.circuit, table_options(args))
     with connect(folder, args.port, args.baud, args.timeout) as link:
         started = time.monotonic()
-        answers, expected = run_on_board(link, folder, rows)
+        answers, expected = run_on_board(link, folder, rows, args.rows)
         seconds = time.monotonic() - started
     wrong = np.flatnonzero(answers != expected).tolist()
     report = {
         "port": args.port,
-        "rows": len(rows),
+        "rows": len(answers),
         "mismatches": len(wrong),
         "first_mismatches": [
             {"row": row, "expected": expected[row], "board": answers[row]} for row in wrong[:SHOWN]
@@ -68,7 +71,8 @@ def run(args: argparse.Namespace) -> Outcome:
     predictions = folder.circuit.output.decode(answers)
     if args.output is None:
         return Outcome(_text(report), report | {"predictions": predictions.tolist()})
-    written = table_outcome(pd.DataFrame({"prediction": predictions}), args.output, report)
+    places = rows.places[: len(answers)] if isinstance(rows, SignalRows) else pd.DataFrame()
+    written = table_outcome(places.assign(prediction=predictions), args.output, report)
     return Outcome(f"{_text(report)}\n{written.text}", written.data)
 
 
