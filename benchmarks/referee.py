@@ -25,6 +25,7 @@ class Circuit:
     outputs: list[int]
     gates: list[tuple[int, int]]
     symbols: dict[str, list[str]]
+    latches: list[tuple[int, int]]  # each one's next-state literal, and its value at the start
 
 
 def read_delta(stream: BinaryIO) -> int:
@@ -35,16 +36,18 @@ def read_delta(stream: BinaryIO) -> int:
     return value | byte << shift
 
 
-def read_aiger(path: Path) -> Circuit:
+def read_aiger(path: Path, clocked: bool = False) -> Circuit:
     with path.open("rb") as stream:
         magic, *counts = stream.readline().split()
         _, input_count, latch_count, output_count, gate_count = map(int, counts[:5])
-        if magic != b"aig" or latch_count:
-            sys.exit(f"{path}: expected a binary AIGER file with no latches")
+        if magic != b"aig" or (latch_count and not clocked):
+            sys.exit(f"{path}: expected a binary AIGER file{'' if clocked else ' with no latches'}")
+        lines = [[*map(int, stream.readline().split()), 0] for _ in range(latch_count)]
+        latches = [(line[0], line[1]) for line in lines]
         outputs = [int(stream.readline()) for _ in range(output_count)]
         gates = []
         for index in range(gate_count):
-            left = 2 * (input_count + 1 + index) - read_delta(stream)
+            left = 2 * (input_count + latch_count + 1 + index) - read_delta(stream)
             gates.append((left, left - read_delta(stream)))
         symbols = {}
         for line in stream:
@@ -52,7 +55,7 @@ def read_aiger(path: Path) -> Circuit:
                 break
             position, *names = line.decode().split()
             symbols[position] = names
-    return Circuit(input_count, outputs, gates, symbols)
+    return Circuit(input_count, outputs, gates, symbols, latches)
 
 
 def pack(bits: Iterable[str]) -> int:

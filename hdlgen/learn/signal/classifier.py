@@ -28,7 +28,7 @@ MEMBERS = ("extra trees", "network", "linear")
 ROWS, TESTING_ROWS, SYNTHETIC_FOR_EACH_ROW = 20_000, 8_000, 100
 LONGEST_RULE = 6
 # The sizes at which each kind of classifier is worth trying.
-LARGEST_TREE, LARGEST_SCORECARD, SMALLEST_NETWORK = 500, 700, 300
+LARGEST_TREE, LARGEST_SCORECARD, SMALLEST_NETWORK = 600, 1200, 300
 
 
 def learn_classifier(real: SoftDataset, clusters: Array, size: int, task: Task) -> Within:

@@ -12,6 +12,8 @@ from hdlgen.learn.signal.nodes import Node, Values
 from hdlgen.learn.signal.operations import Operations, narrow
 from hdlgen.learn.signal.recipes import Recipe
 
+INTERVAL_BITS = 7
+
 
 class EventFeatures(Features):
     """Recipes on the firings `rows`, out of all the `windows`, which are in order.
@@ -44,7 +46,7 @@ class EventFeatures(Features):
 
     def _interval(self, recipe: Recipe) -> Node:
         graph, timer = self.graph, self._timer
-        shift = max(0, timer.span.width - recipe.bits - 2)
+        shift = max(0, timer.span.width - INTERVAL_BITS)
         coarse = graph.narrowed(timer, (shift, 0, Range(0, timer.span.high >> shift)))
         block, inputs = Delay(start=coarse.span.high, kept=True), [coarse, self._fired]
         node = graph.node("interval", [block], inputs, np.asarray, reads=(coarse,), offset=1.0)
