@@ -82,3 +82,18 @@ def patients_csv(tmp_path):
 
     patients().to_csv(tmp_path / "patients.csv", index=False)
     return tmp_path / "patients.csv"
+
+
+@pytest.fixture(scope="session")
+def score_build(tmp_path_factory):
+    """A risk score's build folder, which no test may change, with its table as `cohort.csv`."""
+    from tests.cohorts import DIED, cohort
+
+    folder = tmp_path_factory.mktemp("score")
+    table = cohort(900).assign(patient=[f"p{row // 2}" for row in range(900)])
+    table.to_csv(folder / "cohort.csv", index=False)
+    flags = ["--method", "score", "--label", "outcome", "--group", "patient", "-o", folder]
+    flags += ["--min-recall", f"{DIED}=0.85", "--confidence", 0.9, "--cost", "ph=2.5"]
+    flags += ["--rule", f'ph < 7.15 => "{DIED}"', "--cross-validate", 2, "--max-gates", 150]
+    assert main(list(map(str, ["build", folder / "cohort.csv", *flags]))) == 0
+    return folder

@@ -11,7 +11,6 @@ from hdlgen.circuit.columns import category_text, sentinel_numbers, sentinels
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.reading import Rows
 from hdlgen.errors import InputError, unknown_name
-from hdlgen.progress import log
 
 
 class GivenRows:
@@ -79,14 +78,11 @@ class GivenRows:
 def _features(circuit: Circuit, X: Any) -> pd.DataFrame:
     """As a file's reader gives them: numbers as floats, and sentinels as missing cells."""
     encoding, columns = circuit.encoding, {}
-    frame = encoding.frame(X).reset_index(drop=True)
+    frame = encoding.checked(X).reset_index(drop=True)
     if frame.empty:
         raise InputError("X has no rows")
     for column in encoding.columns:
         cells, values = frame[column.name], sentinels(encoding.missing, column.name)
         cells = cells.mask(cells.isin([*values, *sentinel_numbers(values)]))
         columns[column.name] = column.numbers(cells) if isinstance(column, NumberColumn) else cells
-    encoding.require_accepted(features := pd.DataFrame(columns))
-    for warning in encoding.input_warnings(features)[:8]:
-        log.warning("%s", warning)
-    return features
+    return pd.DataFrame(columns)

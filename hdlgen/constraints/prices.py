@@ -17,7 +17,9 @@ from hdlgen.progress import log
 Columns = frozenset[str]
 
 MOST_ROWS, MOST_TERMS = 5_000, 1_500
-BEAM, FINALISTS = 16, 2
+BEAM = 16
+# A forest's error is noisy, so another set must cut it by this share to beat the additive choice.
+CLEAR_GAIN = 0.08
 KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 MOST_CATEGORIES = 30
 # Prices are decimals, so a sum that is the budget exactly may come out a hair above it.
@@ -76,7 +78,7 @@ class Prices:
         return self.most is None or self.total(columns) <= self.most + SLACK
 
     def _best(self, predictors: "_Predictors", free: Columns, priced: list[str]) -> Columns:
-        """A beam search on an additive model proposes sets, as does a forest, which then judges."""
+        """A beam search on an additive model proposes a set. A forest proposes more, and judges."""
         beam, full = [free], set[Columns]()
         while beam:
             grown = {
@@ -95,16 +97,17 @@ class Prices:
                     sorted(sets, key=error.__getitem__)[: BEAM // 2] + by_value[: BEAM // 2]
                 )
             )
-        finalists = sorted(sorted(full, key=sorted), key=predictors.additive_error)[:FINALISTS]
+        additive = min(sorted(full, key=sorted), key=predictors.additive_error)
         # An additive model can't see columns that only matter together.
-        importance = predictors.importances()
+        importance, weights = predictors.importances(), {additive: 1 - CLEAR_GAIN}
         for power in (0, 1):
             chosen = free
             for name in sorted(priced, key=lambda n: -importance[n] / self.by_column[n] ** power):
                 chosen = chosen | {name} if self._affords(chosen | {name}) else chosen
-            finalists.append(chosen)
-        finalists = list(dict.fromkeys(finalists))
-        return min(finalists, key=predictors.forest_error) if finalists[1:] else finalists[0]
+            weights.setdefault(chosen, 1)
+        if len(weights) == 1:
+            return additive
+        return min(weights, key=lambda chosen: weights[chosen] * predictors.forest_error(chosen))
 
 
 class _Predictors:

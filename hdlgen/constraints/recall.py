@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from hdlgen.circuit import Circuit, ClassOutput, Output
 from hdlgen.circuit.calibration import VoteLink
 from hdlgen.circuit.decision import find_decision
@@ -21,7 +19,7 @@ from hdlgen.progress import log
 from hdlgen.synth.ports import Runner
 
 # The share of the rows that validates. It grows only as far as a confidence needs.
-VALIDATION_SHARES = np.arange(25, 81) / 100
+VALIDATION_SHARES = [percent / 100 for percent in range(25, 81)]
 # Each round favours some class further, so demands that conflict show up within a few.
 ROUNDS = 8
 

@@ -48,17 +48,27 @@ class Sample:
         found, rows = int(np.count_nonzero(hits & among)), int(np.count_nonzero(among))
         if not rows:
             return score(key, None, None)
-        return score(key, found / rows, self._with_groups(_wilson(found, rows), hits, [among]))
+        return score(
+            key, found / rows, self._with_groups(_rate_interval(found, rows), hits, [among])
+        )
 
     def mean_rate(self, key: str, hits: Mask, classes: Sequence[Mask]) -> dict[str, Any]:
-        """The mean of the classes' shares of hits. Their exact intervals join in quadrature."""
+        """The mean of the classes' shares of hits.
+
+        Their Wilson intervals join in quadrature. That falls short above where small classes have
+        few misses, so it is widened to a Wald interval with two hits and two misses added in all.
+        """
         if not classes:
             return score(key, None, None)
         found = np.array([np.count_nonzero(hits & among) for among in classes])
         rows = np.array([np.count_nonzero(among) for among in classes])
-        shares = found / rows
-        below, above = (np.linalg.norm(end - shares) / len(rows) for end in _exact(found, rows))
-        ends = max(shares.mean() - below, 0), min(shares.mean() + above, 1)
+        shares, count = found / rows, len(rows)
+        below, above = (np.linalg.norm(end - shares) / count for end in _wilson(found, rows))
+        adjusted = (found + 2 / count) / (rows + 4 / count)
+        reach = Z * np.sqrt((adjusted * (1 - adjusted) / (rows + 4 / count)).sum()) / count
+        low = min(shares.mean() - below, adjusted.mean() - reach)
+        high = max(shares.mean() + above, adjusted.mean() + reach)
+        ends = max(low, 0), min(high, 1)
         return score(key, shares.mean(), self._with_groups(ends, hits, classes))
 
     def mean(self, key: str, values: Floats, most: float) -> dict[str, Any]:
@@ -134,22 +144,20 @@ def auc_interval(
     return brentq(excess, 0, inner) if auc > 0 else 0, brentq(excess, inner, 1) if auc < 1 else 1
 
 
-def _wilson(hits: int, rows: int) -> Ends:
-    """Wilson's score interval. It is too short beside a count of 1 to 3, so there it is exact."""
+def _wilson(hits: Any, rows: Any) -> tuple[Any, Any]:
     centre = (hits + Z * Z / 2) / (rows + Z * Z)
     reach = Z * np.sqrt(hits * (rows - hits) / rows + Z * Z / 4) / (rows + Z * Z)
-    low, high = _exact(hits, rows)
-    return (
-        float(low if hits <= FEW or hits == rows else centre - reach),
-        float(high if rows - hits <= FEW or hits == 0 else centre + reach),
-    )
+    return centre - reach, centre + reach
 
 
-def _exact(hits: Any, rows: Any) -> tuple[Any, Any]:
-    """Clopper and Pearson's interval."""
-    low = betaincinv(np.maximum(hits, 1), rows - hits + 1, TAIL)
-    high = betaincinv(hits + 1, np.maximum(rows - hits, 1), 1 - TAIL)
-    return np.where(hits == 0, 0, low), np.where(hits == rows, 1, high)
+def _rate_interval(hits: int, rows: int) -> Ends:
+    """Wilson's, except for an end beside a count of 0 to 3: it is too short there, so is exact."""
+    low, high = _wilson(hits, rows)
+    if hits <= FEW:
+        low = betaincinv(hits, rows - hits + 1, TAIL) if hits else 0
+    if rows - hits <= FEW:
+        high = betaincinv(hits + 1, rows - hits, 1 - TAIL) if hits < rows else 1
+    return low, high
 
 
 @cache

@@ -24,6 +24,8 @@ def test_a_saved_model_predicts_as_it_did(path):
     expected = rows.pop("prediction")
     assert expected.nunique() > 1
     assert hdlgen.load(path).predict(rows).tolist() == pytest.approx(expected.tolist())
+    if len(shares := rows.filter(regex="^p_").to_numpy().ravel()):
+        assert hdlgen.load(path).predict_proba(rows).ravel() == pytest.approx(shares, abs=1e-9)
     assert to_json(hdlgen.load(path)) == path.read_bytes()
 
 

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
-from hdlgen import export
+from hdlgen import export, load
 from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn, TextColumn
 from hdlgen.formal.design import Design
 from hdlgen.formal.fields import raw_row
@@ -130,3 +130,60 @@ def test_a_new_model_shows_a_value_and_no_old_proofs(show, hdlgen, scorecard_fol
     tab = show((scorecard_folder / "report.html").read_bytes())
     tab.get_by_label("b", exact=True).fill("7")
     assert tab.inner_text("#decision") == "-58" and tab.locator(".proofs").count() == 0
+
+
+OVERFLOWING = """() => [...document.querySelectorAll("body *:not(option, svg *, script)")]
+    .filter((e) => e.checkVisibility() && e.tagName != "INPUT" && (
+        e.getBoundingClientRect().right > innerWidth + 1
+        || (e.clientWidth && e.scrollWidth > e.clientWidth + 1)))
+    .map((e) => e.outerHTML.slice(0, 80))"""
+
+
+@pytest.fixture
+def score_page(show, hdlgen, score_build, tmp_path):
+    flags = ["--data", score_build / "cohort.csv", "--include-rows", 40, "--by", "ward"]
+    assert hdlgen("report", score_build, *flags, "-o", tmp_path / "score.html").code == 0
+    return show((tmp_path / "score.html").read_bytes())
+
+
+@pytest.mark.slow
+def test_a_score_is_shown_with_its_held_out_figures(score_page, score_build):
+    tab, circuit = score_page, load(score_build)
+    titles = tab.locator(".result h3").all_inner_texts()
+    assert "kept out of training" in titles[0] and "900 rows of the table cohort.csv" in titles[1]
+    assert tab.locator("svg").count() == 4 and "not a medical device" in tab.inner_text("header")
+    assert "made up" in tab.inner_text("#source") and "lactate" in tab.inner_text("#fills")
+    rows = pd.read_csv(score_build / "cohort.csv")[:40]
+    assert tab.evaluate(EVERY_ROW) == list(circuit.predict(rows))
+    assert (
+        int(tab.inner_text("#total"))
+        == circuit.evaluate(circuit.encoding.encode(rows), "score")[-1]
+    )
+    risk = float(tab.inner_text("#risk").split()[0])
+    assert risk == pytest.approx(100 * circuit.predict_proba(rows)[-1, 0], abs=0.5)
+    tab.get_by_label("age", exact=True).fill("33")
+    assert tab.input_value("#rows") == "" and "by hand" in tab.inner_text("#source")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("media", "width"), [("screen", 390), ("print", 688)])
+def test_long_names_are_not_cut_off(score_page, media, width):
+    score_page.emulate_media(media=media)
+    score_page.set_viewport_size({"width": width, "height": 800})
+    try:
+        assert score_page.evaluate(OVERFLOWING) == []
+        # Within its margins, a sheet of A4 is 688 pixels by 1,016.
+        assert media == "screen" or score_page.locator("#rules").bounding_box()["height"] < 1000
+    finally:
+        score_page.emulate_media(media="screen")
+
+
+def test_every_check_of_robustness_is_kept(show, hdlgen, scorecard_folder, tmp_path):
+    table = tmp_path / "rows.csv"
+    table.write_text("age,urea,systolic\n20,2,150\n64,9,150\n")
+    for row, error in ((1, 2), (0, 2), (1, 0.1), (0, 2)):
+        hdlgen("verify", scorecard_folder, "--robust", table, "--row", row, "--error", error)
+    hdlgen("report", scorecard_folder)
+    items = show((scorecard_folder / "report.html").read_bytes()).locator(".proofs li")
+    assert items.locator("b").all_inner_texts() == ["Not true", "Proved", "Proved"]
+    assert "row 1 of rows.csv" in items.first.inner_text()

@@ -137,13 +137,11 @@ def _category_sets(
 ) -> tuple[Codes, list[tuple[int, ...]]]:
     """The levels, and every set of a few categories; of many, each alone and the riskiest ones."""
     counts = np.bincount(codes)
-    # Each level is one category. Those too rare to get a level share one that never scores.
-    common = np.sort(
-        np.argsort(-counts, kind="stable")[: min(MISSING // 2 - 1, (counts > 0).sum())]
-    )
-    starts = (
-        np.arange(len(counts)) if len(counts) < MISSING else np.unique([0, *common, *common + 1])
-    )
+    common, starts = np.flatnonzero(counts), np.arange(len(counts))
+    if len(counts) >= MISSING:
+        # Only the commonest get a level each. Those between them share levels that never score.
+        common = np.sort(common[np.argsort(-counts[common], kind="stable")[: MISSING // 2 - 1]])
+        starts = np.unique([0, *common, *common + 1])
     members = common.tolist()
     if len(members) <= FEW_CATEGORIES:
         sizes = range(1, len(members))

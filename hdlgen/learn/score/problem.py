@@ -27,7 +27,9 @@ class ScoreProblem:
         self.conditions = [c for feature in features for c in feature.conditions]
         self.feature_of = np.repeat(np.arange(len(features)), [len(f.conditions) for f in features])
         self._sets = np.array([f.level_set(c) for f in features for c in f.conditions], np.int64)
-        self._levels = np.array([f.levels(codes) for f in features]).reshape(-1, len(codes))
+        self._levels = np.array([f.levels(codes) for f in features], np.int64).reshape(
+            -1, len(codes)
+        )
         seen = [np.unique(levels[levels < MISSING]) for levels in self._levels]
         self._all_levels = np.array([(1 << levels).sum() for levels in seen], np.int64)
         bins = self._levels + LEVELS * np.arange(len(features))[:, None]

@@ -1,0 +1,83 @@
+"""A risk score through the commands."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+from hdlgen.cli.summary_text import summary_text
+from hdlgen.data.splits import folds
+from tests.cohorts import DIED, LIVED, cohort, dataset
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def summary(score_build):
+    return json.loads((score_build / "summary.json").read_bytes())
+
+
+def test_the_summary(summary):
+    assert summary["conditions"] == len(summary["points"]) <= 7 and summary["ands"] <= 150
+    assert (summary["positive"], summary["cost"], summary["priced_columns"]) == (
+        DIED,
+        2.5,
+        {"ph": 2.5},
+    )
+    assert summary["min_recall"][DIED]["confidence"] >= 0.9
+    assert summary["circuit"]["groups"] == summary["circuit"]["rows"] / 2
+    assert "holds on new rows with a probability of 9" in summary_text(summary)
+
+
+def test_cross_validation(summary):
+    found = summary["cross_validation"]
+    assert sum(fold["rows"] for fold in found["folds"]) == summary["training_rows"]
+    aucs = [fold["auc"] for fold in found["folds"]]
+    assert found["spread"]["auc"]["sd"] == pytest.approx(np.std(aucs, ddof=1)) and min(aucs) > 0.7
+    assert found["columns"]["age"] == 2 and all(
+        "age" in test for test in found["thresholds"]["age"]
+    )
+
+
+def test_folds_keep_groups_apart():
+    data = dataset(cohort(300))
+    data = type(data)(data.features, data.targets, data.output, np.arange(300) // 7)
+    found = folds(data, 5, 0)
+    assert sorted(np.concatenate([held for _, held in found])) == list(range(300))
+    assert not any(set(data.groups[kept]) & set(data.groups[held]) for kept, held in found)
+
+
+def test_predict_and_evaluate_agree(hdlgen, score_build, summary, tmp_path):
+    table = cohort(3000, seed=2)
+    table.to_csv(tmp_path / "new.csv", index=False)
+    text = hdlgen("predict", score_build, tmp_path / "new.csv", "--probabilities").out
+    answers, died = pd.read_csv(io.StringIO(text)), table.outcome == DIED
+    assert list(answers) == ["prediction", "score", f"p_{DIED}", f"p_{LIVED}"]
+    risks = {row["score"]: row["risk"] for row in summary["risks"]}
+    assert answers[f"p_{DIED}"].tolist() == pytest.approx(answers.score.map(risks).tolist())
+    expected = (answers.score >= summary["cutoff"]) | (table.ph < 7.15)
+    assert (answers.prediction == DIED).equals(expected) and expected[died].mean() >= 0.85
+    flags = ["evaluate", score_build, tmp_path / "new.csv", "--by", "ward", "--by", "age:65"]
+    scores = hdlgen(*flags, "--json").json
+    assert scores["auc"] == pytest.approx(roc_auc_score(died, answers.score))
+    assert scores["brier"] == pytest.approx(brier_score_loss(died, answers[f"p_{DIED}"]))
+    own = (table.ward == "surgery") & (table.age >= 65)
+    part = scores["subgroups"]["ward = surgery, age = 65 or more"]
+    assert part["auc"] == pytest.approx(roc_auc_score(died[own], answers.score[own]))
+    assert "calibration slope" in hdlgen(*flags).out
+
+
+def test_refusals(hdlgen, scorecard_folder, patients_csv, tmp_path):
+    assert "honest" in hdlgen("predict", scorecard_folder, patients_csv, "--probabilities").err
+    build = ["build", patients_csv, "--label", "outcome", "-o", tmp_path / "new"]
+    for flags, message in (
+        (["--cross-validate", 1], "at least 2"),
+        (["--cross-validate", 3, "--group", "sex", "--holdout", 0], "too few groups"),
+        (["--max-conditions", 3], "use --method score"),
+        (["--cost", "age=1", "--cost", "age=2"], "both 1 and 2"),
+    ):
+        ran = hdlgen(*build, *flags)
+        assert (ran.code, message in ran.err) == (2, True), ran
