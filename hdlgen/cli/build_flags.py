@@ -57,6 +57,13 @@ def add_goal_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--max-gates", type=int, metavar="N", help="most ANDs in circuit.aig")
     group.add_argument("--max-luts", type=int, metavar="N", help="most LUTs in circuit.blif")
     add_lut_inputs_flag(group)
+    group.add_argument(
+        "--shifted-copies",
+        type=int,
+        metavar="N",
+        help="also train on N shifted and slightly turned copies of each image "
+        "(default: none, but many for a LUT network)",
+    )
     group.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     group.add_argument(
         "--metric",
@@ -128,6 +135,7 @@ def shared_options(args: argparse.Namespace) -> BuildOptions:
         max_gates=args.max_gates,
         max_luts=args.max_luts,
         lut_inputs=args.lut_inputs,
+        shifted_copies=args.shifted_copies,
         metric=args.metric,
         min_recall=_by_name("--min-recall", args.min_recall),
         confidence=args.confidence,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hdlgen.errors import InputError, option
 from hdlgen.learn.compact.settings import CompactSettings
+from hdlgen.learn.lutnet.settings import LutNetSettings
 from hdlgen.learn.paper.settings import ArithmeticSettings, ForestSettings, LogicNetSettings
 from hdlgen.learn.rules.settings import RuleSettings
 from hdlgen.learn.score.settings import ScoreSettings
@@ -31,12 +32,19 @@ class Method:
 _RULE_FIELDS = ("ranges", "text", "monotone", "teacher", "max_cost")
 _ROUTES = "hdlgen.learn.paper.routes"
 METHODS = {
-    "auto": Method("hdlgen.search.auto:learn_auto", RuleSettings, _RULE_FIELDS),
+    "auto": Method(
+        "hdlgen.search.auto:learn_auto", RuleSettings, (*_RULE_FIELDS, "shifted_copies")
+    ),
     "rules": Method("hdlgen.search.auto:learn_rules", RuleSettings, _RULE_FIELDS),
     "score": Method(
         "hdlgen.learn.score.learner:learn_score", ScoreSettings, ("ranges", "monotone", "max_cost")
     ),
     "compact": Method("hdlgen.learn.compact.learner:learn_compact", CompactSettings, ("ranges",)),
+    "lutnet": Method(
+        "hdlgen.learn.lutnet.learner:learn_lutnet",
+        LutNetSettings,
+        ("ranges", "text", "teacher", "shifted_copies"),
+    ),
     "arithmetic": Method(f"{_ROUTES}:learn_arithmetic", ArithmeticSettings, ("network",)),
     "forest": Method(f"{_ROUTES}:learn_forest", ForestSettings, ("network",)),
     "logicnet": Method(f"{_ROUTES}:learn_logicnet", LogicNetSettings, ("network",)),

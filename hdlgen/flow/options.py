@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 METRICS = ("balanced_accuracy", "accuracy")
 # The fields that Python callers may give among a method's settings.
 _KEYWORD_FIELDS = (
-    *("max_gates", "max_luts", "lut_inputs", "metric", "ranges", "text"),
+    *("max_gates", "max_luts", "lut_inputs", "metric", "ranges", "text", "shifted_copies"),
     *("min_recall", "confidence", "cost", "max_cost", "cross_validate"),
 )
 MOST_FOLDS = 100
@@ -50,6 +50,7 @@ class BuildOptions:
     monotone: tuple[str, ...] = ()
     ranges: "Ranges" = field(default_factory=dict)
     text: tuple[str, ...] = ()
+    shifted_copies: int | None = None
     targets: tuple[str, ...] = ()
     name: str = "classifier"
     cycles: int | None = None
@@ -64,7 +65,7 @@ class BuildOptions:
         require_count(option("seed"), self.seed, 2**31 - 1, least=0)
         # A grid search hands out NumPy integers, which lack some of int's methods and can overflow.
         self._set("seed", int(self.seed))
-        self._check_budget()
+        self._check_sizes()
         if not self.proof_seconds > 0:
             raise InputError(f"{option('proof_seconds', self.proof_seconds)} must be above 0")
         for name in ("rules", "monotone", "text"):
@@ -119,8 +120,8 @@ class BuildOptions:
                 f"makes; leave it out, or add {option('target', 'aiger')}"
             )
 
-    def _check_budget(self) -> None:
-        for name in ("max_gates", "max_luts", "lut_inputs"):
+    def _check_sizes(self) -> None:
+        for name in ("max_gates", "max_luts", "lut_inputs", "shifted_copies"):
             if (value := getattr(self, name)) is not None:
                 require_count(option(name), value, 2**63, least=0)
                 self._set(name, int(value))
@@ -141,7 +142,8 @@ class BuildOptions:
     @property
     def device_lut_inputs(self) -> int | None:
         """The size of LUT that the circuit is mapped to, if it is."""
-        return self.lut_inputs or (None if self.max_luts is None else LUT_INPUTS[0])
+        is_mapped = self.max_luts is not None or self.method == "lutnet"
+        return self.lut_inputs or (LUT_INPUTS[0] if is_mapped else None)
 
     @property
     def request(self) -> Request:

@@ -126,8 +126,10 @@ def search(inputs: Inputs, options: BuildOptions) -> "Found":
         text=options.text,
         monotone=guarantees.directions,
         network=inputs.network,
+        shifted_copies=options.shifted_copies,
         unaffordable=prices.unaffordable(training, guarantees.columns, options.seed),
     )
+    task = task if options.chosen.takes("shifted_copies") else task.with_copies()
     if inputs.model:
         from hdlgen.flow.importing import import_model
 

@@ -50,7 +50,7 @@ class PatchClauseBank(BlockComponent[circuit.PatchClauses]):
 
 
 class LutLayer(BlockComponent[circuit.LutLayer]):
-    """Look-up tables, each a tree of multiplexers."""
+    """Look-up tables. A small one is a few multiplexers, and a large one a shifted constant."""
 
     def compute(self, m: Module) -> list[Value]:
         pairs = zip(self.block.tables, self.block.taps, strict=True)
@@ -60,6 +60,8 @@ class LutLayer(BlockComponent[circuit.LutLayer]):
 def _look_up(table: int, address: Sequence[Value]) -> Value:
     if not address:
         return Const(table, 1)
+    if len(address) > 3 and table:
+        return Const(table, 1 << len(address)).bit_select(Cat(address), 1)
     high, low = divmod(table, 1 << (1 << len(address) - 1))
     if high == low:
         return _look_up(low, address[:-1])

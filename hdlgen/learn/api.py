@@ -1,7 +1,7 @@
 """What a learner takes and returns: it is a function from a `Task` and settings to a `Learned`."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -15,6 +15,8 @@ from hdlgen.circuit.monotone import Monotone
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Edges, Ranges
+from hdlgen.data.moving import with_shifted_copies
+from hdlgen.errors import InputError, option
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Task:
     and `network` a float network that is trained already. Sizes are estimated with `costs`, and
     `max_gates` is the estimate that would fill the budget, be that in gates or in LUTs.
     `ranges` and `edges`, the constants of rules, go to `fit_encoding`. The circuit must not read
-    the `unaffordable` columns.
+    the `unaffordable` columns. `shifted_copies` is how many to make of each image.
     """
 
     data: Dataset
@@ -42,11 +44,26 @@ class Task:
     costs: CostModel = ANDS
     edges: Edges = field(default_factory=dict)
     unaffordable: frozenset[str] = frozenset()
+    shifted_copies: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.shifted_copies is not None and not getattr(self.data, "image", None):
+            raise InputError(
+                f"{option('shifted_copies')} needs images, as an array of rows x height x width "
+                "in an .npz file; leave it out"
+            )
 
     @property
     def budget(self) -> Budget:
         """The budget in its own unit."""
         return Budget.of_gates(self.max_gates, self.costs)
+
+    def with_copies(self) -> "Task":
+        """With the shifted copies among its rows, for a learner that doesn't make its own."""
+        if not self.shifted_copies:
+            return self
+        data = with_shifted_copies(self.data, self.shifted_copies, self.seed)
+        return replace(self, data=data, shifted_copies=0)
 
 
 def encode_without(encoding: Encoding, rows: pd.DataFrame, hidden: Collection[str]) -> Codes:

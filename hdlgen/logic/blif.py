@@ -10,17 +10,21 @@ MOST_TABLE_INPUTS = 6
 
 
 def to_blif(network: LutNetwork, model: str, comment: str) -> bytes:
-    # A port's symbol ends in [bit], so it can't be taken for a table's name.
-    names = ["", *network.input_names, *(f"n{k}" for k in range(len(network.tables)))]
-    copies = []
-    for node, name in zip(network.outputs, network.output_names, strict=True):
+    inputs, outputs = (len(s) - len(network.starts) for s in (network.input_names, network.outputs))
+    # A port's symbol ends in [bit], so it can't be taken for the name of a latch or a table.
+    inner = range(1 + inputs, network.first_table + len(network.tables))
+    names = ["false", *network.input_names[:inputs], *(f"n{node}" for node in inner)]
+    copies = [("false", Table((), 0))] * (0 in network.outputs)
+    for node, name in zip(network.outputs, network.output_names[:outputs], strict=False):
         if node >= network.first_table and names[node] not in network.output_names:
             names[node] = name
         else:
-            copies.append((name, Table((node,), 0b10) if node else Table((), 0)))
+            copies.append((name, Table((node,), 0b10)))
     lines = [f"# {comment}", f".model {model}"]
-    lines += [" ".join([".inputs", *network.input_names])]
-    lines += [" ".join([".outputs", *network.output_names])]
+    lines += [" ".join([".inputs", *network.input_names[:inputs]])]
+    lines += [" ".join([".outputs", *network.output_names[:outputs]])]
+    latches = zip(network.outputs[outputs:], inner, network.starts, strict=False)
+    lines += [f".latch {names[source]} {names[own]} {start}" for source, own, start in latches]
     for name, table in [*zip(names[network.first_table :], network.tables, strict=True), *copies]:
         lines += [" ".join([".names", *(names[node] for node in table.inputs), name])]
         lines += [f"{cube} 1".lstrip() for cube in _cubes(table.entries, len(table.inputs))]
@@ -44,7 +48,9 @@ def from_blif(data: bytes, source: str = "the BLIF file") -> LutNetwork:
 
 
 def _parse(text: str) -> LutNetwork:
-    ports: dict[str, list[str]] = {".model": [], ".inputs": [], ".outputs": [], ".end": []}
+    ports: dict[str, list[str]] = {
+        keyword: [] for keyword in (".model", ".inputs", ".outputs", ".latch", ".end")
+    }
     reads: dict[str, list[str]] = {}
     covers: dict[str, list[list[str]]] = {}
     name = ""
@@ -56,15 +62,17 @@ def _parse(text: str) -> LutNetwork:
             ports[words[0]] += words[1:]
         else:
             covers[name].append(words)
-    nodes = {name: node for node, name in enumerate(ports[".inputs"], 1)}
+    sources, latches, starts = (ports[".latch"][field::3] for field in range(3))
+    nodes = {name: node for node, name in enumerate(ports[".inputs"] + latches, 1)}
     tables = []
     for name in TopologicalSorter(reads).static_order():
         if name not in nodes:
             inputs = tuple(nodes[read] for read in reads[name])
             tables.append(Table(inputs, _entries(covers[name], len(inputs))))
             nodes[name] = 1 + len(nodes)
-    outputs = tuple(nodes[name] for name in ports[".outputs"])
-    return LutNetwork(tuple(ports[".inputs"]), tuple(tables), outputs, tuple(ports[".outputs"]))
+    ins, outs = ((*ports[side], *[""] * len(latches)) for side in (".inputs", ".outputs"))
+    outputs = tuple(nodes[name] for name in ports[".outputs"] + sources)
+    return LutNetwork(ins, tuple(tables), outputs, outs, tuple(map(int, starts)))
 
 
 def _entries(cover: list[list[str]], inputs: int) -> int:

@@ -1,7 +1,7 @@
 """A network of look-up tables (LUTs), as an FPGA holds it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,12 +23,16 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True)
 class LutNetwork:
-    """Node 0 is false, the inputs follow, and then the tables, each after the nodes it reads."""
+    """Node 0 is false, the inputs follow, and then the tables, each after the nodes it reads.
+
+    As in an `Aig`, the latches are the last inputs, and their next values the last outputs.
+    """
 
     input_names: tuple[str, ...]
     tables: tuple[Table, ...]
     outputs: tuple[int, ...]
     output_names: tuple[str, ...]
+    starts: tuple[int, ...] = ()
 
     @property
     def first_table(self) -> int:
@@ -52,7 +56,8 @@ class LutNetwork:
         for inputs, entries in self.tables:
             literals.append(_look_up(builder, entries, [literals[node] for node in inputs]))
         outputs = [literals[node] for node in self.outputs]
-        return builder.finish(outputs, self.input_names, self.output_names)
+        aig = builder.finish(outputs, self.input_names, self.output_names)
+        return replace(aig, starts=self.starts)
 
 
 def _look_up(builder: AigBuilder, entries: int, address: Sequence[int]) -> int:

@@ -9,15 +9,17 @@ from hdlgen.data.encoders import fit_encoding, text_column
 from hdlgen.errors import InputError, option
 from hdlgen.learn.api import Learned, Task
 from hdlgen.learn.distillation.distiller import Distiller
+from hdlgen.learn.lutnet.settings import LutNetSettings
 from hdlgen.learn.rules.settings import RuleSettings
 from hdlgen.learn.tsetlin.settings import TsetlinSettings
-from hdlgen.search.families import network_family, rule_families
+from hdlgen.search.families import has_room_for_lutnet, lut_family, network_family, rule_families
 from hdlgen.search.selection import LARGEST_WITHOUT_BUDGET, best_of
 
 # Unused low bits cost no gates, and the extra ones place thresholds in a skewed column.
 PORT_BITS = 10
 # The most tests in one rule. Longer rules spare adders, and shorter ones are easier to read.
 READABLE_TESTS, EFFICIENT_TESTS = 3, 8
+MANY_IMAGES = 1_000
 
 
 def learn_rules(task: Task, settings: RuleSettings) -> Learned:
@@ -35,6 +37,13 @@ def learn_auto(task: Task, settings: RuleSettings) -> Learned:
             f"{option('max_tests')} needs classes; for regression use "
             f"{option('method', 'tsetlin')} with {option('literal_budget')}"
         )
+    if _suits_lutnet(task) and settings.max_tests is None:
+        from hdlgen.learn.lutnet.learner import learn_lutnet
+
+        learned = learn_lutnet(task, LutNetSettings())
+        why = "Tried only a LUT network, which suits images best within a budget of LUTs."
+        return replace(learned, notes=(why, *learned.notes))
+    task = task.with_copies()
     # Tsetlin machines win on text, and lose on other tables. Only they learn values.
     suits_tsetlin = is_regression or (task.text and not task.teacher)
     if suits_tsetlin and not (task.monotone or task.unaffordable) and settings.max_tests is None:
@@ -47,7 +56,13 @@ def learn_auto(task: Task, settings: RuleSettings) -> Learned:
     families = rule_families(distiller, task, settings.max_tests, EFFICIENT_TESTS)
     if not task.monotone:
         families.append(network_family(distiller, task, task.max_gates or LARGEST_WITHOUT_BUDGET))
+        families += [lut_family(distiller, task)] if has_room_for_lutnet(task) else []
     return best_of(families, distiller, task.budget)
+
+
+def _suits_lutnet(task: Task) -> bool:
+    data, is_free = task.data, not (task.monotone or task.unaffordable)
+    return bool(data.image and len(data) >= MANY_IMAGES and is_free and has_room_for_lutnet(task))
 
 
 def _distiller(task: Task) -> Distiller:

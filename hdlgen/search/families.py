@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hdlgen.circuit import Circuit
+from hdlgen.circuit import Circuit, ClassOutput
 from hdlgen.learn.api import Task
 from hdlgen.learn.distillation.distiller import Distiller
 from hdlgen.learn.distillation.soft_dataset import SoftDataset
@@ -13,6 +13,8 @@ from hdlgen.learn.rules.problem import RuleProblem
 from hdlgen.learn.rules.scorecard import Scorecard
 from hdlgen.learn.rules.settings import MOST_TESTS
 from hdlgen.learn.rules.tree import DecisionTree
+
+FEWEST_LUTS, FEWEST_LUTS_A_CLASS = 100, 20
 
 # From an estimated size to the best circuit within it.
 Within = Callable[[int], Circuit]
@@ -73,6 +75,26 @@ def network_family(distiller: Distiller, task: Task, max_gates: int) -> Family:
         return compact_family(dataset, task.costs, seed=distiller.seed, max_gates=max_gates)
 
     return Family("compact network", learn, smallest=400)
+
+
+def has_room_for_lutnet(task: Task) -> bool:
+    """Whether the budget is in LUTs, and leaves enough of them once votes have been counted."""
+    output, most = task.data.output, task.budget.most
+    if not (task.costs.lut_inputs and most and isinstance(output, ClassOutput)):
+        return False
+    return most >= max(FEWEST_LUTS, FEWEST_LUTS_A_CLASS * len(output.classes))
+
+
+def lut_family(distiller: Distiller, task: Task) -> Family:
+    """Each size is a training of its own, so it is tried only at the full budget."""
+    from hdlgen.learn.lutnet.learner import lutnet_family
+
+    gates = task.max_gates or 0
+
+    def learn(final: bool) -> Within:
+        return lutnet_family(_dataset(distiller, final), task.costs, gates, distiller.seed)
+
+    return Family("LUT network", learn, smallest=gates)
 
 
 def _dataset(distiller: Distiller, final: bool) -> SoftDataset:

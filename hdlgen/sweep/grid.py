@@ -15,7 +15,7 @@ from hdlgen.learn.settings import MethodSettings, settings_of
 
 MOST_POINTS = 10_000
 _BUDGETS = ("max_gates", "max_luts")
-_SHARED_AXES = (*_BUDGETS, "lut_inputs", "seed")
+_SHARED_AXES = (*_BUDGETS, "lut_inputs", "shifted_copies", "seed")
 
 
 class Training(NamedTuple):

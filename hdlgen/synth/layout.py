@@ -26,7 +26,7 @@ _UPDATE = re.compile(r"always @\(posedge clk\)\s+(.+?) <= (.+)")
 _PART = re.compile(r"^(front_end|decide)\.(?=.+\.)")
 _TRUNCATED = re.compile(r"\{ (\S+ ?)\[[\d:]+\], (\S+ ?) \}")
 _TEST = re.compile(r"^[&|!] | [<>]=? | [=!]= ")
-_ARITHMETIC = re.compile(r"^- | [-+*] |\$signed")
+_ARITHMETIC = re.compile(r"^- | [-+*] | >> |\$signed")
 _CONSTANT = re.compile(r"\b(\d+)'h([0-9a-f]{1,8})\b")
 _SIGNED_CONSTANT = re.compile(r"\$signed\((\d+)'d(\d+)\)")
 

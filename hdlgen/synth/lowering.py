@@ -20,9 +20,26 @@ from hdlgen.tools.yosys import run_yosys
 _TO_AIGER = """
 hierarchy -auto-top; proc; flatten; opt_expr; opt_clean; wreduce; opt_merge
 alumacc t:$add t:$sub t:$mul t:$neg; opt_clean; maccmap
-techmap t:$alu t:$neg t:$add t:$sub t:$pmux; opt_clean
+techmap -map look_up.v t:$shift t:$shr
+techmap t:$alu t:$neg t:$add t:$sub t:$pmux t:$shift t:$shr; opt_clean
 splitnets -ports; write_aiger2 -strash result
 """
+# A table is a constant shifted by its address. As one multiplexer it skips a whole barrel shifter.
+_LOOK_UP = {
+    "look_up.v": r"""
+(* techmap_celltype = "$shift $shr" *)
+module look_up (A, B, Y);
+    parameter A_SIGNED = 0, B_SIGNED = 0, A_WIDTH = 1, B_WIDTH = 1, Y_WIDTH = 1;
+    localparam BITS = B_WIDTH > 12 ? 1 : B_WIDTH;
+    input [A_WIDTH-1:0] A;
+    input [B_WIDTH-1:0] B;
+    output [Y_WIDTH-1:0] Y;
+    wire _TECHMAP_FAIL_ = A_SIGNED || B_SIGNED || Y_WIDTH != 1 || BITS != B_WIDTH;
+    wire [(1 << BITS)-1:0] entries = A;
+    \$bmux #(.WIDTH(1), .S_WIDTH(BITS)) _TECHMAP_REPLACE_ (.A(entries), .S(B), .Y(Y));
+endmodule
+"""
+}
 # One flat module, whose wires are named after their blocks, reads better than Amaranth's hierarchy.
 _TO_VERILOG = """
 hierarchy -auto-top; proc -nomux -norom; flatten -noscopeinfo
@@ -50,12 +67,12 @@ def to_verilog(
 
 def to_aig(design_rtlil: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
     """The flattened design, with its bits in the order of these ports and named `port[bit]`."""
-    return _in_port_order(run_script(design_rtlil, _TO_AIGER), inputs, outputs)
+    return _in_port_order(run_script(design_rtlil, _TO_AIGER, _LOOK_UP), inputs, outputs)
 
 
 def verilog_to_aig(verilog: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
     """The same for Verilog. One recipe for both gives AIGs so alike that a proof is quick."""
-    aiger = run_script("", f"read_verilog design.v{_TO_AIGER}", {"design.v": verilog})
+    aiger = run_script("", f"read_verilog design.v{_TO_AIGER}", {"design.v": verilog, **_LOOK_UP})
     return _in_port_order(aiger, inputs, outputs)
 
 

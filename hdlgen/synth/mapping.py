@@ -40,10 +40,8 @@ def _mappings(aig: Aig, lut_inputs: int) -> list[LutNetwork]:
     steps = [_AS_IT_IS, *[_RESTRUCTURED] * rounds * bool(aig.ands)]
     script = "; ".join(f"{s.format(lut_inputs)}; write_blif {k}.blif" for k, s in enumerate(steps))
     with TemporaryDirectory(prefix="hdlgen-") as name:
-        write_bare(aig, Path(name) / "in.aig")
+        write_bare(replace(aig, starts=()), Path(name) / "in.aig")
         run_abc(f"read_aiger in.aig; {script}", Path(name), f"{len(steps) - 1}.blif")
         files = [(Path(name) / f"{k}.blif").read_bytes() for k in range(len(steps))]
-    networks = (from_blif(data, "ABC's output") for data in files)
-    return [
-        replace(n, input_names=aig.input_names, output_names=aig.output_names) for n in networks
-    ]
+    ports = {"input_names": aig.input_names, "output_names": aig.output_names, "starts": aig.starts}
+    return [replace(from_blif(data, "ABC's output"), **ports) for data in files]

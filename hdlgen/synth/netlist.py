@@ -77,7 +77,8 @@ class _Synthesis:
     @locked_property
     def mapped(self) -> Callable[[int], Mapped]:
         # Optimising for ANDs blurs the edges of tables, which the plain AIG still has.
-        return cache(partial(map_to_luts, [self.optimised[0], self.plain]))
+        aigs = [self.optimised[0], self.plain]
+        return cache(partial(map_to_luts, [aig for aig in aigs if aig.starts == aigs[0].starts]))
 
 
 @dataclass(frozen=True)
