@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log2
+from typing import NamedTuple
 
 import numpy as np
 
 from hdlgen.learn.distillation.distiller import KNEE_GAIN, Distiller
 from hdlgen.learn.distillation.soft_dataset import Indices, SoftDataset
 
-# The one-sided 90 % point: how far a true difference may plausibly lie from the measured one.
-ERROR_BARS = 1.28
+# How many standard errors a true difference may plausibly lie from the measured one.
+ERROR_BARS = 2
 # Circuits whose scores are this close can't be told apart.
 TIE = 0.001
+# Within a budget, doubling the size must gain this share of the validation score's standard error.
+ERRORS_A_DOUBLING = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +51,32 @@ def advantages(evaluations: Sequence[Evaluation], validation: SoftDataset) -> li
     return found
 
 
-def tie_margin(evaluations: Sequence[Evaluation], distiller: Distiller) -> float:
-    """How close two scores must be to count as equal. Labels alone tell them apart less finely."""
-    best = max(one.validation for one in evaluations)
-    error = np.sqrt(max(0, best * (1 - best))) * np.linalg.norm(distiller.validation.weights)
-    return max(TIE, 0.7 * float(error) * distiller.labels_decide)
+class Margins(NamedTuple):
+    """How close two scores must be to count as equal, and what doubling the size must gain."""
+
+    tie: float = TIE
+    doubling: float = 0
 
 
-def choose(
-    sizes: Sequence[int], scores: Sequence[float], has_budget: bool, tie: float = TIE
-) -> int:
-    """With a budget, the smallest that ties with the best. Without one, the knee of the curve."""
-    if not has_budget:
-        scores = [
-            score - KNEE_GAIN * log2(16 + size) for size, score in zip(sizes, scores, strict=True)
-        ]
-    tied = [index for index, score in enumerate(scores) if score >= max(scores) - tie]
-    return min(tied, key=lambda index: (sizes[index], -scores[index]))
+def margins(evaluations: Sequence[Evaluation], distiller: Distiller, has_budget: bool) -> Margins:
+    """The fewer the rows, the more of a larger circuit's gain is its teacher's noise.
+
+    With a price on size, a larger budget gives the same circuit unless a clearly better one fits.
+    """
+    best = max(one.expected for one in evaluations)
+    error = float(np.sqrt(max(0, best * (1 - best))) * np.linalg.norm(distiller.validation.weights))
+    # Labels alone tell circuits apart less finely.
+    tie = max(TIE, 0.7 * error * distiller.labels_decide)
+    return Margins(tie, min(KNEE_GAIN, ERRORS_A_DOUBLING * error) if has_budget else KNEE_GAIN)
+
+
+def merits(sizes: Sequence[int], scores: Sequence[float], doubling: float) -> list[float]:
+    """Each score less the price of its size."""
+    return [score - doubling * log2(16 + size) for size, score in zip(sizes, scores, strict=True)]
+
+
+def choose(sizes: Sequence[int], scores: Sequence[float], margins: Margins) -> int:
+    """The smallest whose merit ties with the best."""
+    found = merits(sizes, scores, margins.doubling)
+    tied = [index for index, merit in enumerate(found) if merit >= max(found) - margins.tie]
+    return min(tied, key=lambda index: (sizes[index], -found[index]))

@@ -18,7 +18,7 @@ from hdlgen.parallel import Job, parallel_map, worker_threads
 from hdlgen.progress import log
 from hdlgen.search.budget import size_of
 from hdlgen.search.families import Family, Within
-from hdlgen.search.ranking import TIE, Evaluation, advantages, choose, tie_margin
+from hdlgen.search.ranking import TIE, Evaluation, advantages, choose, margins, merits
 from hdlgen.synth.netlist import netlist_of
 from hdlgen.synth.ports import AigRunner
 
@@ -128,8 +128,8 @@ def _best(
     candidates: list[Candidate], sizes: list[int], distiller: Distiller, budget: Budget
 ) -> Candidate:
     evaluations = [candidate.evaluation for candidate in candidates]
-    scores, tie = advantages(evaluations, distiller.validation), tie_margin(evaluations, distiller)
-    return candidates[choose(sizes, scores, budget.most is not None, tie)]
+    scores, has_budget = advantages(evaluations, distiller.validation), budget.most is not None
+    return candidates[choose(sizes, scores, margins(evaluations, distiller, has_budget))]
 
 
 def _measured_gates(circuit: Circuit, budget: Budget) -> int:
@@ -150,8 +150,9 @@ def _size_sweep(family: Family, distiller: Distiller, budget: Budget) -> list[Ca
     """Double the size until the budget is full, or more gates have stopped helping."""
     within, max_gates, costs = family.learn(False), budget.gates, budget.costs
     top = min(family.largest, LARGEST_WITHOUT_BUDGET if max_gates is None else max_gates)
-    halves = (top >> halvings for halvings in range(top.bit_length()))
-    sizes = {top, *(size for size in halves if size >= max(SMALLEST_SIZE, family.smallest))}
+    # Every budget tries the same sizes below it, so a larger one has the smaller one's choices.
+    powers = (1 << bits for bits in range((3 * top // 4).bit_length()))
+    sizes = {top, *(size for size in powers if size >= max(SMALLEST_SIZE, family.smallest))}
     found: list[Candidate] = []
     for size in sorted(sizes):
         log.info("trying a %s of about %s", family.name, Budget.of_gates(size, costs))
@@ -210,11 +211,9 @@ def _shortlist(
     kept = {candidate.family: candidate for candidate in reversed(by_score)}.values()
     curve = [c for c in by_score if all(o.size > c.size for o in by_score[: by_score.index(c)])]
     if budget.gates is not None:
-        curve = [
-            c
-            for c in curve
-            if scores[c] >= scores[by_score[0]] - tie_margin(evaluations, distiller)
-        ]
+        tie, doubling = margins(evaluations, distiller, has_budget=True)
+        found = merits([c.size for c in curve], [scores[c] for c in curve], doubling)
+        curve = [c for c, merit in zip(curve, found, strict=True) if merit >= max(found) - tie]
     shortlist = list(dict.fromkeys([*kept, *curve]))
     if budget.gates is None:
         return shortlist
@@ -241,7 +240,7 @@ def _tried(candidate: Candidate, is_chosen: bool, distiller: Distiller, budget: 
 
 def _tried_lines(tried: list[Tried], distiller: Distiller, budget: Budget) -> tuple[str, ...]:
     metric, rows = distiller.metric.replace("_", " "), len(distiller.validation)
-    reason = "the knee of the curve" if budget.most is None else "the best, or the smallest as good"
+    reason = "the knee of the curve" if budget.most is None else "no larger one is clearly better"
     low = min(row["expected"] for row in tried)
     reach = max(row["expected"] for row in tried) - low or 1
     lines = [

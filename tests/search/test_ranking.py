@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from hdlgen.search.ranking import Evaluation, advantages, choose
+from hdlgen.learn.distillation.distiller import KNEE_GAIN
+from hdlgen.search.ranking import Evaluation, Margins, advantages, choose
 from tests.learn.rules.datasets import dataset_of
 
 
@@ -19,9 +20,11 @@ def test_the_labels_overrule_the_teacher_only_where_they_are_enough(rows, winner
 
 
 def test_with_a_budget_a_tie_goes_to_the_smaller():
-    assert choose([50, 200, 900], [0.90, 0.9495, 0.95], has_budget=True) == 1
-    assert choose([50, 200, 900], [0.90, 0.9470, 0.95], has_budget=True) == 2
+    assert choose([50, 200, 900], [0.90, 0.9495, 0.95], Margins()) == 1
+    assert choose([50, 200, 900], [0.90, 0.9470, 0.95], Margins()) == 2
 
 
 def test_without_a_budget_the_knee_is_chosen():
-    assert choose([50, 200, 900, 4000], [0.90, 0.947, 0.95, 0.952], has_budget=False) == 1
+    assert (
+        choose([50, 200, 900, 4000], [0.90, 0.947, 0.95, 0.952], Margins(doubling=KNEE_GAIN)) == 1
+    )

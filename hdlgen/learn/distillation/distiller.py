@@ -29,7 +29,7 @@ RawTeacher = Callable[[pd.DataFrame], NDArray[Any]]
 # With no budget, doubling the gates must gain this much.
 KNEE_GAIN = 0.004
 VALIDATION_SHARE = 0.2
-MANY_VALIDATION_ROWS, MOST_VALIDATION_ROWS = 1_000, 5_000
+FEW_VALIDATION_ROWS, MANY_VALIDATION_ROWS, MOST_VALIDATION_ROWS = 40, 1_000, 5_000
 FEWEST_LOGIC_ROWS = 200
 # A circuit of a few thousand gates learns nothing more from rows beyond these.
 MOST_ROWS = 120_000
@@ -81,6 +81,7 @@ class Distiller:
         """Make the datasets that a search is sure to need, with both teachers trained at once."""
         if not (self.own_teacher or self.labels_decide):
             Job(lambda: self.trial)
+            _ = self.teacher
         _ = self.soft_validation
         # A user's model is called from this thread alone, since it may not be thread-safe.
         if self.own_teacher or not self.is_logic:
@@ -99,16 +100,16 @@ class Distiller:
 
     @locked_property
     def soft_validation(self) -> SoftDataset:
-        """New rows labelled by the final teacher: near the validation rows, if those are many."""
+        """New rows near the validation fold, labelled by the teacher that never saw that fold.
+
+        Near its training rows a teacher repeats their noise, which larger circuits copy better.
+        """
         if self.labels_decide:
             return self.validation
-        real = (
-            self.validation
-            if len(self.validation_rows) >= MANY_VALIDATION_ROWS
-            else self.labelled()
-        )
+        is_enough = len(self.validation_rows) >= FEW_VALIDATION_ROWS
+        real = self.validation if is_enough else self.labelled()
         synthetic = min(SOFT_VALIDATION_ROWS, SYNTHETIC_FOR_EACH_ROW * len(real))
-        return distilled_dataset(real, self.teacher, synthetic, self.seed + 1)
+        return distilled_dataset(real, self._trial_teacher, synthetic, self.seed + 1)
 
     @locked_property
     def trial(self) -> SoftDataset:
