@@ -12,9 +12,12 @@ from hdlgen.synth.abc import prove_steps, write_bare
 from hdlgen.tools.yosys import run_abc
 
 _AS_IT_IS = "if -a -K {0} -C 16"
-_RESTRUCTURED = "strash; dch; if -a -K {0} -C 16; mfs2 -a"
+_RESTRUCTURINGS = (
+    "strash; dch -f; if -a -K {0} -C 16; mfs2 -a; lutpack",
+    "strash; &get; &dch; &if -a -K {0} -C 16; &put; mfs2 -a; lutpack",
+) * 2
 # The effort depends on the size alone, never on the clock, so that builds repeat exactly.
-_ROUNDS = ((3_000, 3), (20_000, 1), (float("inf"), 0))
+_ROUNDS = ((0, 0), (3_000, 4), (8_000, 1), (float("inf"), 0))
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def map_to_luts(equal_aigs: Sequence[Aig], lut_inputs: int) -> Mapped:
 def _mappings(aig: Aig, lut_inputs: int) -> list[LutNetwork]:
     """The result of each round, since a round can as well lose LUTs as gain them."""
     rounds = next(count for most, count in _ROUNDS if aig.ands <= most)
-    steps = [_AS_IT_IS, *[_RESTRUCTURED] * rounds * bool(aig.ands)]
+    steps = [_AS_IT_IS, *_RESTRUCTURINGS[:rounds]]
     script = "; ".join(f"{s.format(lut_inputs)}; write_blif {k}.blif" for k, s in enumerate(steps))
     with TemporaryDirectory(prefix="hdlgen-") as name:
         write_bare(replace(aig, starts=()), Path(name) / "in.aig")
