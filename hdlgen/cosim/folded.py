@@ -31,7 +31,9 @@ int main() {
 }
 """,
 }
-_VERILATOR = "--cc --exe --build -Wno-fatal -O3 --x-assign fast --top-module hdlgen_bench -o bench"
+# A C++ compiler is very slow on one long function that fills a memory.
+_VERILATOR = """--cc --exe --build -Wno-fatal -O3 --x-assign fast --output-split-cfuncs 2000
+--top-module hdlgen_bench -o bench"""
 
 
 def run_folded_verilog(

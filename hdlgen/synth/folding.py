@@ -26,7 +26,7 @@ PROBE_ROWS = LANES
 CONTROL_PORTS = ("clk", "rst", "data", "valid", "ready", "done")
 _TO_VERILOG = """
 hierarchy -auto-top; proc -norom; flatten -noscopeinfo -separator _
-opt_expr -keepdc; opt_merge; opt_clean -purge; write_verilog -noattr result
+pmuxtree; opt_expr -keepdc; opt_merge; opt_clean -purge; write_verilog -noattr result
 """
 _INITIAL = re.compile(r"  initial begin\n(.*?)  end\n", re.DOTALL)
 _CYCLES = re.compile(rb"^// If no code is late, done comes in the row's cycle (\d+),", re.MULTILINE)

@@ -91,6 +91,8 @@ def _trials(task: Task, settings: TsetlinSettings, full: Trained, final: Circuit
     log.info("training a second machine without %s rows, to calibrate", f"{len(held):,}")
     epochs = max(min(full.machine.epochs, 2), full.machine.epochs // 5)
     second = learn_tsetlin(replace(task, data=kept), replace(settings, epochs=epochs))
+    if task.max_gates is None:  # nothing was pruned, and pricing a large machine is slow
+        return [Trial(held, second.circuit, kept)]
     assert second.within
     size = final.cost(task.costs)
     is_pruned = size < full.circuit.cost(task.costs)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hdlgen.learn.tsetlin import machine as machine_module
+from hdlgen.learn.tsetlin.coalesced import CoalescedMachine, train_pool
 from hdlgen.learn.tsetlin.feedback import NOISE_WORDS, Scratch, noise_words, train_bank
 from hdlgen.learn.tsetlin.machine import Machine
 from hdlgen.learn.tsetlin.patches import Geometry
@@ -46,7 +47,7 @@ def patch_literals(row, shape):
 
 def plain_training(settings, shape, rows, goals, signs, regression, key, noise):
     counters, weights = np.full((len(signs), 2 * shape.features), 127), np.ones(len(signs), int)
-    margin, budget = settings.threshold, settings.literal_budget or np.inf
+    margin = settings.threshold
     for step, (row, goal) in enumerate(zip(rows, goals, strict=True)):
         patches = patch_literals(row, shape)
         matches = [patches[patches[:, clause >= 128].all(axis=1)] for clause in counters]
@@ -59,20 +60,44 @@ def plain_training(settings, shape, rows, goals, signs, regression, key, noise):
             luck, true = draw(draw(key, step), index), len(matches[index]) > 0
             if luck >> 32 >= int(chance * 2**32):
                 continue
-            rare = one_in_s(noise, luck, shape.features)
-            literals = matches[index][draw(luck, 0) % len(matches[index])] if true else None
-            if signs[index] == wanted:
-                weights[index] += settings.weighted and true
-                if true and (clause >= 128).sum() <= budget:  # Type Ia
-                    clause += literals & (settings.boost | ~rare)
-                    clause -= ~literals & rare
-                else:  # Type Ib
-                    clause -= rare
-            elif true:  # Type II
-                weights[index] = max(1, weights[index] - settings.weighted)
-                clause += ~literals
-            np.clip(clause, 0, 255, out=clause)
+            type_i = signs[index] == wanted
+            if true and settings.weighted:
+                weights[index] = max(1, weights[index] + (1 if type_i else -1))
+            plain_feedback(settings, clause, type_i, matches[index], luck, noise)
     return counters, signs * weights
+
+
+def plain_feedback(settings, clause, type_i, matches, luck, noise):
+    rare, true = one_in_s(noise, luck, len(clause) // 2), len(matches) > 0
+    literals = matches[draw(luck, 0) % len(matches)] if true else None
+    if type_i and true and (clause >= 128).sum() <= (settings.literal_budget or np.inf):  # Type Ia
+        clause += literals & (settings.boost | ~rare)
+        clause -= ~literals & rare
+    elif type_i:  # Type Ib
+        clause -= rare
+    elif true:  # Type II
+        clause += ~literals
+    np.clip(clause, 0, 255, out=clause)
+
+
+def plain_coalesced_training(settings, shape, rows, targets, weights, key, noise):
+    counters, margin = np.full((settings.clauses, 2 * shape.features), 127), settings.threshold
+    for step, (row, target) in enumerate(zip(rows, targets, strict=True)):
+        patches = patch_literals(row, shape)
+        true = [patches[:, clause >= 128].all(axis=1).any() for clause in counters]
+        votes = np.clip(weights @ true, -margin, margin)
+        tickets = np.repeat(np.arange(len(votes)), votes + margin)
+        tickets = tickets[tickets != target]
+        rivals = [(tickets[draw(key, 3 * step + 2) % len(tickets)], -1)] if len(tickets) else []
+        for turn, (label, sign) in enumerate([(target, 1), *rivals]):
+            for index, clause in enumerate(counters):
+                luck = draw(draw(key, 3 * step + turn), index)
+                if luck >> 32 < int((margin - sign * votes[label]) / (2 * margin) * 2**32):
+                    matches = patches[patches[:, clause >= 128].all(axis=1)]
+                    type_i = (weights[label, index] >= 0) == (sign > 0)
+                    weights[label, index] += sign * bool(len(matches))
+                    plain_feedback(settings, clause, type_i, matches, luck, noise)
+    return counters, weights
 
 
 SHAPES = {
@@ -110,6 +135,35 @@ def test_fast_trainer_follows_the_plain_rules_exactly(shape, settings, regressio
     assert np.array_equal(machine.counters(0), counters)
     assert np.array_equal(bank.weights, weights)
     assert np.array_equal(bank.lengths, (counters >= 128).sum(axis=1))
+
+
+@pytest.mark.parametrize(
+    "shape", [SHAPES["several words"], SHAPES["patches"]], ids=["flat", "slid"]
+)
+def test_the_coalesced_trainer_follows_the_plain_rules_exactly(shape):
+    rng, settings = np.random.default_rng(1), Settings(7, 6, 3, 4, coalesced=True)
+    rows = rng.random((120, shape.height * shape.width * shape.channels)) < 0.3
+    targets, machine = rows[:, :2].sum(axis=1), CoalescedMachine(settings, shape, 3, seed=0)
+    expected = plain_coalesced_training(
+        settings, shape, rows, targets, machine.weights.copy(), 7, machine.rules.noise
+    )
+    model = machine.banks[0], machine.weights, machine.rules, shape
+    scratch = Scratch.blank(7, shape), np.zeros(3, np.int64)
+    train_pool(*model, shape.pack(rows), np.arange(120), targets, np.uint64(7), *scratch)
+    assert (expected[0] >= 128).any()
+    assert np.array_equal(machine.counters(0), expected[0])
+    assert np.array_equal(machine.weights, expected[1])
+
+
+def test_a_refit_keeps_the_clauses_and_narrows_the_weights():
+    shape, table, targets = parity_rows()
+    machine = CoalescedMachine(Settings(31, 60, 4, 4, coalesced=True), shape, 3, seed=0)
+    machine.train(packed := shape.pack(table), targets, 20)
+    clauses = machine.clauses(0)
+    assert (machine.predict(packed) == targets).all() and machine.weights.max() > 3
+    machine.refit(packed, targets, 3, balanced=False)
+    assert (machine.predict(packed) == targets).all() and machine.clauses(0) == clauses
+    assert machine.weights.min() >= -4 and machine.weights.max() <= 3
 
 
 def test_counters_saturate_at_both_ends():
