@@ -148,6 +148,8 @@ class NumberColumn(_Cell, frozen=True, kw_only=True, tag="number"):
         return self.value(code), False
 
     def numbers(self, cells: pd.Series) -> NDArray[np.float64]:
+        if cells.dtype == np.float64:
+            return cells.to_numpy()
         try:
             return pd.to_numeric(cells).to_numpy(np.float64, na_value=np.nan)
         except (ValueError, TypeError) as error:

@@ -1,7 +1,7 @@
 """From a table's cells to the codes on a circuit's ports."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any
 
@@ -85,21 +85,25 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
             raise InputError(f"expected images of shape {self.image}, not {array.shape[1:]}")
         return pd.DataFrame(array.reshape(len(array), len(names)), columns=names, copy=False)
 
-    def encode(self, rows: Any) -> Codes:
-        """Port codes, with a row for each table row and a column for each port."""
+    def encode(self, rows: Any, only: Collection[str] | None = None) -> Codes:
+        """Port codes, with a row for each table row and a column for each port.
+
+        If `only` names some columns, the others' codes are left at zero.
+        """
         frame = self.frame(rows)
-        codes = np.empty((len(frame), len(self.ports)), np.int64, order="F")
-        start = 0
+        codes = np.zeros((len(frame), len(self.ports)), np.int64, order="F")
         for column in self.columns:
-            part = column.encode(self._cells(frame, column))
-            codes[:, start : start + part.shape[1]] = part
-            start += part.shape[1]
+            if column.ports and (only is None or column.name in only):
+                part = column.encode(self._cells(frame, column))
+                start = self.wires[column.ports[0].name]
+                codes[:, start : start + part.shape[1]] = part
         return codes
 
     def checked(self, rows: Any) -> pd.DataFrame:
         """`frame`, for rows that are to be answered: a misread cell is refused or warned of."""
-        self.require_accepted(frame := self.frame(rows))
+        frame = self.frame(rows)
         log_warnings(self.input_warnings(frame, of_ranges=False))
+        self.require_accepted(frame)
         return frame
 
     def require_accepted(self, rows: Any, place: Callable[[int], str] = "row {}".format) -> None:

@@ -187,6 +187,12 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
         require_calibration(self)
         return probabilities(self, self.encoding.checked(rows))
 
+    def encode_read(self, rows: Any) -> Codes:
+        """Port codes, left at zero in the columns that nothing reads, to save time."""
+        read = {*self.outputs.values(), *(wire for block in self.blocks for wire in block.inputs)}
+        owners = enumerate(self.encoding.owners)
+        return self.encoding.encode(rows, {column.name for wire, column in owners if wire in read})
+
     def predict(self, rows: Any) -> NDArray[Any]:
         """The user's own labels, or values, for a DataFrame or array of raw cells.
 

@@ -44,7 +44,8 @@ def require_covered(column: Column, cells: pd.Series, place: Callable[[int], str
 
 def misread_cells(column: Column, cells: pd.Series) -> Iterator[str]:
     """Cells that reach the ports as something else."""
-    if isinstance(column, TextColumn):
+    is_integer = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub"
+    if isinstance(column, TextColumn) or (is_integer and isinstance(column, NumberColumn)):
         return
     start = f"column {column.name!r}:"
     if not column.flag and (blanks := int(cells.isna().sum())):
@@ -67,7 +68,7 @@ def misread_cells(column: Column, cells: pd.Series) -> Iterator[str]:
         yield (
             f"{start} {len(fractions):,} of {len(cells):,} values are fractions, such as "
             f"{number_text(fractions[0])}, though training had only whole numbers; the circuit "
-            "rounds them down, and a rule that `verify` proves need not hold for them"
+            "rounds them down, and a proved rule need not hold for them"
         )
     elif column.rounding == "down":
         # Those that the encoding's tolerance lifts to the edge of a step.
@@ -76,7 +77,7 @@ def misread_cells(column: Column, cells: pd.Series) -> Iterator[str]:
         if lifted := [value for value in near if value < column.value(int(column.steps(value)))]:
             yield (
                 f"{start} {np.isin(values, lifted).sum():,} values such as {lifted[0]} lie just "
-                "under a step's edge and are rounded up to it, so a rule that `verify` proves "
+                "under a step's edge and are rounded up to it, so a proved rule "
                 "need not hold for them"
             )
 

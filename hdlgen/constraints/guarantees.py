@@ -60,6 +60,7 @@ class Guarantees:
         self._rules, self._monotone, self._proof_seconds = rules, monotone, proof_seconds
         self._rules_by_encoding: dict[Encoding, list[Rule]] = {}
         self._before_rules: dict[Circuit, Circuit] = {}
+        self._discarded: Circuit | None = None
         self.directions: tuple[Monotone, ...] = tuple(
             parse_monotone(text, self._fine_encoding, training.output) for text in monotone
         )
@@ -104,6 +105,7 @@ class Guarantees:
         left = set(self._training.targets[ruled[0].evaluate(codes) != ruled[1].evaluate(codes)])
         if len(left) != 1:
             return learned
+        self._discarded = circuit
         note = RULES_ALONE.format(repr(output.names[index := left.pop()]))
         return replace(
             learned, circuit=_constant(circuit, index), within=None, notes=(note,), files=None
@@ -134,7 +136,8 @@ class Guarantees:
             return {"guarantees": [self.prove(netlist_of(circuit)) for circuit in ruled][-1]}
         proofs, costs = self.prove(netlist), {}
         if self._rules:
-            costs["rules"] = cost(netlist, netlist_of(self._before_rules[netlist.circuit]), scored)
+            without = self._discarded or self._before_rules[netlist.circuit]
+            costs["rules"] = cost(netlist, netlist_of(without), scored)
         return {"guarantees": proofs, "costs": costs}
 
     def prove(self, netlist: Netlist) -> list[dict[str, Any]]:

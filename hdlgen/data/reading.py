@@ -145,9 +145,9 @@ def read_rows(path: Path, circuit: Circuit, options: TableOptions, every_row: bo
     }
     table = _last_table(path, options, list(kinds), every_row)
     rows = _rows(table, kinds, circuit.output, encoding.image, options)
+    log_warnings(encoding.input_warnings(rows.features))
     if every_row:
         encoding.require_accepted(rows.features, table.place)
-    log_warnings(encoding.input_warnings(rows.features))
     return rows
 
 

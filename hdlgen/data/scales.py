@@ -77,6 +77,17 @@ def merged_rows(codes: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArra
     return np.add.reduceat(counts, starts) - np.maximum.reduceat(counts, starts)
 
 
+def fullest_code(column: NumberColumn, cells: Numbers) -> tuple[float, Numbers]:
+    """The largest share of the rows that one code merges, and the different values with it."""
+    sample = cells[:: 1 + len(cells) // SAMPLED_VALUES]
+    values, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
+    if not len(values):
+        return 0.0, values
+    codes = column.steps(values).clip(column.low, column.high)
+    merged = merged_rows(codes, counts)
+    return merged.max() / counts.sum(), values[codes == np.unique(codes)[merged.argmax()]]
+
+
 def _resolution(distinct: Numbers) -> float:
     """The last decimal place that the values were written with; 0 if they have many."""
     places = (d for d in range(1, 13) if (np.round(distinct, d) == distinct).all())

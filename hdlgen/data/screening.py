@@ -48,8 +48,8 @@ def reason_to_drop(name: str, cells: pa.ChunkedArray) -> str | None:
     if stamps or (not numbers and matches(sample, DATE).mean() > 0.8):
         return "it holds dates or times, which new rows won't share. Derive an age or a duration"
     is_person = PERSON_NAME.fullmatch(words)
-    is_whole = not matches(sample, r"-?\d*[.,]\d*[1-9]\d*").any()
-    named_id = is_whole and (is_person or ID_NAME.fullmatch(words))
+    is_named = is_person or ID_NAME.fullmatch(words)
+    named_id = is_named and not matches(sample, r"-?\d*[.,]\d*[1-9]\d*").any()
     if numbers and not named_id:
         counts_rows = name == "column_1" and _counts_rows(cells)
         return "it only numbers the rows" if counts_rows else None

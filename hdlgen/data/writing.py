@@ -8,7 +8,7 @@ from hdlgen.data.spelling import FORMULA, is_number
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
-    """UTF-8 with commas, and an empty cell where a value is missing.
+    """UTF-8 with commas, whole numbers without `.0`, and an empty cell where a value is missing.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which hdlgen's own
     reader takes off again.
@@ -20,9 +20,16 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
             if changes:
                 safe.isetitem(at, cells.astype(object).map(lambda c, to=changes: to.get(c, c)))
     header = [_escaped(str(name)) for name in frame.columns]
-    return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
+    text = safe.to_csv(index=False, header=header, lineterminator="\n", float_format=_number)
+    return text.encode()
+
+
+def _number(value: float) -> str:
+    return str(value).removesuffix(".0")
 
 
 def _escaped(cell: object) -> object:
+    if isinstance(cell, float):
+        return _number(cell)
     risky = isinstance(cell, str) and re.match(FORMULA, cell, re.DOTALL) and not is_number(cell)
     return f"'{cell}" if risky else cell

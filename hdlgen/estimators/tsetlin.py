@@ -115,7 +115,7 @@ class _Tsetlin(TableEstimator):
     def _pack(self, X: Any) -> Words:
         if self._reads_bits and (table := _packed_bits(X)) is not None:
             return table
-        return self._inputs.pack(by_position(X))
+        return self._inputs.pack(self._inputs.encoding.checked(by_position(X)))
 
     def _table(self, X: Any) -> Words:
         check_is_fitted(self)

@@ -10,6 +10,7 @@ from scipy.sparse import issparse
 
 from hdlgen.circuit import Circuit
 from hdlgen.data.arrays import features_from_array
+from hdlgen.flow.constants import check_not_constant
 from hdlgen.flow.importing import Imported, in_order_of
 from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.options import BuildOptions
@@ -50,12 +51,15 @@ def convert(
     source = open_model(model, table, task)
     imported = Imported(source, labelling(source, classes), tolerance)
     rows = plain_rows(in_order_of(table, source))
-    found = search(Inputs(imported.self_labelled(rows), model=imported), options)
+    found = search(inputs := Inputs(imported.self_labelled(rows), model=imported), options)
     for note in found.learned.notes:
         log.info("%s", note)
     if options.budget.most is None:  # nothing to measure, so no time goes into synthesis
-        return found.calibrated(found.constrain(found.learned.circuit))
-    return found.calibrated(fit_budget(found.learned, options.budget, found.constrain).circuit)
+        circuit = found.constrain(found.learned.circuit)
+    else:
+        circuit = fit_budget(found.learned, options.budget, found.constrain).circuit
+    check_not_constant(circuit, inputs, options, search)
+    return found.calibrated(circuit)
 
 
 def _table(X: Any) -> pd.DataFrame:

@@ -31,6 +31,7 @@ from hdlgen.data.reading import remember_reading
 from hdlgen.data.signals import Signal
 from hdlgen.data.stated_ranges import ranges_by_column
 from hdlgen.errors import option
+from hdlgen.flow.constants import ConstantError, check_not_constant
 from hdlgen.flow.cross_validation import cross_validate, split_into_folds
 from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.learning import learn
@@ -66,10 +67,11 @@ def build(inputs: Inputs, options: BuildOptions) -> "Built":
 
 def _build_once(inputs: Inputs, options: BuildOptions) -> "Built":
     found = search(inputs, options)
-    inputs = found.inputs
+    given, inputs = inputs, found.inputs
     parts = (inputs.training, inputs.validation, inputs.holdout)
     try:
         fitted = fit_budget(found.learned, options.budget, found.constrain)
+        check_not_constant(fitted.circuit, given, options, search)
         netlist = netlist_of(found.calibrated(fitted.circuit))
         tables = [part.features for part in parts if part is not None]
         rows = playbacks(parts) if netlist.circuit.front_end else pd.concat(tables)
@@ -222,7 +224,7 @@ def _without_monotone(inputs: Inputs, options: BuildOptions) -> Netlist | None:
     log.info("building again without %s, to measure what it costs", name)
     try:
         return _build_once(inputs, replace(options, monotone=(), targets=(), cycles=None)).netlist
-    except OverBudgetError:
+    except (OverBudgetError, ConstantError):
         log.warning("nothing fits the budget without %s, so its cost is not reported", name)
         return None
 

@@ -3,18 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hdlgen.artifacts.export import size_summary
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.points import SCORE, is_score, score_summary
 from hdlgen.circuit.scorecards import scorecard
-from hdlgen.data.dataset import Dataset
-from hdlgen.errors import option
 from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.options import BuildOptions
 from hdlgen.learn.api import Learned
-from hdlgen.progress import log
 from hdlgen.report.performance import performance
 from hdlgen.report.risks import measure
 from hdlgen.synth.netlist import Netlist
@@ -29,9 +25,8 @@ UNLABELLED = (
 def summarise(
     netlist: Netlist, runner: Runner, learned: Learned, inputs: Inputs, options: BuildOptions
 ) -> dict[str, Any]:
-    circuit, training, scored = netlist.circuit, inputs.training, inputs.scored
+    circuit, scored = netlist.circuit, inputs.scored
     codes = runner.on_rows(scored.features)
-    _warn_if_constant(runner, codes, training, options)
     answers = circuit.output.as_targets(codes)
     outputs = {circuit.output.port: codes}
     if is_score(circuit) and isinstance(runner, AigRunner):
@@ -60,14 +55,3 @@ def build_facts(netlist: Netlist, inputs: Inputs, options: BuildOptions) -> dict
         "training_rows": len(inputs.training),
         "scored_on": "training rows" if inputs.holdout is None else "holdout",
     }
-
-
-def _warn_if_constant(
-    runner: Runner, answers: NDArray[Any], training: Dataset, options: BuildOptions
-) -> None:
-    if len({*answers}) == 1 and len({*answers, *runner.on_rows(training.features)}) == 1:
-        log.warning(
-            "the circuit has collapsed to a constant: it gives every row the same answer. "
-            "Try %s or another method",
-            f"a finer {option('quant')}" if options.chosen.takes("quant") else "a larger budget",
-        )

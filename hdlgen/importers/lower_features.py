@@ -90,7 +90,8 @@ def _straight(ports: Ports, encoding: Encoding, feature: Feature) -> LinearForm 
     # A code stands for the middle of the values that it is given to.
     grid = 0.0 if profile.decimals is None else 10.0**-profile.decimals
     first = np.ceil(column.offset / grid - 1e-3) * grid if grid else column.offset
-    slope, constant = line[0] * column.step, line[0] * (first + (column.step - grid) / 2) + line[1]
+    middle = column.offset if column.grid else first + (column.step - grid) / 2
+    slope, constant = line[0] * column.step, line[0] * middle + line[1]
     terms = {encoding.wires[column.port]: slope}
     if column.flag and np.isfinite(missing := feature.read(ports.missing(column.name))[0]):
         terms[encoding.wires[column.flag]] = missing - (constant + slope * column.fill)

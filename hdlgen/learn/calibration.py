@@ -54,7 +54,7 @@ class Fit:
 
     @cached_property
     def codes(self) -> Codes:
-        return self.circuit.encoding.encode(self.rows.features)
+        return self.circuit.encode_read(self.rows.features)
 
     @cached_property
     def labels(self) -> Floats:
@@ -78,7 +78,7 @@ class Fit:
         return VoteLink(slope=_tidy([slope])[0], biases=_tidy(biases), positive=positive)
 
     def logits(self, rows: Dataset) -> Floats:
-        codes = self.circuit.encoding.encode(rows.features)
+        codes = self.circuit.encode_read(rows.features)
         return np.log(calibrated(self.circuit, self.plain, codes).clip(1e-300))
 
     def shrinkage(self, optimism: float) -> float:

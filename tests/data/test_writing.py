@@ -24,3 +24,9 @@ def test_hdlgen_reads_its_own_files_back(tmp_path):
     data = read(tmp_path, csv_bytes(frame), categorical=("=word",), classes=tuple(words[:12]))
     assert data.features.equals(frame.iloc[:, :2])
     assert data.output.decode(data.targets).tolist() == words
+
+
+def test_whole_numbers_have_no_point():
+    frame = pd.DataFrame({"label": [1.0, 2.5, None, 1e22], "n": pd.array([3.0, None, 0.1, -0.5])})
+    assert csv_bytes(frame).split() == [b"label,n", b"1,3", b"2.5,", b",0.1", b"1e+22,-0.5"]
+    assert csv_bytes(pd.DataFrame({"label": [1.0, "x"]})).split() == [b"label", b"1", b"x"]

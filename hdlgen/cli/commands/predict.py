@@ -35,6 +35,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.circuit.probabilities import probabilities, require_calibration
     from hdlgen.data.reading import read_rows
     from hdlgen.data.signal_rows import SignalRows
+    from hdlgen.formal.values import tidy_number
 
     check_output(args.output, args.folder, args.data)
     opened = Opened(args.folder)
@@ -59,7 +60,10 @@ def run(args: argparse.Namespace) -> Outcome:
         added |= dict(zip(shares, found.T, strict=True))
     if args.json and args.output is None:
         cells = {name: kept[name].to_numpy(object, na_value=None).tolist() for name in kept}
-        data = {"predictions": added[PREDICTION].tolist(), "kept": cells}
+        answers = [
+            tidy_number(a) if isinstance(a, float) else a for a in added[PREDICTION].tolist()
+        ]
+        data = {"predictions": answers, "kept": cells}
         data |= {"positions": rows.positions.tolist()} if isinstance(rows, SignalRows) else {}
         data |= {name: added[name].tolist() for name in (*totals, *shares)}
     return table_outcome(kept.assign(**added), args.output, data)

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hdlgen.circuit import CategoryColumn, Circuit, Codes, Encoding, NumberColumn
+from hdlgen.circuit import Circuit, Codes, Encoding
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.splits import hold_out
 from hdlgen.learn.api import Reference, Trial, encode_without
+from hdlgen.learn.distillation.raw_values import RawValues, raw_rows
 from hdlgen.learn.distillation.soft_dataset import (
     Indices,
     SoftDataset,
@@ -74,7 +75,7 @@ class Distiller:
         # A table of bits may hold a Boolean function, which float models often fail to learn.
         # Given enough validation rows, their labels alone score the students there.
         is_bits = all(port.span.width == 1 for port in self.encoding.ports)
-        self.is_logic = is_bits and len(self.data) >= FEWEST_LOGIC_ROWS and not self.is_trial_final
+        self.is_logic = is_bits and len(self.data) >= FEWEST_LOGIC_ROWS
         self.labels_decide = self.is_logic and len(self.validation_rows) >= MANY_VALIDATION_ROWS
 
     def prepare(self) -> None:
@@ -131,7 +132,7 @@ class Distiller:
         """The final teacher, trained on all the rows where that gains anything."""
         if self.own_teacher or self.is_trial_final or self.labels_decide:
             return self._trial_teacher
-        return self._stacked(self._ensemble(np.arange(len(self.data))))
+        return self._stacked(self._ensemble(np.arange(len(self.data)), self._for_teacher))
 
     @locked_property
     def teacher_score(self) -> float:
@@ -141,13 +142,28 @@ class Distiller:
 
     @property
     def reference(self) -> Reference:
-        teacher = self.teacher
-        name = (
-            "the teacher"
-            if self.own_teacher
-            else f"mix of {', '.join(self._trial_ensemble.members)}"
-        )
-        return Reference(name, lambda rows: teacher(self._encode(rows)).argmax(axis=1))
+        """The teacher on raw values, so that whatever the encoding loses shows against it."""
+        if ask := self.own_teacher:
+            return Reference("the teacher", lambda rows: np.asarray(ask(rows)).argmax(axis=1))
+        everyone, teacher = np.arange(len(self.data)), self.teacher
+        if self._values.is_coarse:
+            teacher = self._stacked(self._ensemble(everyone, self._raw))
+        name = f"mix of {', '.join(self._trial_ensemble.members)}"
+        return Reference(name, lambda rows: teacher(self._values.unrounded(rows)).argmax(axis=1))
+
+    @locked_property
+    def _values(self) -> RawValues:
+        return RawValues(self.encoding, self.data.features, self.unaffordable)
+
+    def _for_teacher(self, rows: Indices) -> SoftDataset:
+        return self.labelled(rows) if self._values.is_coarse else self._raw(rows)
+
+    def _raw(self, rows: Indices) -> SoftDataset:
+        """These rows as the float models learn them, with nothing rounded."""
+        if not self._values.rounded:
+            return self.labelled(rows)
+        codes = self._values.unrounded(self.data.features.iloc[rows])
+        return replace(self.labelled(rows), codes=codes)
 
     def trials(self, student: Circuit | None) -> list[Trial]:
         """To calibrate a final circuit, given its like from `trial`, if one was trained."""
@@ -177,25 +193,29 @@ class Distiller:
     @locked_property
     def _trial_teacher(self) -> Teacher:
         if ask := self.own_teacher:
-            return lambda codes: np.asarray(ask(_raw_rows(self.encoding, codes)), np.float32)
+            return lambda codes: np.asarray(ask(raw_rows(self.encoding, codes)), np.float32)
         return self._stacked(self._trial_ensemble)
 
     @locked_property
     def _trial_ensemble(self) -> TeacherEnsemble:
         log.info("training the float teachers")
-        return self._ensemble(self.training_rows)
+        return self._ensemble(self.training_rows, self._for_teacher)
 
-    def _ensemble(self, rows: Indices) -> TeacherEnsemble:
+    def _ensemble(
+        self, rows: Indices, dataset: Callable[[Indices], SoftDataset]
+    ) -> TeacherEnsemble:
         kept = subsample(self.data.targets[rows], MOST_TEACHER_ROWS, self.seed)
         is_huge = len(self.data) * self.codes.shape[1] > MOST_CELLS_FOR_TREES
         return TeacherEnsemble(
-            self.labelled(rows[kept]), self.seed, QUICK_MEMBERS if is_huge else MEMBERS
+            dataset(rows[kept]), self.seed, QUICK_MEMBERS if is_huge else MEMBERS
         )
 
     @locked_property
     def _stacker(self) -> Stacker:
         """Fitted on the validation fold alone, since more folds make it no better."""
-        logits = self._trial_ensemble.log_probabilities(self.validation.codes)
+        logits = self._trial_ensemble.log_probabilities(
+            self._for_teacher(self.validation_rows).codes
+        )
         return Stacker.fitted(
             logits, self.data.targets[self.validation_rows], self.validation.weights
         )
@@ -230,24 +250,3 @@ def subsample(targets: Indices, most: int, seed: int) -> Indices:
     shuffled = np.random.default_rng(seed).permutation(len(targets))
     turns = pd.Series(targets[shuffled]).groupby(targets[shuffled]).cumcount().to_numpy()
     return np.sort(shuffled[np.argsort(turns, kind="stable")[:most]])
-
-
-def _raw_rows(encoding: Encoding, codes: Codes) -> pd.DataFrame:
-    """Cells that have these codes, each from the middle of its step."""
-    cells: dict[str, pd.Series] = {}
-    for column in encoding.columns:
-        own = codes[:, [encoding.wires[port.name] for port in column.ports]]
-        if isinstance(column, NumberColumn):
-            middle = 0 if column.whole and column.step == 1 else 0.5
-            series = pd.Series(
-                (column.offset + (own[:, 0] + middle) * column.step).clip(*column.seen)
-            )
-        elif isinstance(column, CategoryColumn):
-            series = pd.Series(own[:, 0]).map(dict(enumerate(column.categories)))
-        else:
-            cells[column.name] = pd.Series(
-                [" ".join(np.compress(row, column.words)) for row in own]
-            )
-            continue
-        cells[column.name] = series.mask(own[:, 1] == 1) if column.flag else series
-    return pd.DataFrame(cells)

@@ -6,11 +6,13 @@ label any number of rows, and its probabilities carry no label noise.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hdlgen.circuit import CategoryColumn, ClassOutput, Codes, Encoding, NumberColumn
+from hdlgen.learn.distillation.skew import UNRANKED, RankScale
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -79,14 +81,14 @@ def distilled_dataset(
     )
 
 
-def design_matrix(encoding: Encoding, codes: Codes) -> Floats:
+def design_matrix(encoding: Encoding, codes: NDArray[Any], scale: RankScale = UNRANKED) -> Floats:
     """Port codes as float models want them, with a 0/1 column for each category."""
     parts = []
     for wire, (port, column) in enumerate(zip(encoding.ports, encoding.owners, strict=True)):
         if isinstance(column, CategoryColumn) and port.domain.high > 1:
             parts += [codes[:, wire] == code for code in range(port.domain.high + 1)]
         else:
-            parts.append(codes[:, wire])
+            parts.append(scale.ranks(wire, codes[:, wire]))
     return np.ascontiguousarray(np.array(parts, np.float32).T)
 
 
@@ -95,7 +97,8 @@ def _synthetic_rows(real: SoftDataset, parents: Indices, rng: np.random.Generato
     codes = np.asfortranarray(real.codes[parents])
     if not len(parents):
         return codes
-    neighbours, distances = _neighbours(real, parents, rng)
+    scale = RankScale.fitted(real.encoding, real.codes)
+    neighbours, distances = _neighbours(real, scale, parents, rng)
     for column in real.encoding.columns:
         wires = np.array([real.encoding.wires[port.name] for port in column.ports])
         swapped = np.flatnonzero(rng.random(len(parents)) < SWAPPED_SHARE)
@@ -106,19 +109,21 @@ def _synthetic_rows(real: SoftDataset, parents: Indices, rng: np.random.Generato
             values, counts = np.unique(seen, return_counts=True)
             movable = ~np.isin(codes[:, wires[0]], values[counts > len(seen) / 3])
             movable &= codes[:, wires[1]] == 0 if column.flag else True
-            spread = min(seen.std(), np.subtract(*np.quantile(seen, [0.9, 0.1])) or np.inf)
+            ranks = scale.ranks(wires[0], seen)
+            spread = min(ranks.std(), np.subtract(*np.quantile(ranks, [0.9, 0.1])) or np.inf)
             noise = rng.normal(0, NOISE * spread * distances) * movable
-            codes[:, wires[0]] = np.rint(codes[:, wires[0]] + noise).clip(values[0], values[-1])
+            moved = scale.codes(wires[0], scale.ranks(wires[0], codes[:, wires[0]]) + noise)
+            codes[:, wires[0]] = np.rint(moved).clip(values[0], values[-1])
     return codes
 
 
 def _neighbours(
-    real: SoftDataset, parents: Indices, rng: np.random.Generator
+    real: SoftDataset, scale: RankScale, parents: Indices, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
     """A near neighbour of each parent, and its distance in standard deviations a column."""
     from sklearn.neighbors import NearestNeighbors
 
-    points = design_matrix(real.encoding, real.codes)
+    points = design_matrix(real.encoding, real.codes, scale)
     points = (points - points.mean(axis=0)) / np.maximum(points.std(axis=0), 0.3)
     pool = rng.permutation(len(points))[:NEIGHBOUR_POOL]
     count = min(NEIGHBOURS + 1, len(pool))

@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.neural_network import MLPClassifier
 
 from hdlgen.circuit import Codes
+from hdlgen.learn.distillation.skew import RankScale
 from hdlgen.learn.distillation.soft_dataset import Floats, Indices, SoftDataset, design_matrix
 from hdlgen.parallel import parallel_map, stop_if_cancelled
 from hdlgen.progress import log
@@ -128,7 +129,8 @@ class TeacherEnsemble:
 
     def __init__(self, dataset: SoftDataset, seed: int, names: Sequence[str] = MEMBERS) -> None:
         self.encoding, self.class_count = dataset.encoding, len(dataset.output.classes)
-        points = design_matrix(dataset.encoding, dataset.codes)
+        self.scale = RankScale.fitted(dataset.encoding, dataset.codes)
+        points = design_matrix(dataset.encoding, dataset.codes, self.scale)
         # The floor keeps a rare 0/1 column from becoming the largest distance in the table.
         self.centre, self.spread = points.mean(axis=0), np.maximum(points.std(axis=0), 0.5)
         targets, weights = dataset.probabilities.argmax(axis=1), dataset.weights * len(dataset)
@@ -152,7 +154,8 @@ class TeacherEnsemble:
         found = np.zeros((len(members), len(codes), self.class_count), np.float32)
         for start in range(0, len(codes), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
-            points = (design_matrix(self.encoding, codes[rows]) - self.centre) / self.spread
+            points = design_matrix(self.encoding, codes[rows], self.scale)
+            points = (points - self.centre) / self.spread
             predicted = parallel_map(methodcaller("predict_proba", points), members)
             for own, member, probabilities in zip(found, members, predicted, strict=True):
                 own[rows, member.classes_] = probabilities

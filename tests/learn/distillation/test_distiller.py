@@ -136,3 +136,19 @@ def test_the_stacker_trusts_the_member_that_is_right():
     stacker = Stacker.fitted(logits, targets, np.ones(500))
     assert stacker.shares[1] > 3 * stacker.shares[0]
     assert np.array_equal(stacker.probabilities(logits).argmax(axis=1), targets)
+
+
+def test_a_table_of_bits_is_a_boolean_function_at_any_number_of_rows():
+    bits = np.random.default_rng(0).integers(0, 2, (60_000, 3))
+    data = dataset_from_arrays(bits, bits[:, 0] ^ bits[:, 1])
+    distiller = Distiller(data, fit_encoding(data.features), "accuracy", 0, {})
+    assert distiller.is_trial_final and distiller.labels_decide
+
+
+def test_synthetic_rows_follow_a_column_through_its_decades():
+    load = 10 ** np.random.default_rng(0).uniform(1, 7, (300, 1))
+    data = dataset_from_arrays(load, load[:, 0] > 200)
+    encoding = fit_encoding(data.features, bits=10)
+    codes = Distiller(data, encoding, "accuracy", 0, {}).final.codes[300:, 0]
+    counts, _ = np.histogram(codes, [encoding.columns[0].code(10**n) for n in range(1, 8)])
+    assert counts.min() > len(codes) / 12
