@@ -92,7 +92,7 @@ def lut_family(distiller: Distiller, task: Task) -> Family:
     gates = task.max_gates or 0
 
     def learn(final: bool) -> Within:
-        return lutnet_family(_dataset(distiller, final), task.costs, gates, distiller.seed)
+        return lutnet_family(_dataset(distiller, final), task, gates)
 
     return Family("LUT network", learn, smallest=gates)
 

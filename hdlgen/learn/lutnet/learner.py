@@ -63,10 +63,10 @@ def learn_lutnet(task: Task, settings: LutNetSettings) -> Learned:
         return Learned(within(gates), reference, within, trials=lambda _: trials)
 
 
-def lutnet_family(dataset: SoftDataset, costs: CostModel, gates: int, seed: int) -> Within:
-    """From an estimated size near `gates` to a network within it, trained only briefly."""
-    examples = examples_of(dataset, choose_tests(dataset, costs, SHARE_FOR_TESTS * gates))
-    return _networks(examples, costs, gates, FEWEST_STEPS, seed)
+def lutnet_family(dataset: SoftDataset, task: Task, gates: int) -> Within:
+    """From an estimated size near `gates` to a network within it."""
+    examples = examples_of(dataset, choose_tests(dataset, task.costs, SHARE_FOR_TESTS * gates))
+    return _networks(examples, task.costs, gates, _steps(len(task.data), None), task.seed)
 
 
 def _steps(rows: int, epochs: int | None) -> int:
