@@ -58,8 +58,9 @@ def build_bitstream(
     The files `beside` are kept with it, and the `facts` join its report.
     """
     bitstream = _new_bitstream(folder, board, name)
-    fitted = fit(folder.main_aig, design, board, stages, mhz)
-    facts = {"latency_cycles": fitted.staged.stages, **(facts or {})}
+    fitted = fit(folder.main_aig, design, board, stages, mhz, folder.main_luts)
+    mapped = {"circuit_luts": fitted.staged.luts.luts} if fitted.staged.luts else {}
+    facts = {"latency_cycles": fitted.staged.stages, **mapped, **(facts or {})}
     return _save(folder, board, bitstream, fitted.placed, facts, beside or {})
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import (
     AIGER,
+    BLIF,
     FOLDED,
     MODEL,
     PROOF_SECONDS,
@@ -17,12 +18,15 @@ from hdlgen.artifacts.saving import (
     add_files,
     is_edited,
     manifest,
+    model_line,
 )
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint, from_json
 from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger, to_aiger
+from hdlgen.logic.blif import from_blif
+from hdlgen.logic.luts import LutNetwork
 from hdlgen.progress import log
 from hdlgen.synth.folding import FoldedRunner, stated_cycles
 from hdlgen.synth.netlist import Netlist, TooLargeError, ports_of, probe_mismatches, stamp
@@ -107,6 +111,18 @@ class BuildFolder:
         A signal circuit keeps its handshake and its latches.
         """
         return self.aig if self.circuit.front_end else main_output_aig(self.circuit, self.aig)
+
+    @cached_property
+    def main_luts(self) -> LutNetwork | None:
+        """The same in LUTs, if the folder has `circuit.blif` as hdlgen wrote it for this model."""
+        path = self.path / BLIF
+        data = path.read_bytes() if path.is_file() else b""
+        if model_line(fingerprint(self.circuit)).encode() not in data:
+            return None
+        if is_edited(self.path, BLIF):
+            log.warning("%s has been edited, so %s is used in its place", path, AIGER)
+            return None
+        return from_blif(data, str(path)).with_outputs(self.main_aig.output_names)
 
     @cached_property
     def verilog_path(self) -> Path:

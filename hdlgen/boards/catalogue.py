@@ -3,6 +3,14 @@
 from dataclasses import dataclass
 
 CLASS_PINS = 4
+# Each family's LUT as its tools name it: the cell, the parameter for its entries, and the pins.
+LUT_CELLS = {
+    "ice40": ("SB_LUT4", "LUT_INIT", ("I0", "I1", "I2", "I3"), "O"),
+    "ecp5": ("LUT4", "INIT", ("A", "B", "C", "D"), "Z"),
+    "gowin": ("LUT4", "INIT", ("I0", "I1", "I2", "I3"), "F"),
+}
+# The share of a device that still routes, and the cells of the link and of a row's buffered bits.
+FULLEST, LINK_CELLS, BUFFER_CELLS = 0.9, 250, 800
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,10 @@ class Board:
     programmer: tuple[str, ...] = ()
     spare_pins: str = ""
     block_rams: int = 0
+
+    @property
+    def free_luts(self) -> int:
+        return int(FULLEST * self.cells) - LINK_CELLS - BUFFER_CELLS
 
 
 def _ulx3s(name: str, size: int, cells: int, block_rams: int) -> Board:

@@ -1,16 +1,17 @@
 """Choose the number of pipeline stages with which a design fits a board and meets timing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from amaranth import Elaboratable
 
-from hdlgen.boards.catalogue import BOARDS, Board, Family
+from hdlgen.boards.catalogue import BOARDS, LUT_CELLS, Board, Family
 from hdlgen.boards.platforms import family_of, new_platform
 from hdlgen.boards.toolchain import NoRoomError, PlacedDesign, place
 from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
+from hdlgen.logic.luts import LutCell, LutNetwork
 from hdlgen.logic.stages import MOST_STAGES, Staged
 from hdlgen.progress import log
 from hdlgen.synth.pipelining import pipeline
@@ -21,6 +22,8 @@ DesignFactory = Callable[[Staged, float], Elaboratable]
 ATTEMPTS = 3
 # A logic cell takes about three ANDs, so beyond this many the tools need not run.
 MOST_ANDS_A_CELL = 10
+# A LUT and its wires are about as slow as this many levels of ANDs.
+LEVELS_A_LUT = 4
 
 
 @dataclass(frozen=True)
@@ -30,31 +33,43 @@ class FittedDesign:
     clock_mhz: float
 
 
-def estimate_stages(aig: Aig, family: Family, mhz: float) -> int:
+def estimate_stages(aig: Aig, family: Family, mhz: float, luts: LutNetwork | None = None) -> int:
     """About the fewest stages that run at this frequency."""
+    levels = luts.levels * LEVELS_A_LUT if luts else aig.levels
     depth = (1000 / mhz - family.register_delay) // family.level_delay
-    return min(MOST_STAGES, max(1, ceil(aig.levels / max(1, depth))))
+    return min(MOST_STAGES, max(1, ceil(levels / max(1, depth))))
 
 
 def fit(
-    aig: Aig, design: DesignFactory, board: Board, stages: int | None, mhz: float | None
+    aig: Aig,
+    design: DesignFactory,
+    board: Board,
+    stages: int | None,
+    mhz: float | None,
+    luts: LutNetwork | None = None,
 ) -> FittedDesign:
-    """Place the design. Unless `stages` is given, a miss is tried again with more of them."""
+    """Place the design. Unless `stages` is given, a miss is tried again with more of them.
+
+    It is built from `luts`, the AIG as it was mapped for area, if those suit the board.
+    """
     platform = new_platform(board)
     family, clock = family_of(platform), platform.default_clk_frequency
     wanted = max(clock / 1e6, mhz or 0)
-    count = stages or estimate_stages(aig, family, wanted)
+    cell = LutCell(*LUT_CELLS[family.name])
+    suits = luts and all(len(table.inputs) <= len(cell.inputs) for table in luts.tables)
+    luts = replace(luts, cell=cell) if luts and suits else None
+    count = stages or estimate_stages(aig, family, wanted, luts)
     attempts: list[FittedDesign] = []
     try:
         _check_capacity(aig, board)
         while True:
-            staged = pipeline(aig, count)
+            staged = pipeline(aig, count, luts)
             log.info("stages for %g MHz: %d, proved equal to circuit.aig", wanted, count)
             placed = place(design(staged, clock), new_platform(board), wanted)
             attempts.append(FittedDesign(staged, placed, clock / 1e6))
             if placed.fmax_mhz >= wanted:
                 return attempts[-1]
-            limit = min(MOST_STAGES, aig.levels)
+            limit = min(MOST_STAGES, luts.levels if luts else aig.levels)
             if stages is not None or len(attempts) == ATTEMPTS or count >= limit:
                 raise InputError(_timing_message(attempts, wanted, stages is not None))
             log.info("that reaches only %.1f MHz; trying more stages", placed.fmax_mhz)
@@ -74,6 +89,8 @@ def _check_capacity(aig: Aig, board: Board) -> None:
 
 def _room_message(error: NoRoomError, board: Board, aig: Aig, stages: int) -> str:
     remedies = [f"build again with --max-gates well below {aig.ands}"]
+    if board.cells:
+        remedies.append(f"with --board {board.name}")
     if stages > 1:
         remedies.append(f"try fewer --stages than {stages}")
     if not aig.latches:

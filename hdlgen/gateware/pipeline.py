@@ -1,9 +1,10 @@
-"""An AIG with registers between its stages."""
+"""An AIG, or a network of LUTs, with registers between its stages."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 
-from amaranth import Cat, Const, Module, Signal, Value
+from amaranth import Cat, Const, Instance, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -28,11 +29,7 @@ class Pipeline(wiring.Component):
         m, staged, aig = Module(), self._staged, self._staged.aig
         bits: dict[int, Value] = {0: Const(0, 1), **dict(enumerate(self.row, 1))}
         for stage in range(staged.stages):
-            for number, nodes in enumerate(self._vectors(stage)):
-                left, right = aig.gates[[node - aig.first_gate for node in nodes]].T.tolist()
-                gates = Signal(len(nodes), name=f"stage{stage}_gates{number}")
-                m.d.comb += gates.eq(_literals(left, bits) & _literals(right, bits))
-                bits.update(zip(nodes, gates, strict=True))
+            (self._add_luts if staged.luts else self._add_gates)(m, stage, bits)
             carried: dict[int, Value] = {0: bits[0]}
             for number, nodes in enumerate(_pieces(staged.held_after(stage))):
                 held = Signal(len(nodes), name=f"stage{stage}_held{number}", reset_less=True)
@@ -40,8 +37,37 @@ class Pipeline(wiring.Component):
                 carried.update(zip(nodes, held, strict=True))
             # A later stage can reach nothing but these, so every path has the same latency.
             bits = carried
-        m.d.comb += self.answer.eq(_literals(list(aig.outputs), bits))
+        outputs = [2 * node for node in staged.luts.outputs] if staged.luts else list(aig.outputs)
+        m.d.comb += self.answer.eq(_literals(outputs, bits))
         return m
+
+    def _add_gates(self, m: Module, stage: int, bits: dict[int, Value]) -> None:
+        aig = self._staged.aig
+        for number, nodes in enumerate(self._vectors(stage)):
+            left, right = aig.gates[[node - aig.first_gate for node in nodes]].T.tolist()
+            gates = Signal(len(nodes), name=f"stage{stage}_gates{number}")
+            m.d.comb += gates.eq(_literals(left, bits) & _literals(right, bits))
+            bits.update(zip(nodes, gates, strict=True))
+
+    def _add_luts(self, m: Module, stage: int, bits: dict[int, Value]) -> None:
+        """As the device's own cells, which synthesis leaves as they are."""
+        luts = self._staged.luts
+        assert luts and luts.cell
+        for node in self._staged.gates_in(stage):
+            table, cell = luts.tables[node - luts.first_table], luts.cell
+            reads = [bits[fanin] for fanin in table.inputs]
+            if not table.is_lut:
+                address = reads[0] if reads else Const(0, 1)
+                bits[node] = Mux(address, table.entries >> 1, table.entries & 1)
+                continue
+            bits[node] = Signal(name=f"lut{node}")
+            pins = zip_longest(cell.inputs, reads, fillvalue=Const(0, 1))
+            m.submodules += Instance(
+                cell.name,
+                ("p", cell.entries, Const(table.entries, 1 << len(cell.inputs))),
+                *(("i", pin, value) for pin, value in pins),
+                ("o", cell.output, bits[node]),
+            )
 
     def _vectors(self, stage: int) -> Iterator[list[int]]:
         """A stage's gates in groups, each of which reads only earlier groups."""

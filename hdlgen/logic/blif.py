@@ -42,7 +42,7 @@ def _cubes(entries: int, inputs: int) -> list[str]:
 
 def from_blif(data: bytes, source: str = "the BLIF file") -> LutNetwork:
     try:
-        return _parse(data.decode().replace("\\\n", " "))
+        return _parse(data.decode().replace("\r", "").replace("\\\n", " "))
     except (ValueError, LookupError) as error:
         raise InputError(f"{source} is damaged: {error!r}") from None
 

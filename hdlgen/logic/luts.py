@@ -1,6 +1,6 @@
 """A network of look-up tables (LUTs), as an FPGA holds it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,11 +21,21 @@ class Table(NamedTuple):
         return len(self.inputs) > 1
 
 
+class LutCell(NamedTuple):
+    """A device's LUT as its tools name it: the cell, the parameter for the entries, the pins."""
+
+    name: str
+    entries: str
+    inputs: tuple[str, ...]
+    output: str
+
+
 @dataclass(frozen=True)
 class LutNetwork:
     """Node 0 is false, the inputs follow, and then the tables, each after the nodes it reads.
 
     As in an `Aig`, the latches are the last inputs, and their next values the last outputs.
+    `cell` is the device's LUT, once a device has been chosen.
     """
 
     input_names: tuple[str, ...]
@@ -33,6 +43,7 @@ class LutNetwork:
     outputs: tuple[int, ...]
     output_names: tuple[str, ...]
     starts: tuple[int, ...] = ()
+    cell: LutCell | None = None
 
     @property
     def first_table(self) -> int:
@@ -49,6 +60,22 @@ class LutNetwork:
         for table in self.tables:
             depths.append(table.is_lut + max((depths[node] for node in table.inputs), default=0))
         return max((depths[node] for node in self.outputs), default=0)
+
+    def with_outputs(self, names: Container[str]) -> "LutNetwork":
+        """With only these outputs and the latches, and only the tables that they need."""
+        ports = len(self.outputs) - len(self.starts)
+        kept = [at for at, name in enumerate(self.output_names) if name in names or at >= ports]
+        needed = {*range(self.first_table), *(self.outputs[at] for at in kept)}
+        for node, table in reversed(list(enumerate(self.tables, self.first_table))):
+            needed.update(table.inputs if node in needed else ())
+        moved = {node: place for place, node in enumerate(sorted(needed))}
+        tables = (t for node, t in enumerate(self.tables, self.first_table) if node in needed)
+        return replace(
+            self,
+            tables=tuple(Table(tuple(map(moved.__getitem__, t.inputs)), t.entries) for t in tables),
+            outputs=tuple(moved[self.outputs[at]] for at in kept),
+            output_names=tuple(self.output_names[at] for at in kept),
+        )
 
     def to_aig(self) -> Aig:
         builder = AigBuilder()

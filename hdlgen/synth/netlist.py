@@ -77,8 +77,9 @@ class _Synthesis:
     @locked_property
     def mapped(self) -> Callable[[int], Mapped]:
         # Optimising for ANDs blurs the edges of tables, which the plain AIG still has.
-        aigs = [self.optimised[0], self.plain]
-        return cache(partial(map_to_luts, [aig for aig in aigs if aig.starts == aigs[0].starts]))
+        # Its latches may differ from those of circuit.aig, though.
+        plain = [] if self.plain.latches else [self.plain]
+        return cache(partial(map_to_luts, [self.optimised[0], *plain]))
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from hdlgen.errors import CheckError, UndecidedError
 from hdlgen.gateware.pipeline import Pipeline
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger
+from hdlgen.logic.luts import LutCell, LutNetwork
 from hdlgen.logic.stages import Staged, cut
-from hdlgen.synth.abc import equivalent
+from hdlgen.synth.abc import prove_steps
 from hdlgen.synth.lowering import run_script, to_rtlil
 
-# The two sides have the same structure, so the proof takes moments at any size.
+# The two sides are alike inside, so the proof is quick at any size.
 PROOF_SECONDS = 600
 
 _REGISTER_AS_WIRE = r"""
@@ -30,16 +31,18 @@ setundef -undriven -zero; write_aiger -zinit result
 """
 
 
-def pipeline(aig: Aig, stages: int) -> Staged:
+def pipeline(aig: Aig, stages: int, luts: LutNetwork | None = None) -> Staged:
     """The AIG in stages, whose hardware is proved equal to it once the registers are bypassed."""
-    staged = cut(aig, stages)
-    prove_bypassed(Pipeline(staged), replace(aig, starts=()))  # the logic of one cycle
+    staged = cut(aig, stages, luts)
+    one_cycle = replace(aig, starts=())
+    prove_bypassed(Pipeline(staged), one_cycle, luts.cell if luts else None)
     return staged
 
 
-def prove_bypassed(design: wiring.Component, aig: Aig) -> None:
+def prove_bypassed(design: wiring.Component, aig: Aig, cell: LutCell | None = None) -> None:
     script = f"techmap -map bypass.v; setattr -unset init\n{_TO_AIGER}"
-    proved = equivalent(from_aiger(_lower(design, script), "Yosys's output"), aig, PROOF_SECONDS)
+    lowered = from_aiger(_lower(design, script, cell=cell), "Yosys's output")
+    proved = prove_steps([(lowered, aig)], PROOF_SECONDS)
     if proved is None:
         raise UndecidedError(f"the pipeline was not proved equal to its AIG in {PROOF_SECONDS} s")
     if not proved:
@@ -60,7 +63,19 @@ def clocked_verilog(design: wiring.Component, name: str) -> str:
     return _lower(design, script, name).decode().split("\n", 1)[1]  # less Yosys's version
 
 
-def _lower(design: wiring.Component, script: str, name: str = "top") -> bytes:
+def _lower(
+    design: wiring.Component, script: str, name: str = "top", cell: LutCell | None = None
+) -> bytes:
     flatten = "hierarchy -auto-top; proc -norom; flatten -noscopeinfo -separator _"
-    files = {"bypass.v": _REGISTER_AS_WIRE}
+    files = {"bypass.v": _REGISTER_AS_WIRE + (_cell_as_table(cell) if cell else "")}
     return run_script(to_rtlil(design, name), f"{flatten}\n{script}", files)
+
+
+def _cell_as_table(cell: LutCell) -> str:
+    pins, width = ", ".join(reversed(cell.inputs)), len(cell.inputs)
+    return f"""
+module {cell.name} (input {pins}, output {cell.output});
+    parameter [{(1 << width) - 1}:0] {cell.entries} = 0;
+    \\$lut #(.WIDTH({width}), .LUT({cell.entries})) lut (.A({{{pins}}}), .Y({cell.output}));
+endmodule
+"""

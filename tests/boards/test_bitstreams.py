@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hdlgen import export
 from hdlgen.artifacts.saving import add_files
 from hdlgen.boards import catalogue, fitting, platforms
 from hdlgen.boards.frames import FrameReader
@@ -91,8 +92,13 @@ def contents(folder):
 
 
 @pytest.mark.slow
-def test_the_ice40_bitstream_itself_classifies_rows_sent_to_its_pins(fpga, frames, tmp_path):
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_the_ice40_bitstream_itself_classifies_rows_sent_to_its_pins(
+    fpga, frames, tmp_path, is_mapped
+):
+    luts = export(samples.classifier().circuit, "out", ["blif"])["luts"] if is_mapped else None
     code, report = fpga("--board", "icebreaker", "--baud", "1000000", "--stages", "3")
+    assert report.get("circuit_luts") == luts
     assert (code, report["latency_cycles"]) == (0, 3)
     assert 100 < report["luts"] <= report["logic_cells"] < 550 and report["fmax_mhz"] > 40
     run_tool([find_tool("yowasp-iceunpack"), report["bitstream"], "top.asc"], tmp_path)

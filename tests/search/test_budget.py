@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from hdlgen.circuit import Builder, ClassOutput, Clauses
-from hdlgen.circuit.cost import Budget
+from hdlgen.circuit.cost import LUTS, Budget
 from hdlgen.data.encoders import fit_encoding
 from hdlgen.learn.api import Learned
 from hdlgen.search.budget import OverBudgetError, fit_budget
@@ -47,3 +47,28 @@ def test_a_synthesis_is_reused_for_the_same_logic_only():
     assert netlist_of(relabelled).aig.comment == Netlist(relabelled).aig.comment
     assert netlist_of(replace(circuit, result=0)).aig.ands == 0
     assert netlist_of(of_size(4)).aig.ands == 4
+
+
+@pytest.mark.parametrize("inputs", [4, 6])
+def test_a_budget_of_luts_is_met_and_nearly_filled(inputs):
+    learned = Learned(of_size(119), within=lambda gates: of_size(int(1.6 * gates)))
+    netlist = fit_budget(learned, Budget(12, LUTS[inputs]))
+    assert 11 <= netlist.mapped(inputs).network.luts <= 12
+    with pytest.raises(OverBudgetError, match=r"max_luts=3: the smallest .* has \d+ LUTs"):
+        fit_budget(Learned(of_size(25)), Budget(3, LUTS[inputs]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--max-luts 9 --max-gates 9", "one budget"),
+        ("--max-luts -1", "--max-luts must be at least 0"),
+        ("--board icebreaker --max-luts 9", "--board sets the budget"),
+        ("--board icebreaker --lut-inputs 6", "has LUTs of 4 inputs"),
+        ("--board icebraker", "did you mean 'icebreaker'"),
+        ("--shifted-copies 2", "--shifted-copies needs images"),
+    ],
+)
+def test_budgets_that_make_no_sense_are_refused(hdlgen, tmp_path, flags, message):
+    ran = hdlgen("build", "-o", tmp_path, *flags.split())
+    assert ran.code == 2 and message in ran.err

@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from hdlgen.learn.distillation.distiller import KNEE_GAIN
-from hdlgen.search.ranking import Evaluation, Margins, advantages, choose
+from hdlgen.search.ranking import Evaluation, Margins, advantages, choose, margins
 from tests.learn.rules.datasets import dataset_of
 
 
@@ -28,3 +30,12 @@ def test_without_a_budget_the_knee_is_chosen():
     assert (
         choose([50, 200, 900, 4000], [0.90, 0.947, 0.95, 0.952], Margins(doubling=KNEE_GAIN)) == 1
     )
+
+
+@pytest.mark.parametrize(("rows", "winner"), [(50, 0), (5000, 1)])
+def test_a_small_gain_pays_for_more_gates_only_where_the_rows_are_many(rows, winner):
+    dataset = dataset_of(np.arange(rows), np.arange(rows) % 2)
+    evaluations = [evaluation_with(rows // 5, expected, dataset) for expected in (0.8, 0.804)]
+    distiller = SimpleNamespace(validation=dataset, labels_decide=False)
+    scores, found = advantages(evaluations, dataset), margins(evaluations, distiller, True)
+    assert choose([250, 4000], scores, found) == winner

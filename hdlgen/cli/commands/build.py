@@ -53,6 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         help="also repeat the whole build in K folds, to see how its scores and choices vary",
     )
+    parser.add_argument(
+        "--board", metavar="NAME", help="set --max-luts to what this board has beside its link"
+    )
     add_goal_flags(parser)
     _add_model_flags(parser)
     add_target_flags(parser)
@@ -100,7 +103,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.synth.verilog import check_module_name
 
     options = shared_options(args).with_settings(given_settings(args))
-    options = replace(options, cross_validate=args.cross_validate)
+    options = replace(options, cross_validate=args.cross_validate, max_luts=_max_luts(args))
     options = replace(
         options,
         targets=tuple(args.target or DEFAULT_TARGETS),
@@ -133,6 +136,21 @@ def run(args: argparse.Namespace) -> Outcome:
         files.append(args.save_holdout)
     text = f"{summary_text(built.summary)}\nWrote {', '.join(map(str, files))}"
     return Outcome(text, built.summary | {"files": files})
+
+
+def _max_luts(args: argparse.Namespace) -> int | None:
+    if args.board is None:
+        return args.max_luts
+    from hdlgen.boards.platforms import find_board
+
+    board = find_board(args.board)
+    if args.max_luts is not None or args.max_gates is not None:
+        raise InputError("--board sets the budget; leave it out, or --max-luts and --max-gates")
+    if not board.cells:
+        raise InputError(f"hdlgen doesn't know the size of {args.board}; give --max-luts")
+    if args.lut_inputs not in (None, 4):
+        raise InputError(f"the {board.name} has LUTs of 4 inputs; leave --lut-inputs out")
+    return board.free_luts
 
 
 def _check_flags(args: argparse.Namespace) -> None:
