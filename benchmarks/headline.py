@@ -25,6 +25,8 @@ def main():
     data, work = args.data, args.work
     run("suite.py", data, "--work", work / "suite")
     run("suite.py", data, "--work", work / "suite", "--seeds=0", "--budgets=60")
+    run("suite.py", data, "--work", work / "suite_luts", "--unit=luts", "--budgets=64")
+    run("luts.py", data, "--work", work / "luts")
     compact = "--seeds=0", "--budgets=2500", "--", "--method=compact"
     run("suite.py", data, "--work", work / "compact", *compact)
     run("paper_routes.py", data, "refine", "--work", work / "paper_routes")

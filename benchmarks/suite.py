@@ -42,6 +42,7 @@ def score(train, test, folder, flags):
         output_of(*HDLGEN, "encode", folder, test, "-o", folder / "codes.csv")
         test = folder / "codes.csv"
     verdict = referee.score(folder / "circuit.aig", test)
+    verdict |= {"luts": summary["luts"]} if "luts" in summary else {}
     chosen = [row["kind"] for row in summary.get("tried", []) if row["chosen"]]
     return verdict | {"kind": chosen[0] if chosen else summary["method"]} | costs
 
@@ -66,7 +67,7 @@ def suite_jobs(args, flags):
         }
         for budget in map(int, args.budgets.split(",")):
             for table, files in splits.items():
-                own = [*flags, "--max-gates", budget] if budget else flags
+                own = [*flags, f"--max-{args.unit}", budget] if budget else flags
                 run = partial(score, *files, folder / f"{table}-{budget}", own)
                 yield {"seed": seed, "budget": budget, "table": table}, run
 
@@ -75,6 +76,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--budgets", default="250,1000,5000", help="0 is no budget")
+    parser.add_argument("--unit", choices=("gates", "luts"), default="gates")
     parser.add_argument("--seeds", default="0,1,2")
     parser.add_argument("--tables", default=TABLES)
     parser.add_argument("--work", type=Path, default=Path("build/suite"))
@@ -83,7 +85,8 @@ def main():
     args.work.mkdir(parents=True, exist_ok=True)
     results = recorded(args.work / "results.csv", suite_jobs(args, sys.argv[own + 1 :]))
     print(results.pivot_table("balanced_accuracy", "table", "budget").round(1))
-    print(results.groupby("budget")[["balanced_accuracy", "ands", "cpu_s"]].mean().round(2))
+    means = results.groupby("budget").mean(numeric_only=True)
+    print(means.filter(["balanced_accuracy", "ands", "luts", "cpu_s"]).round(2))
 
 
 if __name__ == "__main__":

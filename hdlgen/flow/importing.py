@@ -113,7 +113,8 @@ def _trials(imported: Imported, rows: Dataset) -> list[Trial]:
 
 
 def _faithful(imported: Imported, task: Task, options: BuildOptions) -> Learned:
-    if others := options.settings.changed() + ["text"] * bool(task.text):
+    unused = [name for name in ("text", "shifted_copies") if getattr(task, name)]
+    if others := options.settings.changed() + unused:
         raise InputError(
             f"{option(others[0])} has no part in a faithful conversion; leave it out, "
             f"or choose a {option('method')} that takes it"

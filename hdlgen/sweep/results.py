@@ -18,14 +18,15 @@ from hdlgen.sweep.worker import Study
 
 TABLE, PLOT, POINTS = "sweep.csv", "sweep.png", "points"
 ERROR = "mean_absolute_error"
+SIZES = ("luts", "gates", "flip_flops", "ands")
 MARKERS = "os^DvPX"
 
 Row = dict[str, Any]
 
 
 def size_of(row: Row) -> int:
-    """In ANDs, or for a signal in gates, which count its flip-flops."""
-    return int(row.get("gates", row["ands"]))
+    """In LUTs if it was mapped, else in ANDs, or for a signal in gates."""
+    return int(row.get("luts", row.get("gates", row["ands"])))
 
 
 def pareto_front(rows: Sequence[Row], metric: str) -> list[Row]:
@@ -72,7 +73,7 @@ class Results:
         return row | {
             "status": "built",
             "pareto": False,
-            **{key: outcome[key] for key in ("gates", "flip_flops", "ands") if key in outcome},
+            **{key: outcome[key] for key in SIZES if key in outcome},
             "levels": outcome["levels"],
             **{f"{rows}_{s}": scored[rows].get(s) for rows in scored for s in self._scores},
             "equivalence": outcome["checks"]["equivalence"],
@@ -104,7 +105,8 @@ class Results:
             fillstyle="none",
             label="Pareto front, chosen\non validation rows",
         )
-        plot.set(xscale="log", xlabel="gates" if self.is_signal else "AND gates")
+        unit = "gates" if self.is_signal else "AND gates"
+        plot.set(xscale="log", xlabel="LUTs" if any("luts" in r for r in self.built) else unit)
         plot.set_ylabel(f"{self.metric.replace('_', ' ')} on test rows")
         plot.grid(alpha=0.3)
         figure.legend(loc="outside right upper")
