@@ -23,7 +23,14 @@ def test_a_saved_model_predicts_as_it_did(path):
     rows = pd.read_csv(path.with_suffix(".csv"))
     expected = rows.pop("prediction")
     assert expected.nunique() > 1
-    assert hdlgen.load(path).predict(rows).tolist() == pytest.approx(expected.tolist())
+    circuit = hdlgen.load(path)
+    if front_end := circuit.front_end:
+        # A row for each sample, with the prediction in each window's last.
+        ends, codes, _ = front_end.run(front_end.channels.encode(rows))
+        answers = zip(ends, circuit.output.decode(circuit.evaluate(codes)), strict=True)
+        assert dict(answers) == expected.dropna().to_dict()
+    else:
+        assert circuit.predict(rows).tolist() == pytest.approx(expected.tolist())
     if len(shares := rows.filter(regex="^p_").to_numpy().ravel()):
         assert hdlgen.load(path).predict_proba(rows).ravel() == pytest.approx(shares, abs=1e-9)
     assert to_json(hdlgen.load(path)) == path.read_bytes()
