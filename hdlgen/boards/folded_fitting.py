@@ -15,6 +15,7 @@ from hdlgen.gateware.folded.storage import Store
 from hdlgen.progress import log
 
 LINK_CELLS = 350
+TILE = 8
 # Logic cells hold about this many constant bits each, and this many writable ones as LUT RAM.
 BITS_A_LUT, BITS_A_LUT_RAM = 10, 8
 # A memory that would take fewer cells than this for each block is better off in logic.
@@ -40,11 +41,10 @@ def assign_memories(plan: Plan, family: Family, blocks: int) -> Room:
     def in_cells(store: Store) -> float:
         if not store.writable:
             return store.bits / BITS_A_LUT
-        return (
-            store.width * max(store.depth, 16) / BITS_A_LUT_RAM
-            if kind.has_lut_ram
-            else 2 * store.bits
-        )
+        if kind.has_lut_ram:
+            return store.width * max(store.depth, 16) / BITS_A_LUT_RAM
+        # Flip-flops share an enable in tiles, so each word takes whole tiles, and then a read.
+        return store.depth * (ceil(store.width / TILE) * TILE + store.width)
 
     stores = sorted(plan.stores, key=lambda store: in_cells(store) / in_blocks(store))
     cells, used = float(plan.cells + LINK_CELLS), sum(map(in_blocks, stores))

@@ -119,7 +119,7 @@ def _routing_failure(used: dict[str, tuple[int, int]], family: Family, output: s
             return NoRoomError(
                 f"it needs {needed:,} {what} and there are {there:,}, {needed - there:,} too many"
             )
-        if kind == family.cell and needed > 0.8 * there:
+        if kind == family.cell and (needed > 0.8 * there or "utilisation limit" in output):
             return NoRoomError(
                 f"it takes {needed:,} of {there:,} {what}, which is too full for nextpnr "
                 f"({last_lines(output, 2).splitlines()[0]}); about a tenth fewer may do"
