@@ -1,7 +1,8 @@
 """Labelled signals, as the signal learner receives them.
 
 Each is a `Dataset` with a row for each window or event, so it is split as a table is. Its
-`features` have no columns, and their index is each row's position in the user's file.
+`features` have no columns, unless a trained model is to read them, and their index is each
+row's position in the user's file.
 """
 
 from dataclasses import dataclass, field, replace

@@ -1,6 +1,7 @@
 """`hdlgen.convert`: the circuit for a trained model."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,11 @@ from hdlgen.data.arrays import features_from_array
 from hdlgen.flow.constants import check_not_constant
 from hdlgen.flow.importing import Imported, in_order_of
 from hdlgen.flow.inputs import Inputs
+from hdlgen.flow.model_signals import open_model_signal
 from hdlgen.flow.options import BuildOptions
 from hdlgen.flow.pipeline import search
-from hdlgen.importers.files import load_model
+from hdlgen.flow.signals import options_for
+from hdlgen.importers.files import load_model, naming_version
 from hdlgen.importers.labels import labelling
 from hdlgen.importers.libraries import open_model
 from hdlgen.importers.tables import plain_rows
@@ -33,6 +36,7 @@ def convert(
     classes: Sequence[Any] = (),
     task: str | None = None,
     ranges: Mapping[str, tuple[int, int]] | None = None,
+    signal: bool = False,
     seed: int = 0,
     **settings: Any,
 ) -> Circuit:
@@ -41,17 +45,25 @@ def convert(
     The rows `X` calibrate it, and need no labels. The circuit is as narrow as it can be while it
     differs from the model on at most the share `tolerance` of them. If it would exceed
     `max_gates` ANDs, or the model has parts that hdlgen can't convert, the model is distilled.
+    With `signal`, `X` is (windows, samples, channels), and the circuit has the signal ports.
     The other arguments, and a method's `settings`, mean what the flags of `hdlgen build` do.
     """
+    method = "signal" if signal and method == "auto" else method
     shared = BuildOptions(method=method, seed=seed, max_gates=max_gates, ranges=ranges or {})
     options = shared.with_settings(settings)
-    if isinstance(model, str | PathLike):
-        model = load_model(Path(model))
-    table = _table(X)
-    source = open_model(model, table, task)
-    imported = Imported(source, labelling(source, classes), tolerance)
-    rows = plain_rows(in_order_of(table, source))
-    found = search(inputs := Inputs(imported.self_labelled(rows), model=imported), options)
+    path = Path(model) if isinstance(model, str | PathLike) else None
+    with naming_version(path) if path else nullcontext():
+        model = load_model(path) if path else model
+        if signal:
+            source, rows, windows = open_model_signal(model, X, task, options.ranges)
+        else:
+            source = open_model(model, table := _table(X), task)
+            rows = plain_rows(in_order_of(table, source))
+        imported = Imported(source, labelling(source, classes), tolerance)
+        data = imported.self_labelled(rows)
+    data = windows(data.features, data.targets, data.output) if signal else data
+    options = options_for(data, options)
+    found = search(inputs := Inputs(data, model=imported), options)
     for note in found.learned.notes:
         log.info("%s", note)
     if options.budget.most is None:  # nothing to measure, so no time goes into synthesis

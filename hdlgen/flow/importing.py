@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit import ClassOutput
 from hdlgen.data.dataset import Dataset
+from hdlgen.data.signals import Windows
 from hdlgen.errors import InputError, listed, option
 from hdlgen.flow.learning import learn
 from hdlgen.flow.options import BuildOptions
@@ -18,6 +19,7 @@ from hdlgen.importers.features import Floats
 from hdlgen.importers.labels import Labelling
 from hdlgen.importers.model import Source, UnsupportedError, running
 from hdlgen.importers.paper_network import paper_network
+from hdlgen.importers.stored_window import stored_window
 from hdlgen.learn.api import Learned, Reference, Task, Trial
 from hdlgen.learn.paper.settings import ArithmeticSettings
 from hdlgen.progress import log
@@ -81,18 +83,24 @@ def import_model(imported: Imported, task: Task, options: BuildOptions) -> Learn
         )
     if isinstance(settings, ArithmeticSettings):
         learned = _translated(imported, task, options, settings)
-    elif options.method != "auto":
+    elif options.method not in ("auto", "signal"):
         reason = f"{option('method', options.method)} was given"
         learned = _distilled(imported, task, options, reason)
     elif task.max_gates is None:
         learned = _faithful(imported, task, options)
     else:
         learned = _within_budget(imported, task, options, task.max_gates)
-    for warning in [*source.notes, *learned.circuit.encoding.input_warnings(training.features)]:
+    is_table = learned.circuit.front_end is None
+    unusual = learned.circuit.encoding.input_warnings(training.features) if is_table else []
+    for warning in [*source.notes, *unusual]:
         log.warning("%s", warning)
     columns = list(source.table.columns)
     order = f"The model has no column names, so it reads, in order: {listed(columns, 40)}."
-    notes = (*source.notes, *([] if source.named else [order]), *imported.labels.notes)
+    notes = (
+        *source.notes,
+        *([] if source.named or not is_table else [order]),
+        *imported.labels.notes,
+    )
     details = {"distilled": False, "model_columns": columns, **learned.details}
     reference = Reference(source.name, imported.predict)
     learned = replace(learned, notes=(*learned.notes, *notes), details=details)
@@ -120,8 +128,12 @@ def _faithful(imported: Imported, task: Task, options: BuildOptions) -> Learned:
             f"or choose a {option('method')} that takes it"
         )
     labels, rows = imported.labels, task.data.features
+    data = task.data
+    window = stored_window(data.channels, data.window) if isinstance(data, Windows) else None
     circuit, notes, details = convert_faithfully(
-        imported.source, rows, labels.own, imported.tolerance, task.ranges, task.seed, task.edges
+        *(imported.source, rows, labels.own, imported.tolerance, task.ranges, task.seed),
+        edges=task.edges,
+        front=window,
     )
     return Learned(labels.applied(circuit), notes=notes, details=details)
 

@@ -66,12 +66,16 @@ def read_inputs(
     if reading.is_signal:
         from hdlgen.data.windowing import read_signal, read_signal_test
 
-        if path is None or model:
-            raise InputError(
-                "a signal is learned from a file of samples: give DATA, and no --model"
-            )
-        data, held = read_signal(path, reading, ranges or {})
-        held = read_signal_test(test, data, reading) if test else held if holdout is None else None
+        if path is None:
+            raise InputError("a signal is learned from a file of samples: give DATA")
+        if model:
+            from hdlgen.flow.model_signals import read_model_signal
+
+            imported, data, held = read_model_signal(model, path, test, reading, ranges or {})
+        else:
+            data, held = read_signal(path, reading, ranges or {})
+            held = read_signal_test(test, data, reading) if test else held
+        held = held if test or holdout is None else None
     elif model is None:
         data, held = read_dataset(path, reading)
         held = read_test(test, data, reading) if test else held if holdout is None else None

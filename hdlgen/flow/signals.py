@@ -17,6 +17,7 @@ from hdlgen.flow.summary import build_facts
 from hdlgen.learn.api import Learned
 from hdlgen.progress import log
 from hdlgen.report.detection import SignalScores
+from hdlgen.report.performance import performance
 from hdlgen.report.signals import typical_windows
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.playing import Playback
@@ -33,7 +34,10 @@ def options_for(training: Dataset, options: BuildOptions) -> BuildOptions:
         if getattr(options, name):
             raise InputError(f"{option(name)} is only for tables; leave it out for a signal")
     if "folded" in options.targets:
-        raise InputError("a signal circuit is clocked already, so it has no folded form")
+        raise InputError(
+            "a signal circuit is clocked already, so it has no folded form; to fold a trained "
+            "model, give its windows as an .npz file, without --signal"
+        )
     return replace(options, ranges={})
 
 
@@ -68,7 +72,13 @@ def summarise_signal(
         log.warning("the circuit gives every window the same answer; try a larger budget")
     read = {aig.input_names[at].partition("[")[0] for at in aig.read_inputs}
     channels = zip(front_end.channels.columns, front_end.channels.ports, strict=True)
-    return build_facts(netlist, inputs, options) | {
+    facts = build_facts(netlist, inputs, options)
+    if model := learned.reference:
+        expected = model.predict(scored.features)
+        floats = performance(scored.targets, expected, scored.output, scored.groups)
+        facts["float"] = {"model": model.name, **floats}
+        facts["agreement"] = float((expected == scores.answers).mean())
+    return facts | {
         "circuit": scores.overall(),
         "window": scored.window,
         "rate": scored.rate,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hdlgen.circuit import Circuit, ClassOutput, NumberColumn, Output
+from hdlgen.circuit import Builder, Circuit, ClassOutput, NumberColumn, Output
 from hdlgen.data.encoders import Edges, Ranges
 from hdlgen.errors import listed, option
 from hdlgen.importers.ensemble import Ensemble
@@ -58,17 +58,21 @@ def convert_faithfully(
     ranges: Ranges,
     seed: int,
     edges: Edges | None = None,
+    front: Builder | None = None,
 ) -> Conversion:
-    """`tolerance` is the share of the rows on which the circuit may differ from the model."""
+    """`tolerance` is the share of the rows on which the circuit may differ from the model.
+
+    A signal's `front` end has fixed the ports already, one for each of the rows' columns.
+    """
     model = source.read()
-    profiles = profiles_of(model, rows)
+    profiles = profiles_of(model, rows, front.encoding if front else None)
     if len(rows) > MOST_CALIBRATION_ROWS:
         rows = rows.sample(MOST_CALIBRATION_ROWS, random_state=seed)
     probes = pd.concat([rows, mixed_rows(profiles, MIXED_ROWS, seed)], ignore_index=True)
     with running(source.name, rows):
         expected = source.predict(probes)
     model, scores = check_translation(source, model, probes, expected)
-    if source.named:
+    if source.named and not front:
         profiles = {name: profile for name, profile in profiles.items() if profile.features}
     ports = lru_cache(maxsize=2)(lambda bits: Ports(profiles, bits, ranges, output, edges))
     is_trees = isinstance(model.core, Ensemble)
@@ -87,8 +91,7 @@ def convert_faithfully(
         wrong = np.abs(lowering.predict(caps | precision, among) - expected[places]) > slack
         return int(wrong[places < len(rows)].sum()), int(wrong[places >= len(rows)].sum())
 
-    hardest = _hardest(scores, isinstance(output, ClassOutput))
-    some = None if is_trees else partial(misses, among=hardest)
+    some = partial(misses, among=_hardest(scores, isinstance(output, ClassOutput)))
     log.info("choosing the precision for %s", source.name)
     allowed = int(tolerance * len(rows) + 1e-9), int((tolerance + MIXED_TOLERANCE) * MIXED_ROWS)
     precision = narrowest({kind: caps[kind] for kind in kinds}, misses, allowed, some)
@@ -104,6 +107,8 @@ def convert_faithfully(
         log.warning("%s", notes[-1])
     notes += _port_notes(_narrow_ports(circuit, model, profiles), lowering.loose_fills)
     details = {"precision": precision, "calibration_agreement": agreement}
+    if front:
+        circuit = circuit.replace(encoding=front.encoding, front_end=front.front_end)
     return Conversion(circuit, notes=tuple(notes), details=details)
 
 

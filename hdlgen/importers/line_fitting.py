@@ -67,7 +67,7 @@ def _samples(
     """Rising codes, between which the function is nearly straight, and its values there."""
     far = np.geomspace(1, max(map(abs, codes)) + 1.0, 512)
     points = np.concatenate([np.linspace(*seen, 1024), far, -far, [0]])
-    points = np.unique(np.clip(points.round(), *map(float, codes)))
+    points = np.unique(np.clip(points.round(), float(codes.low), float(codes.high)))
     results = function(points)
     while len(points) < 64 * MOST_LINES:
         middles = np.floor((points[1:] + points[:-1]) / 2)

@@ -15,6 +15,7 @@ from hdlgen.importers.ports import Ports
 
 # A feature that is no straight line is looked up, and a table doubles with each bit.
 WIDEST_LOOKUP = 10
+SAMPLED_CODES, PIXEL_CODES = 4096, 64
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ def line_of(feature: Feature, points: Floats) -> tuple[float, float] | None:
     return (float(slope), float(intercept)) if is_straight else None
 
 
-def _sampled_codes(ports: Ports, name: str) -> NDArray[np.int64]:
+def _sampled_codes(ports: Ports, name: str, most: int = SAMPLED_CODES) -> NDArray[np.int64]:
     low, high = ports.columns[name].domain
-    return np.linspace(low, high, min(high - low + 1, 4096)).round().astype(np.int64)
+    return np.linspace(low, high, min(high - low + 1, most)).round().astype(np.int64)
 
 
 def _set_fill(ports: Ports, name: str, features: Sequence[Feature]) -> bool:
@@ -84,11 +85,14 @@ def _straight(ports: Ports, encoding: Encoding, feature: Feature) -> LinearForm 
     column, profile = ports.columns[feature.column], ports.profiles[feature.column]
     if not isinstance(column, NumberColumn):
         return None
-    sampled = ports.representatives(column.name, _sampled_codes(ports, column.name))
+    # An image has too many pixels to try every code of each, and a curve shows on a few.
+    codes = _sampled_codes(ports, column.name, PIXEL_CODES if profile.shared else SAMPLED_CODES)
+    sampled = ports.representatives(column.name, codes)
     if not (line := line_of(feature, np.union1d(profile.values, sampled))):
         return None
     # A code stands for the middle of the values that it is given to.
     grid = 0.0 if profile.decimals is None else 10.0**-profile.decimals
+    grid = min(grid, column.step)
     first = np.ceil(column.offset / grid - 1e-3) * grid if grid else column.offset
     middle = column.offset if column.grid else first + (column.step - grid) / 2
     slope, constant = line[0] * column.step, line[0] * middle + line[1]

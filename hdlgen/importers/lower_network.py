@@ -1,7 +1,7 @@
 """A network as blocks of whole numbers. Scaling is folded into the weights that follow it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -53,7 +53,7 @@ class NetworkLowering:
         )
         self.sample = probes[:: math.ceil(len(probes) / MEASURED_ROWS)]
         self.measures, self.shares = _measured(self.network, model.inputs(model.cells(self.sample)))
-        self.wires = lru_cache(maxsize=2)(lambda bits: FeatureWires(ports(bits), model.features))
+        self.wires = lru_cache(maxsize=8)(lambda bits: FeatureWires(ports(bits), model.features))
         self.codes = lru_cache(maxsize=4)(self._codes)
         self.port_tests = cache(self._port_tests)
         self.loose_fills: list[str] = []
@@ -203,7 +203,7 @@ class _Assembly(LayerBuilder):
         leaves = Leaves.of(node.ensemble, self.precision["leaves"], self.lowering.shares[node])
         return leaves, add_trees(self.builder, node.ensemble, comparisons, leaves.values)
 
-    def mixture_tests(self, node: Trees) -> Mapping[Test, Comparison]:
+    def mixture_tests(self, node: Trees) -> dict[Test, Comparison]:
         """The tests of features that are sums, such as principal components."""
         asked = (test for tree in node.ensemble.trees for test in tests_of(tree).values())
         tests = [test for test in asked if node.features[test.feature].mixture is not None]

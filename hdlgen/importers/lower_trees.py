@@ -80,15 +80,14 @@ class TreeLowering:
         self.quantities = () if self.is_lone else ("leaves",)
         self.loose_fills: list[str] = []
 
-    def predict(self, precision: Precision, rows: None = None) -> NDArray[Any]:
-        """What the circuit would give for all of the probes, without building it."""
-        (values, biases, output), reached = (
-            self.leaves(precision),
-            self.reached(precision["inputs"])[0],
-        )
+    def predict(self, precision: Precision, rows: tuple[int, ...] | None = None) -> NDArray[Any]:
+        """What the circuit would give for some of the probes, or for all, without building it."""
+        values, biases, output = self.leaves(precision)
+        chosen = slice(None) if rows is None else np.array(rows)
+        reached = [leaves[chosen] for leaves in self.reached(precision["inputs"])[0]]
         if self.is_lone:
             return values[0][reached[0], 0]
-        sums = np.tile(biases, (len(self.probes), 1))
+        sums = np.tile(biases, (len(reached[0]), 1))
         for tree, leaves, at in zip(self.ensemble.trees, values, reached, strict=True):
             sums[:, tree.scores] += leaves.take(at, axis=0)
         return decided(sums) if isinstance(output, ClassOutput) else output.decode(sums[:, 0])

@@ -158,10 +158,10 @@ class Network:
         size = sum(int(matrix.nnz) for each in self.tensors for matrix in each.terms.values())
         for node in self.nodes:
             if isinstance(node, Convolved):
-                size += np.count_nonzero(node.weights) * node.size // len(node.biases)
+                size += int(np.count_nonzero(node.weights)) * node.size // len(node.biases)
             elif isinstance(node, Trees):
                 size += node.ensemble.size
-        return int(size)
+        return size
 
     @property
     def has_jumps(self) -> bool:

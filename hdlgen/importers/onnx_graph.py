@@ -109,7 +109,7 @@ class GraphReader:
         kinds = [np.bool_ if tensor in self.truths else np.float32 for tensor in tensors]
 
         def run(values: Sequence[Floats]) -> Any:
-            flat = [np.ravel(each).astype(kind) for each, kind in zip(values, kinds, strict=True)]
+            flat: list[Any] = [np.ravel(v).astype(k) for v, k in zip(values, kinds, strict=True)]
             return call.run(flat, inputs)[0].reshape(np.shape(values[0]))
 
         result = operators.pointwise(tensors, lambda *values: run(values).astype(np.float64))

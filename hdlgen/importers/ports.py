@@ -53,7 +53,7 @@ class ColumnProfile:
     """One column's calibration cells, the features that read it, and their thresholds.
 
     `members` are the values that trees test for as categories. The pixels of an image's channel
-    are all encoded alike, by the profile that they have `shared`.
+    are all encoded alike, by the profile that they have `shared`. A signal's port is `fixed`.
     """
 
     cells: Cells
@@ -61,6 +61,7 @@ class ColumnProfile:
     thresholds: Floats
     members: frozenset[int] = frozenset()
     shared: "ColumnProfile | None" = None
+    fixed: NumberColumn | None = None
 
     @cached_property
     def categories(self) -> tuple[Any, ...]:
@@ -96,8 +97,8 @@ class ColumnProfile:
 
     @cached_property
     def is_category(self) -> bool:
-        if self.cells.dtype == object:
-            return True
+        if self.cells.dtype == object or self.fixed:
+            return not self.fixed
         # An imputer's indicator can read the column too, and tells only missing from present.
         pair = np.resize(self.values[[0, -1]], 2)
         only_named = all(f.categories or np.ptp(f.read(pair)) == 0 for f in self.features)
@@ -105,13 +106,16 @@ class ColumnProfile:
 
     @property
     def is_scaled(self) -> bool:
-        return not (self.is_category or self.is_unscaled)
+        return not (self.is_category or self.is_unscaled or self.fixed)
 
     @property
     def needs_flag(self) -> bool:
-        return bool(pd.isna(self.cells).any()) or any(f.expects_missing for f in self.features)
+        is_expected = not self.fixed and any(f.expects_missing for f in self.features)
+        return is_expected or bool(pd.isna(self.cells).any())
 
     def number_column(self, name: str, port: str, bits: int) -> NumberColumn:
+        if self.fixed:
+            return self.fixed
         if self.is_unscaled:
             # An unseen category must not saturate into a known one, at either end.
             is_open = bool(
@@ -179,7 +183,9 @@ def _median_by_code(values: Floats, column: NumberColumn, codes: Codes, others: 
     return np.where(first < last, values[(first + last - 1) // 2], others)
 
 
-def profiles_of(model: Model, rows: pd.DataFrame) -> dict[str, ColumnProfile]:
+def profiles_of(
+    model: Model, rows: pd.DataFrame, fixed: Encoding | None = None
+) -> dict[str, ColumnProfile]:
     thresholds: dict[str, Floats] = {}
     for index, numbers in model.core.thresholds():
         feature = model.features[index]
@@ -187,7 +193,7 @@ def profiles_of(model: Model, rows: pd.DataFrame) -> dict[str, ColumnProfile]:
         if feature.plain:
             known = thresholds.get(feature.column, np.zeros(0))
             thresholds[feature.column] = np.union1d(known, numbers[np.abs(numbers) < 1e30])
-    members = defaultdict(set)
+    members = defaultdict[str, set[int]](set)
     for index, categories in model.core.members():
         if model.features[index].plain:
             members[model.features[index].column].update(categories)
@@ -201,6 +207,9 @@ def profiles_of(model: Model, rows: pd.DataFrame) -> dict[str, ColumnProfile]:
         ).typed()
         for name, column in rows.items()
     }
+    for column in fixed.columns if fixed else ():
+        assert isinstance(column, NumberColumn)
+        profiles[column.name] = dataclasses.replace(profiles[column.name], fixed=column)
     for names in model.core.pixel_groups() if isinstance(model.core, Network) else ():
         if all(profiles[name].cells.dtype != object for name in names):
             shared = _pooled([profiles[name] for name in names])

@@ -263,7 +263,9 @@ def _reduced(call: _Call) -> Any:
     if call.name == "max" and not isinstance(axes, int):
         return _pointwise(call)
     of_ones = call.on(1)[0] if call.name == "max" else call.on(1)
-    result = operators.reduced(tensor, np.ravel(axes), of_ones[0].numpy(), "max" in call.name)
+    result = operators.reduced(
+        tensor, np.ravel(axes).tolist(), of_ones[0].numpy(), "max" in call.name
+    )
     return (result,) if call.name == "max" else result
 
 

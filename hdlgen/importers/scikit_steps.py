@@ -125,7 +125,7 @@ def _clipped(features: Features, low: float, high: float) -> Features:
 @cache
 def _rounds_constants() -> bool:
     scaler = preprocessing.StandardScaler(with_std=False).fit([[0.1]])
-    return bool(scaler.transform(np.float32([[0.1]])).item() == 0)
+    return bool(scaler.transform(np.full((1, 1), 0.1, np.float32)).item() == 0)
 
 
 def _standard_scaler(step: Any, features: Features) -> Features:

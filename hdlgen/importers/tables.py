@@ -65,7 +65,7 @@ def layouts(table: pd.DataFrame, channels_first: bool) -> list[NDArray[np.int64]
     last = flat.reshape(shape)
     first = np.moveaxis(last, -1, 0)
     others = [first, last, flat] if channels_first else [flat, last, first]
-    return [*own, *others, last[None], last[..., None], last.squeeze()]
+    return [*own, *others, last[None], last[..., None], last.squeeze(), last.squeeze().T]
 
 
 def plain_rows(table: pd.DataFrame) -> pd.DataFrame:

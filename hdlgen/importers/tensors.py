@@ -191,7 +191,7 @@ def combined(
 ) -> Tensor:
     """The sum of `factor * tensor` and the offsets, entry by entry and with broadcasting."""
     numbers = [np.asarray(each, np.float64) for each in (*factors, offsets)]
-    shape = np.broadcast_shapes(*(part.shape for part in (*tensors, *numbers)))
+    shape = np.broadcast_shapes(*(t.shape for t in tensors), *(n.shape for n in numbers))
     terms: dict[Node, Any] = {}
     constants = np.zeros(shape) + numbers[-1]
     for tensor, factor in zip(tensors, numbers, strict=False):

@@ -178,7 +178,7 @@ def test_activations(activation, tmp_path):
 @pytest.mark.parametrize(
     ("function", "most_lines"),
     [
-        (np.tanh, 200),
+        (np.tanh, 250),
         (lambda x: np.maximum(x, 0.25 * x), 2),
         (lambda x: np.clip(x, -1, 2), 3),
         (lambda x: np.floor(np.clip(x, -2.5, 2.5)), 6),

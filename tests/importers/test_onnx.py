@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
@@ -15,7 +18,7 @@ from torch import nn
 
 import hdlgen
 from hdlgen.importers.libraries import open_model
-from tests.importers.cases import assert_matches, mixed, numbers
+from tests.importers.cases import assert_agrees, assert_matches, mixed, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -204,3 +207,15 @@ def test_a_boolean_output_gives_both_classes():
     model = graph_model(nodes, {"w": [[1], [0], [0]], "cut": 0}, output=TensorProto.BOOL)
     source = open_model(model, pd.DataFrame(ROWS))
     assert (source.predict(source.table) == (ROWS[:, 0] > 0)).all()
+
+
+@pytest.mark.usefixtures("one_precision")
+@pytest.mark.parametrize(
+    ("name", "shape"), [("table", (4,)), ("images", (6, 6, 2)), ("signals", (10, 2))]
+)
+def test_files_from_keras(name, shape):
+    """Untrained models, which `model.export` wrote in Keras 3.16 with its torch back end."""
+    model = onnx.load(Path(__file__).parent / f"keras/{name}.onnx")
+    rows = np.random.default_rng(0).integers(0, 16, (100, *shape)).astype(np.float32)
+    outputs = run(model, rows)
+    assert_agrees(model, rows, lambda _: outputs > 0.5 if name == "table" else outputs.argmax(1))

@@ -113,8 +113,8 @@ class Convolution(_Sliding, frozen=True, tag="convolution"):
     def at_one_place(self) -> tuple[WeightedSums, Requantise]:
         """The blocks that turn one of the `patches` into a pixel of the output."""
         filters, channels = len(self.weights), self.window.image[2]
-        taps = np.arange(math.prod(self.window.size) * channels)
-        taps = taps.reshape(-1, self.groups, channels // self.groups)
+        shape = (math.prod(self.window.size), self.groups, channels // self.groups)
+        taps = np.arange(math.prod(shape)).reshape(shape)
         terms = tuple(
             tuple((tap, weight) for tap, weight in zip(own, row, strict=True) if weight)
             for at, row in enumerate(self.weights)
