@@ -6,9 +6,11 @@ from typing import Any
 
 from hdlgen.analysis.evaluating import evaluate
 from hdlgen.analysis.opening import Opened
+from hdlgen.analysis.signals import report_figures
 from hdlgen.analysis.tables import GivenRows
 from hdlgen.artifacts.proofs import built_proofs, load_proofs
 from hdlgen.artifacts.saving import AIGER, MODEL, REPORT, SUMMARY, VERILOG, write_file
+from hdlgen.data.signal_rows import given_signal_rows
 from hdlgen.errors import InputError, option
 from hdlgen.formal.fields import raw_row
 from hdlgen.learn.settings import require_count
@@ -41,13 +43,16 @@ def write_report(
     if path is not None and Path(path).name in (MODEL, SUMMARY, AIGER, VERILOG):
         raise InputError(f"{path} is the name of a circuit's own file; choose another")
     measured, included = None, []
+    is_signal = opened.circuit.front_end
     if X is not None:
+        X, y = (given_signal_rows(opened.circuit, X, y), None) if is_signal else (X, y)
         scores = evaluate(opened, X, y, by=by, groups=groups)
         measured = table_name, scores.as_dict()
         features = GivenRows(opened.circuit, X).features[:include_rows] if include_rows else []
         included = [raw_row(features, at) for at in range(len(features))]
     proofs = load_proofs(opened.folder) if opened.folder else built_proofs(opened.summary)
-    page = report_page(opened.design, opened.summary, proofs, measured, included)
+    signal = report_figures(opened, X, include_rows) if is_signal else None
+    page = report_page(opened.design, opened.summary, proofs, measured, included, signal)
     if path is not None:
         write_file(Path(path), page)
         return Path(path)

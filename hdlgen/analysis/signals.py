@@ -10,6 +10,7 @@ from hdlgen.analysis.opening import Opened
 from hdlgen.circuit import Circuit, Codes
 from hdlgen.data.signal_rows import SignalRows, given_signal_rows
 from hdlgen.errors import CheckError, InputError
+from hdlgen.report.signals import recorded_examples, saved_examples, signal_figures, typical_windows
 from hdlgen.synth.playing import Playback, SignalRunner
 
 
@@ -22,6 +23,18 @@ def signal_answers(opened: Opened, rows: SignalRows) -> Codes:
     if not np.array_equal(positions[labels >= 0], rows.positions):
         raise CheckError("the AIG and its model find different events; this is a fault in hdlgen")
     return labels[labels >= 0]
+
+
+def report_figures(opened: Opened, rows: SignalRows | None, included: int) -> dict[str, Any]:
+    """The first `included` rows' windows, or else generated ones that are typical of each class."""
+    circuit = opened.circuit
+    if rows is not None and included:
+        examples = recorded_examples(circuit, rows, included)
+    elif (saved := opened.summary.get("typical_windows")) or rows is None:
+        examples = saved_examples(circuit, saved or {})
+    else:
+        examples = saved_examples(circuit, typical_windows(circuit, rows.signal()))
+    return signal_figures(circuit, opened.aig, examples, are_real=bool(included))
 
 
 def feature_row(circuit: Circuit, row: Any) -> Any:

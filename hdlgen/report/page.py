@@ -48,10 +48,12 @@ def report_page(
     proofs: Sequence[Record],
     measured: tuple[str, dict[str, Any]] | None = None,
     rows: Sequence[Row] = (),
+    signal: dict[str, Any] | None = None,
 ) -> bytes:
     """`summary` may be empty, as for an exported circuit. Only `rows` put data into the page.
 
     `measured` is a table's name and the performance on it, to show after the summary's.
+    `signal` has the figures of a signal circuit.
     """
     circuit, fields, encoding = design.circuit, design.fields, design.circuit.encoding
     unread = unread_columns(circuit, design.aig)
@@ -73,6 +75,7 @@ def report_page(
         prices=price_lines(summary),
         costs=cost_lines(summary),
         proofs=proofs,
+        signal=signal,
         used=used,
         unread=unread,
         ports=[each for column in read for each in port_statements(encoding, column)],

@@ -11,6 +11,7 @@ from hdlgen.circuit.phrases import number_text
 from hdlgen.data.signal_rows import SignalRows
 from hdlgen.data.signals import Events, Windows
 from hdlgen.data.windowing import cut_windows
+from hdlgen.logic.aig import Aig
 
 MOST_CLASSES, MOST_POINTS, MOST_SAVED = 8, 512, 30_000
 # A generated window blends at least this many real ones, and at most that many.
@@ -72,31 +73,23 @@ def saved_examples(circuit: Circuit, saved: Mapping[str, Sequence[str]]) -> list
     return found
 
 
-def recorded_examples(circuit: Circuit, rows: SignalRows) -> list[Example]:
-    """For each answer, the window whose features lie nearest to the median of those that get it."""
+def recorded_examples(circuit: Circuit, rows: SignalRows, count: int) -> list[Example]:
+    """The first windows or events of a recording, each under its position and its answer."""
     front_end, found = circuit.require_front_end(), []
-    codes = circuit.encoding.encode(rows.features)
-    answers, names = circuit.evaluate(codes), circuit.class_output("signal").names
-    for index in np.unique(answers)[:MOST_CLASSES]:
-        own = np.flatnonzero(answers == index)
-        distances = abs(codes[own] - np.median(codes[own], axis=0)) / (1 + codes.std(axis=0))
-        row = own[distances.sum(axis=1).argmin()]
-        start, lead, length = (
-            rows.positions[row] * (rows.recording.window or 1),
-            0,
-            front_end.length,
-        )
-        if front_end.is_triggered:
-            start, length = start - front_end.pretrigger, length + _origin(front_end)
-            lead = 4 * length
-        samples = rows.samples[
-            np.arange(start - lead, start + length).clip(0, len(rows.samples) - 1)
-        ]
-        found.append(Example(names[index], samples, lead, _values(circuit, codes[row])))
+    codes = circuit.encoding.encode(rows.features[: min(count, MOST_CLASSES)])
+    answers = circuit.output.decode(circuit.evaluate(codes))
+    length = _origin(front_end) + front_end.length
+    lead = 4 * length * front_end.is_triggered
+    for position, own, answer in zip(rows.positions, codes, answers, strict=False):
+        start = position * (rows.recording.window or 1) - front_end.pretrigger
+        samples = rows.samples[np.arange(start - lead, start + length).clip(0)]
+        found.append(Example(f"{answer}, at {position}", samples, lead, _values(circuit, own)))
     return found
 
 
-def signal_figures(circuit: Circuit, examples: Sequence[Example]) -> dict[str, Any]:
+def signal_figures(
+    circuit: Circuit, aig: Aig, examples: Sequence[Example], are_real: bool
+) -> dict[str, Any]:
     """What `signal.html` draws: a row for each channel and feature, a column for each class."""
     front_end = circuit.require_front_end()
     traces = [front_end.trace(example.samples)[:, example.lead :] for example in examples]
@@ -119,6 +112,8 @@ def signal_figures(circuit: Circuit, examples: Sequence[Example]) -> dict[str, A
         "classes": [example.name for example in examples],
         "channels": [{"name": c.name, "drawing": _drawing(traces, at, ())} for at, c in channels],
         "features": features,
+        "are_real": are_real,
+        "aig": aig,
         "mark": front_end.pretrigger if front_end.is_triggered else None,
     }
 

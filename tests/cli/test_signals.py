@@ -126,6 +126,9 @@ def test_the_other_commands_work_or_say_why_not(hdlgen, movement, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "rises of ax to 16 or more" in page
     assert all(mark in page for mark in ("<polyline", '<rect x="6" width="6"', "stroke-dasharray"))
+    assert "nobody's recording" in page
+    hdlgen("report", folder, "--data", data, "--include-rows", 2, "-o", tmp_path / "page.html")
+    assert ", at 12</th>" in (tmp_path / "page.html").read_text()
     assert "ax_crossings" in hdlgen("logic", folder, data, "--row", 1).out
     ran = hdlgen("stream", folder)
     assert (ran.code, "SignalStream" in ran.err) == (2, True)
