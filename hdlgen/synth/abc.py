@@ -62,7 +62,8 @@ def optimise_provably(aig: Aig) -> tuple[Aig, list[Step]]:
 
 def _optimise_clocked(aig: Aig) -> tuple[Aig, list[Step]]:
     """The same, which also drops the latches that are unread, constant or equal to others."""
-    smaller = optimise(aig)
+    # Latches lose their names, so that no symbol of circuit.aig can be taken for a port's.
+    smaller = optimise(replace(aig, input_names=(*aig.port_inputs, *[""] * aig.latches)))
     with TemporaryDirectory(prefix="hdlgen-") as name:
         write_bare(smaller, Path(name) / "in.aig")
         script = "read_aiger in.aig; scleanup; scorr; scleanup; write_aiger out.aig"

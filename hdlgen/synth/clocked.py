@@ -62,7 +62,12 @@ def clocked_verilog_to_aig(
         raise CheckError("`rst` does not give every register of the Verilog its starting value")
     found, blanks = cycle(FALSE), [""] * read.latches
     kept = [*(found[literals[name]] for name in names[1]), *found[first_latch:]]
-    return replace(logic.finish(kept, names[0] + blanks, names[1] + blanks), starts=read.starts)
+    return replace(
+        logic.finish(
+            kept, [*names[0], *read.input_names[len(read.port_inputs) :]], names[1] + blanks
+        ),
+        starts=read.starts,
+    )
 
 
 def _bits(symbol: str) -> list[str]:

@@ -128,7 +128,7 @@ class Netlist:
         """
         log.info("checking %s ANDs", f"{self.aig.ands:,}")
         is_signal = self.circuit.front_end
-        checked = self._check_signal(proof_seconds, rows) if is_signal else self._check_table(rows)
+        checked = self._check_signal(rows) if is_signal else self._check_table(rows)
         proved = prove_steps(self._synthesis.optimised[1], proof_seconds)
         if proved is False:
             raise CheckError("ABC's optimisation changed the circuit; this is a fault in the tools")
@@ -138,6 +138,9 @@ class Netlist:
                 "simulation and is recorded as unproved; %s allows longer",
                 *(proof_seconds, option("proof_seconds")),
             )
+        if front_end := self.circuit.front_end:
+            named = self.plain if proved and front_end.is_triggered else None
+            checked |= prove_protocol(front_end, self.aig, proof_seconds, named)
         return {"equivalence": "proved" if proved else "unproved", **checked}
 
     def _check_table(self, rows: Any) -> dict[str, Any]:
@@ -148,9 +151,7 @@ class Netlist:
         count = 0 if rows is None else len(rows)
         return {"data_rows": count, "random_and_extreme_rows": PROBE_ROWS}
 
-    def _check_signal(
-        self, proof_seconds: float, data: Sequence[Playback] | None
-    ) -> dict[str, Any]:
+    def _check_signal(self, data: Sequence[Playback] | None) -> dict[str, Any]:
         front_end, runner = self.circuit.require_front_end(), SignalRunner(self.circuit, self.aig)
         probes = probe_samples(front_end)
         for playback in (probes, *(data or ())):
@@ -159,7 +160,6 @@ class Netlist:
         return {
             "data_rows": sum(int(np.diff(playback.runs).sum()) for playback in data or ()),
             "random_and_extreme_rows": len(probes.samples),
-            **prove_protocol(front_end, self.aig, proof_seconds),
         }
 
     def check_verilog(self, verilog: bytes, proof_seconds: float) -> str:

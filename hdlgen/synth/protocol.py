@@ -1,8 +1,9 @@
-"""Prove that a signal circuit keeps its handshake, by model checking its AIG beside a monitor.
+"""Prove that a signal circuit keeps its handshake, by model checking it beside a monitor.
 
 A monitor's one output is 1 in a cycle in which the circuit breaks the property.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,9 +22,14 @@ CLAIMS = {
 }
 
 
-def prove_protocol(front_end: FrontEnd, aig: Aig, seconds: float) -> dict[str, str]:
-    """The verdict on each of the `CLAIMS` that this kind of circuit makes."""
-    monitors = {"handshake": handshake_monitor(front_end, aig)}
+def prove_protocol(
+    front_end: FrontEnd, aig: Aig, seconds: float, named: Aig | None = None
+) -> dict[str, str]:
+    """The verdict on each of the `CLAIMS` that this kind of circuit makes.
+
+    `named` is proved equal to the AIG, and its latches' names make a trigger's proof quick.
+    """
+    monitors = {"handshake": handshake_monitor(front_end, named or aig)}
     if not front_end.is_triggered:
         monitors["independence"] = independence_monitor(aig)
     verdicts = {}
@@ -58,14 +64,28 @@ def handshake_monitor(front_end: FrontEnd, aig: Aig) -> Aig:
         triggered = watched.port("triggered")
         faults.append(logic.both(triggered, logic.either(is_open, due)))
         count, counting = count.unless(triggered, timer.delay), logic.either(is_open, triggered)
+        if position := watched.register(
+            rf"{timer.name}_(?:0|position)", timer.longest.bit_length()
+        ):
+            faults.append(_out_of_step(timer, position, counting, count))
     else:
         counting = negate(FALSE)
+    # This can't happen, but saying so lets one step of induction prove the rest.
+    faults.append(logic.all_of([counting, negate(due), count.at_least(timer.length)]))
     step = logic.both(counting, taken)
     last = logic.both(step, count.equals(timer.length - 1))
     pairs = zip(count.plus_one().bits, count.bits, strict=True)
     counted = Word(logic, [logic.choose(step, *pair) for pair in pairs]).unless(due, 0)
     following = [last, logic.both(counting, negate(last)), *counted.bits[: len(bits)]]
     return watched.finish(logic.any_of(faults), following)
+
+
+def _out_of_step(timer: Trigger, position: Word, is_open: int, count: Word) -> int:
+    """The trigger's own counter strays from the monitor's. Ruling that out makes induction work."""
+    logic, is_within = position.logic, position.within(timer.delay, timer.length - 1)
+    differs = position.differs(count.resized(len(position.bits), False))
+    is_past = position.at_least(timer.longest + 1)
+    return logic.either(logic.choose(is_open, differs, is_within), is_past)
 
 
 def independence_monitor(aig: Aig) -> Aig:
@@ -99,11 +119,20 @@ class _Watched:
             inputs[aig.port_inputs.index("valid[0]")],
             inputs[len(aig.port_inputs) :],
         )
+        self._latch_names = aig.input_names[len(aig.port_inputs) :]
         self.outputs = dict(zip(aig.port_outputs, outputs, strict=False))
         self.following = outputs[len(self.outputs) :]
 
     def port(self, name: str) -> int:
         return self.outputs[f"{name}[0]"]
+
+    def register(self, pattern: str, width: int) -> Word | None:
+        """The latches of the register with such a name, if the AIG has names."""
+        symbols = (re.search(rf"\b{pattern}\[(\d+)\]", name) for name in self._latch_names)
+        bits = {int(found[1]): bit for found, bit in zip(symbols, self.state, strict=True) if found}
+        return (
+            Word(self.logic, [*map(bits.__getitem__, range(width))]) if len(bits) == width else None
+        )
 
     def add_latches(self, count: int) -> list[int]:
         self._starts += (0,) * count

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -63,6 +64,22 @@ def test_a_stray_pulse_refutes_the_handshake(movement, port):
 def test_a_window_of_another_length_refutes_the_handshake(movement, pulses):
     for other, netlist in ((samples.movement(13), movement), (samples.pulses(2), pulses)):
         assert never_set(handshake_monitor(other.front_end, netlist.aig), 60) is False
+
+
+def test_long_windows_are_proved_by_induction():
+    pulses, replace_fields = samples.pulses(), msgspec.structs.replace
+    front_end, timer = pulses.front_end, pulses.front_end.timer
+    longer = replace_fields(timer, length=57, holdoff=60, delay=0)
+    blocks = tuple(longer if block is timer else block for block in front_end.blocks)
+    for circuit in (
+        samples.movement(5000),
+        pulses.replace(front_end=replace_fields(front_end, blocks=blocks)),
+    ):
+        netlist = Netlist(circuit)
+        assert set(prove_protocol(circuit.front_end, netlist.aig, 60, netlist.plain).values()) == {
+            "proved"
+        }
+    assert never_set(handshake_monitor(front_end, netlist.plain), 60) is False
 
 
 def test_a_latch_that_outlives_its_window_refutes_independence(movement):
