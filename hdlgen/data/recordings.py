@@ -19,7 +19,7 @@ from hdlgen.data.npz import read_windows
 from hdlgen.data.options import TableOptions
 from hdlgen.data.signals import Positions
 from hdlgen.data.table import Table
-from hdlgen.data.timing import find_time, read_clock
+from hdlgen.data.timing import find_times, read_clock
 from hdlgen.errors import InputError, listed, unknown_name
 from hdlgen.progress import log
 
@@ -119,8 +119,9 @@ def from_windows(
 def from_table(table: Table, options: TableOptions, channels: Sequence[str] = ()) -> Recording:
     if channels:
         table = match_columns(table, list(channels), options.label)
-        named = {key: getattr(options, key) for key in ("label", "group", "time", "events")}
-        options = replace(options, **{k: None for k, v in named.items() if v not in table.columns})
+        keys = ("label", "group", "time", "events")
+        absent: dict[str, Any] = {k: None for k in keys if getattr(options, k) not in table.columns}
+        options = replace(options, **absent)
     elif options.label is None:
         options = replace(options, label=table.label or list(table.columns)[-1])
         log.info("the label is the column %r; choose another with --label", options.label)
@@ -128,12 +129,11 @@ def from_table(table: Table, options: TableOptions, channels: Sequence[str] = ()
     table.require(*others)
     if twice := {name for name in others if name and others.count(name) > 1}:
         raise InputError(f"{listed(twice)} can be only one of the label, group, time and events")
-    if options.time is None:
-        taken = {*others, *channels, *options.features, *options.drop}
-        spare = (name for name in table.columns if name not in taken)
-        options = replace(options, time=find_time(table, spare, options))
+    taken = {*others, *channels, *options.features, *options.drop}
+    times = find_times(table, (name for name in table.columns if name not in taken), options)
+    options = replace(options, time=options.time or next(iter(times), None))
     values = {name: channel_values(table, name, options) for name in channels}
-    samples = values or choose_channels(table, options, [*others, options.time])
+    samples = values or choose_channels(table, options, [*others, *times])
     starts = np.zeros(len(table) + 1, bool)
     if (groups := _groups(table, options.group, options)) is not None:
         starts[1:-1] = groups[1:] != groups[:-1]

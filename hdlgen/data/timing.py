@@ -24,8 +24,8 @@ _PER_SECOND = {
     **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds"), 1e6),
     **dict.fromkeys(("ns", "nanoseconds"), 1e9),
 }
-_TIME_WORDS = {*_PER_SECOND, "t", "ts", "time", "timestamp", "datetime", "date", "elapsed"}
-_TIME_WORDS |= {"sample", "index", "tick", "ticks", "frame", "cycle"}
+_COUNT_WORDS = {"sample", "index", "tick", "ticks", "frame", "cycle"}
+_TIME_WORDS = {*_PER_SECOND, *_COUNT_WORDS, "t", "ts", "time", "timestamp", "datetime", "elapsed"}
 
 
 class Clock(NamedTuple):
@@ -35,21 +35,26 @@ class Clock(NamedTuple):
     rate: float | None
 
 
-def find_time(table: Table, names: Iterable[str], options: TableOptions) -> str | None:
-    """Of these columns, one that rises and is named like a time, or else rises in equal steps."""
-    head, regular = table.take(np.arange(min(len(table), HEAD_ROWS))), []
+def find_times(table: Table, names: Iterable[str], options: TableOptions) -> list[str]:
+    """Of these columns, those that rise and are named like a time, then those with equal steps."""
+    head, named, regular = table.take(np.arange(min(len(table), HEAD_ROWS))), [], []
     for name in names:
         try:
             steps = np.diff(_times(head, name, options)[0])
         except InputError:
             continue
         rises = steps[steps > 0]
-        if len(rises) < 2 or (steps >= 0).mean() < 0.8:
+        if len(rises) < max(2, 4 * (steps < 0).sum()):
             continue
-        if _TIME_WORDS.intersection(_words(name)) and (len(rises) > 0.002 * len(steps)):
-            return name
-        regular += [name] * int((abs(steps / np.median(rises) - 1) < 0.01).mean() > 0.95)
-    return regular[0] if regular else None
+        if _TIME_WORDS.intersection(_words(name)):
+            named.append(name)
+        elif (abs(steps / np.median(rises) - 1) < 0.01).mean() > 0.95:
+            regular.append(name)
+    # A count of rows has no gaps, even where samples were lost.
+    return [
+        *sorted(named, key=lambda name: bool(_COUNT_WORDS.intersection(_words(name)))),
+        *regular,
+    ]
 
 
 def read_clock(table: Table, name: str, options: TableOptions) -> Clock:

@@ -106,10 +106,10 @@ def labelled(
         targets, output = _targets(recording, marks, layout.ignored, output)
         rows, targets, runs = marks[targets >= 0], targets[targets >= 0], recording.runs
         run_groups = np.arange(len(runs)) if groups is None else groups[runs[:, 0]]
+        shared |= {"samples": samples, "runs": runs, "run_groups": run_groups, "marks": marks}
+        frame, owners = pd.DataFrame(index=rows), run_groups[run_of(runs, rows)]
         return Events(
-            *(pd.DataFrame(index=rows), targets, output, run_groups[run_of(runs, rows)]),
-            **{"samples": samples, "runs": runs, "run_groups": run_groups, "marks": marks},
-            **{"window": window, "pretrigger": pretrigger, **shared},
+            frame, targets, output, owners, window=window, pretrigger=pretrigger, **shared
         )
     targets, output = _targets(recording, np.arange(len(table)), layout.ignored, output)
     if recording.window:

@@ -52,6 +52,7 @@ def test_windows_follow_each_other_from_each_change_of_label(tmp_path):
     [
         lambda t: {"time_s": t / 50},
         lambda t: {"counter": t},
+        lambda t: {"index": np.arange(len(t)), "t": t},
         lambda t: {"Time (ms)": 20 * t + t % 3},
         lambda t: {"when": pd.Timestamp("2024-01-01 23:59:58") + pd.to_timedelta(20 * t, "ms")},
         lambda t: {"clock": [f"10:00:{at / 50:06.3f}" for at in t]},
