@@ -86,7 +86,7 @@ def fit_channels(parts: Sequence[Values], ranges: Ranges) -> Encoding:
     namer, columns = PortNamer(names, ("label", "score", "triggered", *CONTROL_PORTS)), []
     for name in names:
         values = parts[0][name]
-        fractions = values[values % 1 > 0][:1] if values.dtype.kind == "f" else []
+        fractions = values[values % 1 > 0][:1] if values.dtype.kind == "f" else values[:0]
         ends = np.array([np.nanmin(values), np.nanmax(values), *fractions], np.float64)
         every = [end(part[name]) for part in parts for end in (np.nanmin, np.nanmax)]
         codes, port = Range(math.floor(min(every)), math.floor(max(every))), namer.column(name)

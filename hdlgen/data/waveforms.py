@@ -4,7 +4,7 @@ The columns are `record`, `time_s`, each channel's digital codes, and any annota
 at each one and `label` names it. A folder of such files is read as one table.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ class _Record(NamedTuple):
 
     rate: float
     channels: dict[str, NDArray[Any]]
-    scales: dict[str, tuple[float, ...]]
+    scales: Mapping[str, tuple[float, ...]]
     annotations: Columns
 
 

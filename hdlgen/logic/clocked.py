@@ -117,7 +117,7 @@ def _run(
     first_gate = (len(values) - len(gates)) // 2
     seen, following = np.empty_like(levels), np.empty(len(next_values), np.int64)
 
-    def put(node: int, word: int) -> None:
+    def put(node: int, word: int | np.int64) -> None:
         if values[2 * node] != word:
             values[2 * node], values[2 * node + 1] = word, ~word
             for reader in range(starts[node], starts[node + 1]):
