@@ -89,8 +89,10 @@ def _filled(template, circuit, **fields):
     return re.sub(rf"\b({'|'.join(fields)})\b", lambda found: str(fields[found[1]]), template)
 
 
-def _link(folder):
-    run_tool([find_tool("avr-gcc"), *FLAGS, "-o", "main.elf", "main.c", "circuit.c"], folder)
+def _link(folder, *flags):
+    run_tool(
+        [find_tool("avr-gcc"), *FLAGS, *flags, "-o", "main.elf", "main.c", "circuit.c"], folder
+    )
 
 
 def sizes(folder, file):
@@ -100,11 +102,11 @@ def sizes(folder, file):
     return text + data, data + bss
 
 
-def footprint(circuit):
-    """The `sizes` of a whole program that does nothing but classify."""
-    files = c_files(circuit, "classifier") | {"main.c": _filled(SMALLEST, circuit)}
+def footprint(circuit, files=None):
+    """The `sizes` of a whole program that only classifies, even if it is too large for the chip."""
+    files = (files or c_files(circuit, "classifier")) | {"main.c": _filled(SMALLEST, circuit)}
     with scratch_folder(files) as folder:
-        _link(folder)
+        _link(folder, "-Wl,--defsym=__TEXT_REGION_LENGTH__=1M", "-Wl,--noinhibit-exec")
         return sizes(folder, "main.elf")
 
 

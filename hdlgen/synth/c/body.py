@@ -5,8 +5,9 @@ is then computed just before its first use, which keeps few variables alive at o
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from hdlgen.circuit import Range
 from hdlgen.circuit.blocks.base import Block
@@ -25,7 +26,9 @@ from hdlgen.synth.c.expressions import (
 from hdlgen.synth.c.forms import FORMS
 
 # A use of a wire, until its text is known: as a number, compared, or as a test that holds or fails.
-_USE = re.compile(r"@(\d+)([nchf])")
+_USE = re.compile(r"@(\d+)([nchf])(?:(?<=c) ([<>=!]+) (-?\w+))?")
+# On an 8-bit processor, a source that is compared this often is worth copying to a byte.
+MANY_USES = 4
 
 
 class Body:
@@ -35,7 +38,8 @@ class Body:
         self._prefix, self._helpers = prefix, helpers
         self._names: list[str] = []
         self._spans: list[Range] = []
-        self._compared: dict[int, str] = {}
+        self._sources: dict[int, Value] = {}
+        self._bytes: dict[int, tuple[str, int, Step]] = {}
         self._inlined: dict[int, Condition | str] = {}
         self._steps: dict[int, Step] = {}
         self._blocks: list[tuple[Block, int]] = []
@@ -46,7 +50,7 @@ class Body:
         wire = len(self._names)
         self._names.append(name)
         self._spans.append(span)
-        self._compared[wire] = given.text
+        self._sources[wire] = given
         if span == BIT:
             self._inlined[wire] = Condition(f"{given.text} > 0", f"{given.text} <= 0")
         else:
@@ -79,8 +83,31 @@ class Body:
             except TooWideError as error:
                 raise _too_wide(f"block {block.name!r}", error) from None
             end = first
+        self._narrow(statements, uses)
         self._write(statements)
         return self._lines
+
+    def _narrow(self, statements: Sequence[str], uses: Counter[int]) -> None:
+        """Copy to a byte each wide source whose comparisons are many, and can be made there."""
+        steps = {id(step): step for step in self._steps.values()}.values()
+        inlined = (form if isinstance(form, str) else form.holds for form in self._inlined.values())
+        limits = defaultdict(list)
+        for text in chain(statements, inlined, *steps):
+            for wire, _, sign, limit in _USE.findall(text):
+                if sign and int(wire) in self._sources:
+                    limits[int(wire)] += range(int(limit), int(limit) + 1 + (sign in ("==", "!=")))
+        for wire, given in self._sources.items():
+            if given.span.width <= 8 or uses[wire] < MANY_USES:
+                continue
+            if self._spans[wire] == BIT:
+                self._define(wire, self._inlined.pop(wire))
+            elif limits[wire] and min(limits[wire]) > 0:
+                shift = max(0, max(limits[wire]).bit_length() - 8)
+                if not any(limit % (1 << shift) for limit in limits[wire]):
+                    name = f"{self._names[wire].removesuffix('_code')}_byte"
+                    text = clipped(given, shift, Range(0, 255))
+                    step = [f"const uint8_t {name} = (uint8_t){text};"]
+                    self._bytes[wire] = name, shift, step
 
     def _visit(self, block: Block, wires: range, uses: Counter[int]) -> None:
         read = {w - wires.start: Value(self._names[w], self._spans[w]) for w in wires if uses[w]}
@@ -113,20 +140,26 @@ class Body:
             text = _USE.sub(self._resolve, statement)  # which first writes what it needs
             self._lines.append(text)
 
+    def _write_once(self, step: Step) -> None:
+        statements = step.copy()
+        step.clear()  # the other wires that it computes share it
+        self._write(statements)
+
     def _resolve(self, use: re.Match[str]) -> str:
-        wire, way = int(use[1]), use[2]
-        if way == "c" and wire in self._compared:
-            return self._compared[wire]
-        if step := self._steps.get(wire):
-            statements = step.copy()
-            step.clear()  # the other wires that it computes share it
-            self._write(statements)
+        wire, way, test = int(use[1]), use[2], f" {use[3]} {use[4]}" * bool(use[3])
+        if test and wire in self._bytes:
+            name, shift, step = self._bytes[wire]
+            self._write_once(step)
+            return name + test + f" / {1 << shift}" * bool(shift)
+        if test and wire in self._sources:
+            return self._sources[wire].text + test
+        self._write_once(self._steps.get(wire, []))
         form = self._inlined.get(wire, self._names[wire])
         if isinstance(form, Condition):
             text = {"h": form.holds, "f": form.fails}.get(way, f"({form.holds})")
         else:
             text = f"!{form}" if way == "f" else form
-        text, (start, end) = _USE.sub(self._resolve, text), use.span()
+        text, (start, end) = _USE.sub(self._resolve, text) + test, use.span()
         is_alternative = use.string.endswith("|| ", 0, start) or use.string.startswith(" ||", end)
         return alternative(text) if is_alternative else text
 
@@ -139,4 +172,4 @@ def _too_wide(what: str, error: TooWideError) -> InputError:
 
 
 def _wires_in(statements: Iterable[str]) -> list[int]:
-    return [int(wire) for statement in statements for wire, _ in _USE.findall(statement)]
+    return [int(wire) for statement in statements for wire, *_ in _USE.findall(statement)]

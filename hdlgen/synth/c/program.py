@@ -221,8 +221,8 @@ def wrapped(text: str) -> str:
         if len(line) <= LINE_LENGTH:
             return line
         margin = " " * (len(line) - len(line.lstrip()) + 8)
-        # A comparison or a product stays on one line.
-        joined = re.sub(r" ([<>=!]=?|\*|>>) ", "\0\\1\0", line)
+        # A comparison or a product stays on one line, and so do a condition's end and its brace.
+        joined = re.sub(r" ([<>=!]=?|[*/]|>>) ", "\0\\1\0", line).replace(") {", ")\0{")
         parts = textwrap.wrap(
             joined,
             LINE_LENGTH,
