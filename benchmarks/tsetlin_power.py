@@ -43,13 +43,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("liberty", type=Path)
-    parser.add_argument("--budgets", default="2,4,8,16,0")
-    parser.add_argument("--clauses", type=int, default=40, help="for each class")
+    parser.add_argument("--budgets", default="2,4,8,0")
+    parser.add_argument("--clauses", type=int, default=10, help="for each class")
+    # So few clauses grow long only at a high specificity.
+    parser.add_argument("--specificity", type=float, default=60)
     args = parser.parse_args()
     training, test = mnist(args.data)
     print("budget | literals | accuracy | ANDs | um^2 | ns | pJ | clauses' um^2 | clauses' pJ")
     for budget in map(int, args.budgets.split(",")):
-        settings = {"clauses": args.clauses, "epochs": 10, "specificity": 10, "threads": 1}
+        settings = {
+            "clauses": args.clauses,
+            "epochs": 10,
+            "specificity": args.specificity,
+            "threads": 1,
+        }
         options = BuildOptions(method="tsetlin", metric="accuracy")
         options = options.with_settings(settings | {"literal_budget": budget or None})
         learned = search(Inputs(training), options).learned

@@ -19,8 +19,6 @@ def add_data_flags(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 
 def given_data(args: argparse.Namespace, circuit: "Circuit") -> "Given | None":
-    import numpy as np
-
     from hdlgen.data.reading import read_rows
     from hdlgen.data.signal_rows import SignalRows
     from hdlgen.synth.playing import Playback
@@ -32,10 +30,7 @@ def given_data(args: argparse.Namespace, circuit: "Circuit") -> "Given | None":
         return None
     rows = read_rows(args.data, circuit, options)
     if isinstance(rows, SignalRows):
-        if rows.circuit.require_front_end().is_triggered:
-            return Playback(rows.samples, rows.recording.runs)
-        samples = rows.windows().reshape(-1, rows.samples.shape[1])
-        return Playback(samples, np.array([[0, len(samples)]]))
+        return Playback(rows.samples, rows.runs)
     codes = circuit.encoding.encode(rows.features)
     if not len(codes):
         raise InputError(f"{args.data} has no rows")

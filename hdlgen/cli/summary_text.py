@@ -63,6 +63,10 @@ def size_line(summary: Summary) -> str:
     if "cycles" in summary:
         folded = "folded, {cycles:,} cycles for a row and {memory_bits:,} bits of memory"
         sizes.append(folded.format(**summary))
+    if "tinytapeout" in summary:
+        sizes.append(
+            "about {tiles} Tiny Tapeout tiles (no layout was run)".format(**summary["tinytapeout"])
+        )
     return f"Size: {'; '.join(sizes)}, by {summary['method']}"
 
 
