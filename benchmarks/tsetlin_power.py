@@ -1,6 +1,6 @@
 """Area and energy against the literal budget, on MNIST's test images, in a library of cells.
 
-    python benchmarks/tsetlin_power.py DATA LIBERTY [--budgets 2,8,0] [--clauses 40]
+    python benchmarks/tsetlin_power.py DATA LIBERTY [--budgets 2,4,0] [--clauses 40]
 
 The paper's claim is about the clause logic, so that is measured alone too, with an output for
 each clause. A budget of 0 is none.
@@ -43,10 +43,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("liberty", type=Path)
-    parser.add_argument("--budgets", default="2,4,8,0")
-    parser.add_argument("--clauses", type=int, default=10, help="for each class")
-    # So few clauses grow long only at a high specificity.
-    parser.add_argument("--specificity", type=float, default=60)
+    parser.add_argument("--budgets", default="2,4,0")
+    parser.add_argument("--clauses", type=int, default=40, help="for each class")
     args = parser.parse_args()
     training, test = mnist(args.data)
     print("budget | literals | accuracy | ANDs | um^2 | ns | pJ | clauses' um^2 | clauses' pJ")
@@ -54,7 +52,7 @@ def main():
         settings = {
             "clauses": args.clauses,
             "epochs": 10,
-            "specificity": args.specificity,
+            "specificity": 10,
             "threads": 1,
         }
         options = BuildOptions(method="tsetlin", metric="accuracy")

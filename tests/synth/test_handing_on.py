@@ -67,6 +67,9 @@ def test_the_bench_passes_circuit_v_and_fails_a_wrong_gate(make, folder_of, tmp_
     folder = folder_of(make)
     done = bench(folder, (folder / "circuit.v").read_text(), tmp_path)
     assert (done.returncode, done.stdout[:4]) == (0, "PASS")
+    run_tool(
+        [find_tool("verilator"), "--lint-only", "--timing", "circuit_tb.v", "circuit.v"], folder
+    )
     wrong = re.sub(r"(assign label\[0\] = )", r"\1~_9 ^ ", (folder / "circuit.gates.v").read_text())
     done = bench(folder, wrong, tmp_path)
     assert done.returncode and "FAIL" in done.stdout and "PASS" not in done.stdout

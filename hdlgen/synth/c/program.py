@@ -165,7 +165,11 @@ def _signal(
     classify = _returning(body, circuit, circuit.output.port, "int", "state")
     helpers["classify"] = braced(f"static int {name}_classify(const {state})", classify)
     helpers["clear"] = braced(f"static void {name}_clear({state})", cleared or ["(void)state;"])
-    about = [f"Takes one sample, {name.upper()}_PORTS codes. Gives the label after a window's last"]
+    each = "event" if front_end.is_triggered else f"window of {front_end.length} samples"
+    about = [
+        f"Takes one sample, which is {name.upper()}_PORTS codes.",
+        f"Gives the label once for each {each}, and otherwise -1.",
+    ]
     return [braced("typedef struct", fields) + f" {name}_state_t;"], [
         Function(
             f"void {name}_reset({state})",
@@ -174,7 +178,7 @@ def _signal(
         ),
         Function(
             f"int {name}_step({state}, const {name}_code_t *sample)",
-            [*about, "sample, and otherwise -1."],
+            about,
             _step(front_end, name, helpers),
         ),
     ]
