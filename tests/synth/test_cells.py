@@ -16,7 +16,7 @@ from hdlgen.synth.cells.mapping import Instance
 from hdlgen.synth.netlist import netlist_of
 from hdlgen.tools import find_tool, run_tool
 from hdlgen.tools.finding import SMALL_LIBRARY
-from tests.samples import difference, files_in, pulses, scorecard
+from tests.samples import difference, files_in, movement, pulses, scorecard
 
 BY_HAND = r"""
 /* Units that are not the usual ones. */
@@ -43,8 +43,9 @@ library ("by hand") {
 """
 
 
-def test_energy_is_the_sum_that_the_tables_give(tmp_path):
-    (tmp_path / "hand.lib").write_text(BY_HAND)
+@pytest.mark.parametrize("saved", [{}, {"encoding": "utf-8-sig", "newline": "\r\n"}])
+def test_energy_is_the_sum_that_the_tables_give(saved, tmp_path):
+    (tmp_path / "hand.lib").write_text(BY_HAND, **saved)
     _, library = read_liberty(tmp_path / "hand.lib")
     cells = [
         Instance("one", "NAND", {"A": 0, "B": 1, "Y": 2}),
@@ -117,6 +118,16 @@ def test_energy_follows_the_rows(scorecard_folder, hdlgen, tmp_path):
         and calm["energy_pj"] > 0
     )
     assert "two rows" in asic([ill]).err
+
+
+@pytest.mark.slow
+def test_a_signal_spends_energy_in_every_cycle_of_a_window(hdlgen, tmp_path):
+    export(movement(), tmp_path, ["aiger"])
+    pd.DataFrame({"ax": [0] * 36, "light": 0}).to_csv(still := tmp_path / "still.csv", index=False)
+    report = hdlgen("asic", tmp_path, "--liberty", SMALL_LIBRARY, "--data", still, "--json").json
+    # The clock alone: two changes in each of 13 cycles, on a pin of 27.9 fF at 1.8 V.
+    clock_pj = report["cell_counts"]["DFFPOSX1"] * 2 * 13 * 0.0279 * 1.8**2 / 2
+    assert report["decisions"] == 3 and clock_pj < report["switching_pj"] < 1.3 * clock_pj
 
 
 @pytest.mark.slow
