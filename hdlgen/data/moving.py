@@ -20,11 +20,14 @@ def with_shifted_copies(data: Dataset, copies: int, seed: int) -> Dataset:
     """The images and this many copies of each, which any split keeps on their original's side."""
     check_shape("the images with their copies", (1 + copies) * len(data), data.features.shape[1])
     mover = ImageMover(data, np.random.default_rng(seed))
-    features = [data.features, *(mover.copies(slice(None)) for _ in range(copies))]
+    like = data.features
+    moved = (
+        pd.DataFrame(mover.copies(slice(None)), like.index, like.columns) for _ in range(copies)
+    )
     groups = np.arange(len(data)) if data.groups is None else data.groups
     return replace(
         data,
-        features=pd.concat(features),
+        features=pd.concat([like, *moved]),
         targets=np.tile(data.targets, 1 + copies),
         groups=np.tile(groups, 1 + copies),
     )
@@ -35,15 +38,16 @@ class ImageMover:
 
     def __init__(self, data: Dataset, rng: np.random.Generator) -> None:
         assert data.image
-        self.features, self.rng = data.features, rng
+        self.rng = rng
         self.images = np.ascontiguousarray(data.features.to_numpy()).reshape(-1, *data.image)
         shades = np.sort(pd.unique(self.images.ravel()))
         # Copies are rounded to a whole number of steps from the darkest shade, if there is a step.
         self.darkest, is_whole = float(shades[0]), (shades % 1 == 0).all()
         self.step = float(shades[1]) - self.darkest if len(shades) == 2 else float(is_whole)
 
-    def copies(self, rows: slice) -> pd.DataFrame:
-        images, like = self.images[rows], self.features[rows]
+    def copies(self, rows: slice) -> NDArray[Any]:
+        """A copy of each of these images, as a row of pixels."""
+        images = self.images[rows]
         count, rng = len(images), self.rng
         turns = rng.normal(0, TURN, (count, 1, 1)) * np.array([[0, -1], [1, 0]])
         matrices = np.eye(2) + turns + rng.normal(0, STRETCH, (count, 2, 2))
@@ -52,8 +56,7 @@ class ImageMover:
         _resample(images.astype(np.float32), np.float32(matrices), np.float32(shifts), moved)
         if self.step:
             moved = np.rint((moved - self.darkest) / self.step) * self.step + self.darkest
-        cells = moved.astype(images.dtype).reshape(count, -1)
-        return pd.DataFrame(cells, like.index, like.columns)
+        return moved.astype(images.dtype).reshape(count, -1)
 
 
 @njit(cache=True, nogil=True)
