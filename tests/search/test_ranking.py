@@ -35,7 +35,7 @@ def test_without_a_budget_the_knee_is_chosen():
 @pytest.mark.parametrize(("rows", "winner"), [(50, 0), (5000, 1)])
 def test_a_small_gain_pays_for_more_gates_only_where_the_rows_are_many(rows, winner):
     dataset = dataset_of(np.arange(rows), np.arange(rows) % 2)
-    evaluations = [evaluation_with(rows // 5, expected, dataset) for expected in (0.8, 0.804)]
+    evaluations = [evaluation_with(round(rows * (1 - e)), e, dataset) for e in (0.8, 0.804)]
     distiller = SimpleNamespace(validation=dataset, labels_decide=False)
     scores, found = advantages(evaluations, dataset), margins(evaluations, distiller, True)
     assert choose([250, 4000], scores, found) == winner
