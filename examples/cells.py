@@ -17,10 +17,10 @@ RATE = 5000
 PARTICLES = {"bead": (420, 0.95), "live": (620, 0.5), "dead": (300, 0.6)}
 
 
-def recording(chips=8, samples=15_000, seed=0):
+def recording(chips=30, samples=4000, seed=0):
     rng = np.random.default_rng(seed)
-    parts = [_chip(rng, samples).assign(chip=f"{seed}-{chip}") for chip in range(chips)]
-    return pd.concat(parts)[["chip", "time", "low_freq", "high_freq", "particle", "kind"]]
+    parts = [_chip(rng, samples).assign(chip=f"chip{seed * chips + chip}") for chip in range(chips)]
+    return pd.concat(parts)[["chip", "time_s", "low_freq", "high_freq", "particle", "kind"]]
 
 
 def _chip(rng, samples):
@@ -41,7 +41,7 @@ def _chip(rng, samples):
         signal[mark + around] += shape[:, None] * heights
     low, high = np.clip(signal.round(), 0, 4095).astype(int).T
     columns = {"low_freq": low, "high_freq": high, "particle": (kinds != "").astype(int)}
-    return pd.DataFrame({"time": steps / RATE, **columns, "kind": kinds})
+    return pd.DataFrame({"time_s": steps / RATE, **columns, "kind": kinds})
 
 
 if __name__ == "__main__":

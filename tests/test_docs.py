@@ -26,6 +26,7 @@ def commands_of(page):
 def start(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     patients().to_csv(folder / "patients.csv", index=False)
+    shutil.copytree(ROOT / "examples", folder / "examples")
     table, out = str(folder / "patients.csv"), str(folder / "out")
     assert main(["build", table, "--label", "outcome", "--max-gates", "300", "-o", out]) == 0
     return folder

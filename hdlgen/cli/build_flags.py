@@ -3,6 +3,7 @@
 import argparse
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from hdlgen.artifacts.saving import FOLDED_CYCLES, LUT_INPUTS, PROOF_SECONDS
 from hdlgen.artifacts.targets import DEFAULT_TARGETS, TARGETS
@@ -11,6 +12,8 @@ from hdlgen.cli.setting_flags import add_setting_flags
 from hdlgen.errors import InputError
 from hdlgen.flow.methods import METHODS
 from hdlgen.flow.options import METRICS, BuildOptions
+
+Value = TypeVar("Value")
 
 
 def add_target_flags(parser: argparse.ArgumentParser) -> None:
@@ -143,7 +146,7 @@ def shared_options(args: argparse.Namespace) -> BuildOptions:
         max_cost=args.max_cost,
         rules=tuple(args.rule),
         monotone=tuple(args.monotone),
-        ranges=dict(args.range),
+        ranges=_by_name("--range", args.range),
         text=tuple(args.text or ()),
         proof_seconds=args.proof_seconds,
     )
@@ -155,11 +158,11 @@ def method_of(args: argparse.Namespace, asked: str) -> str:
     return "signal" if is_signal and asked == "auto" else asked
 
 
-def _by_name(flag: str, pairs: list[tuple[str, float]]) -> dict[str, float]:
-    found: dict[str, float] = {}
-    for name, number in pairs:
-        if found.setdefault(name, number) is not number and found[name] != number:
-            raise InputError(f"{flag} gives {name!r} both {found[name]:g} and {number:g}; give one")
+def _by_name(flag: str, pairs: list[tuple[str, Value]]) -> dict[str, Value]:
+    found: dict[str, Value] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) is not value and found[name] != value:
+            raise InputError(f"{flag} gives {name!r} both {found[name]} and {value}; give one")
     return found
 
 

@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 from types import ModuleType
+from typing import Any
 
 from hdlgen.cli import commands
 from hdlgen.errors import HdlgenError, InputError, naming_flags
@@ -28,6 +29,15 @@ INTERRUPTED = 128 + signal.SIGINT
 def modules_of(package: ModuleType) -> dict[str, ModuleType]:
     names = sorted(module.name for module in pkgutil.iter_modules(package.__path__))
     return {name: import_module(f"{package.__name__}.{name}") for name in names}
+
+
+class _OneValue(argparse.Action):
+    """A flag that takes one value. The last one counts, and the others are noted for a warning."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        if args.given.setdefault(self.dest, value) != value:
+            args.repeated[flag] = None
+        setattr(args, self.dest, value)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -46,9 +56,10 @@ def make_parser() -> argparse.ArgumentParser:
         )
         # No flag starts with a digit, so `--classes -1,1` gives a value, as it does in Python 3.14.
         command._negative_number_matcher = re.compile(r"-\.?\d")
+        command.register("action", None, _OneValue)
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
-        command.set_defaults(run_command=module.run)
+        command.set_defaults(run_command=module.run, given={}, repeated={})
     return parser
 
 
@@ -64,6 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         # A polite kill unwinds like Ctrl-C, so that scratch folders are cleared away.
         with _messages_on_stderr(), interruptible(signal.SIGTERM), naming_flags():
+            for flag in args.repeated:
+                log.warning("%s takes one value, so only the last is used", flag)
             outcome = args.run_command(args)
         if args.json:
             print(json.dumps(outcome.data, indent=1, default=_plain), flush=True)

@@ -100,3 +100,9 @@ def test_a_stopped_command_leaves_the_output_whole_and_no_tool(scorecard_folder,
     if number != signal.SIGKILL:
         assert message == b"hdlgen: error: interrupted; earlier output is unchanged\n"
         assert (run.returncode, files_in(scratch)) == (130, {})
+
+
+def test_a_flag_that_takes_one_value_warns_when_it_gets_two(hdlgen, scorecard_folder):
+    both = hdlgen("examples", scorecard_folder, "-n", 5, "-n", 2, "--class=admit", "--class=admit")
+    assert both.code == 0 and len(both.out.splitlines()) == 3
+    assert both.err.count("only the last is used") == 1 and "-n takes one value" in both.err
