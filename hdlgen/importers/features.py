@@ -109,7 +109,7 @@ class Feature:
         if not self.plain:
             return feature
         blanks = [category for category in categories if pd.isna(category)]
-        if len(set(outcomes[:-1][pd.isna(np.array(categories, object))].tolist())) > 1:
+        if len(np.unique(outcomes[:-1][pd.isna(np.array(categories, object))])) > 1:
             raise InputError(
                 f"the model tells None from NaN in column {self.column!r}, but a circuit has one "
                 "kind of missing cell; train it with one of the two"

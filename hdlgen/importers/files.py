@@ -67,7 +67,7 @@ def load_model(path: Path, *, allow_pickle: bool = False) -> Any:
 
 @contextmanager
 def naming_version(path: Path) -> Iterator[None]:
-    """While a file's model is opened, blame a failure on the scikit-learn that saved it, if other.
+    """While a file's model is opened, name the scikit-learn that saved it, if that is another.
 
     A model of another version may fail as it loads, or only when it is run or read.
     """
@@ -76,18 +76,16 @@ def naming_version(path: Path) -> Iterator[None]:
         yield
         return
     versions = f"{str(path)!r} was saved by scikit-learn {saved}, but this is {sklearn.__version__}"
+    remedy = f"{versions}: if that is the cause, train it again, or export it to ONNX there"
     try:
         with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
             yield
+    except HdlgenError as error:
+        if not isinstance(error, InputError) or error.__context__ is None:
+            raise  # No library has failed.
+        raise InputError(f"{error}. {remedy}") from None
     except Exception as error:  # Its objects can lack any attribute.
-        if isinstance(error, HdlgenError) and error.__context__ is None:
-            raise
-        cause = error.__context__ if isinstance(error, HdlgenError) else error
-        reason = str(cause).strip().partition("\n")[0][:200]
-        raise InputError(
-            f"{versions}, and it fails here ({type(cause).__name__}: {reason}); train it again, or "
-            f"export it to ONNX under scikit-learn {saved}"
-        ) from None
+        raise InputError(f"can't read the model ({error!r}). {remedy}") from None
     log.warning("%s; the circuit follows what it predicts here, which may differ", versions)
 
 

@@ -137,7 +137,7 @@ def _kept_places(first: Any) -> list[int] | None:
 def _require_fitted(estimator: Any) -> None:
     try:
         if isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith(
-            ("sklearn.", "xgboost.", "lightgbm.")
+            ("sklearn.", "xgboost.", "lightgbm.", "imblearn.")
         ):
             check_is_fitted(estimator)
     except NotFittedError:

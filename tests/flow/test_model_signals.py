@@ -50,6 +50,13 @@ def test_the_clocked_aig_answers_as_the_network_does(is_archive, hdlgen, tmp_pat
     assert aig.latches and (SignalRunner(circuit, aig).on_windows(unseen) == answers(unseen)).all()
 
 
+@pytest.mark.slow
+def test_a_network_beyond_the_budget_teaches_the_signal_learner():
+    circuit = convert(network(), WINDOWS, signal=True, max_gates=150)
+    assert circuit.method == "signal"
+    assert np.mean(circuit.predict(WINDOWS) == answers(WINDOWS)) > 0.6
+
+
 def test_windows_of_fractions_in_python():
     windows = np.random.default_rng(0).normal(size=(200, 4, 2)).round(2)
     circuit = convert(network(), windows, signal=True)
