@@ -25,6 +25,8 @@ from hdlgen.learn.api import Learned, Task, Trial
 MANY_COLUMNS = 100
 FEWEST_KEPT, ROWS_FOR_EACH_KEPT = 6, 4
 FALSE_DISCOVERY_RATE = 0.1
+# With so few rows, a larger circuit could only copy what chance put in the chosen columns.
+FEW_ROWS, GATES_FOR_EACH_ROW = 128, 2
 NOTE = (
     "The table has more columns ({:,}) than training rows ({:,}), so the circuit was learned from "
     "the {} that say most about the label on their own; {} chooses others. They were chosen on "
@@ -52,6 +54,8 @@ def learn_from_few(task: Task, learner: Callable[[Task], Learned]) -> Learned:
         return {name: ends for name, ends in task.ranges.items() if name in part}
 
     few, rest = table.loc[:, is_kept], table.loc[:, ~is_kept]
+    if task.max_gates is None and len(table) <= FEW_ROWS:
+        task = replace(task, max_gates=GATES_FOR_EACH_ROW * len(table))
     learned = learner(replace(task, data=replace(task.data, features=few), ranges=ranges_of(few)))
     unread = fit_encoding(rest, ranges=ranges_of(rest), number_column=_unread_column).columns
     namer = PortNamer(rest.columns, {*learned.circuit.encoding.wires, *learned.circuit.outputs})
