@@ -128,7 +128,7 @@ def _grids(column: NumberColumn, start: float, edges: list[float]) -> Iterator[G
     spacing = Fraction(math.gcd(*(int(each * common) for each in decimals)), common)
     divisor = next(10**places for places in count() if 10**places % common == 0)
     if divisor <= 1e22 and (len(edges) > 1 or spacing > column.step / 2048):
-        lowest = min([round(Fraction(start) / spacing), *(e / spacing - 1 for e in decimals[2:])])
+        lowest = min([round(Fraction(start) / spacing), *(e // spacing - 1 for e in decimals[2:])])
         yield float(lowest * spacing * divisor), float(spacing * divisor), float(divisor)
     if len(edges) > 1:
         apart = edges[-1] - edges[0]
