@@ -24,7 +24,7 @@ from hdlgen.synth.playing import probe_samples
 from hdlgen.synth.vectors import probe_codes
 
 # Trees, and their depth.
-FORESTS = ((1, 4), (3, 4), (3, 6), (5, 6), (10, 4), (10, 6), (10, 8), (30, 8))
+FORESTS = ((1, 6), (3, 6), (10, 4), (10, 6), (10, 8), (20, 10))
 # Gives emlearn's forest the interface of hdlgen's C, so that one harness measures both.
 ADAPTER = {
     "circuit.h": """
