@@ -105,6 +105,8 @@ def _updated_summary(
         old = folder.summary
         new = old | measured
         new["checks"] = old.get("checks", {}) | measured["checks"]
+        if new.get("cycles") != old.get("cycles"):  # the data rows went through another folded.v
+            new["checks"].pop("folded_rows", None)
         sizes: dict[str, int] = {key: old[key] for key in ("ands", "levels") if key in old}
         if not has_aig or (sizes and sizes.items() <= measured.items()):
             if "checks" not in old:

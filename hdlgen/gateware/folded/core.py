@@ -1,14 +1,13 @@
 """A whole folded circuit as one Amaranth component."""
 
-from functools import reduce
 from operator import or_
 
-from amaranth import Module, Mux, Value
+from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hdlgen.circuit import Range
-from hdlgen.gateware.base import named, shape_of
+from hdlgen.gateware.base import balanced, named, shape_of
 from hdlgen.gateware.folded.engine import Engine
 from hdlgen.gateware.folded.planning import Plan, data_width
 from hdlgen.gateware.folded.storage import BusSignature, counter, flag, register
@@ -46,10 +45,10 @@ class FoldedCore(wiring.Component):
             m.d.comb += unit.start.eq(bus.valid & (bus.slot == step.first - 1))
             offers.append((unit.valid, unit.value))
         slot, is_last = counter(m, "slot", len(plan.ranges), bus.valid)
-        offered = reduce(or_, (Mux(valid, value, 0) for valid, value in offers))
+        offered = balanced([Mux(valid, value, 0) for valid, value in offers], or_)
         m.d.comb += bus.slot.eq(slot)
         m.d.comb += bus.value.eq(register(m, "carried", offered, shape_of(values)))
-        m.d.sync += bus.valid.eq(reduce(or_, (valid for valid, _ in offers)))
+        m.d.sync += bus.valid.eq(Cat(valid for valid, _ in offers).any())
         m.d.sync += self.done.eq(bus.valid & is_last)
         with m.If(bus.valid & is_last):
             m.d.sync += [getattr(self, plan.circuit.output.port).eq(bus.value), self.ready.eq(1)]
