@@ -91,7 +91,7 @@ class Body:
         """Copy to a byte each wide source whose comparisons are many, and can be made there."""
         steps = {id(step): step for step in self._steps.values()}.values()
         inlined = (form if isinstance(form, str) else form.holds for form in self._inlined.values())
-        limits = defaultdict(list)
+        limits: dict[int, list[int]] = defaultdict(list)
         for text in chain(statements, inlined, *steps):
             for wire, _, sign, limit in _USE.findall(text):
                 if sign and int(wire) in self._sources:

@@ -47,7 +47,7 @@ def analyse(folder: Path, name: str, instances: Sequence[Instance], is_clocked: 
         is_data="![regexp {^clk\\M} [get_full_name $port]]" if is_clocked else "1",
     )
     (folder / "timing.tcl").write_text(script)
-    command = [find_tool("sta"), "-no_splash", "-no_init", "-exit", "timing.tcl"]
+    command = [str(find_tool("sta")), "-no_splash", "-no_init", "-exit", "timing.tcl"]
     output = run_tool(command, folder, name="OpenSTA").stdout
     # It goes on after an error, and exits with 0.
     errors = "\n".join(re.findall(r"(?m)^Error.*", output)[:3])
