@@ -19,7 +19,6 @@ from hdlgen.search.selection import LARGEST_WITHOUT_BUDGET, best_of
 PORT_BITS = 10
 # The most tests in one rule. Longer rules spare adders, and shorter ones are easier to read.
 READABLE_TESTS, EFFICIENT_TESTS = 3, 8
-MANY_IMAGES = 1_000
 
 
 def learn_rules(task: Task, settings: RuleSettings) -> Learned:
@@ -62,7 +61,7 @@ def learn_auto(task: Task, settings: RuleSettings) -> Learned:
 
 def _suits_lutnet(task: Task) -> bool:
     data, is_free = task.data, not (task.monotone or task.unaffordable)
-    return bool(data.image and len(data) >= MANY_IMAGES and is_free and has_room_for_lutnet(task))
+    return bool(data.image and is_free and has_room_for_lutnet(task))
 
 
 def _distiller(task: Task) -> Distiller:

@@ -14,7 +14,7 @@ from hdlgen.learn.rules.scorecard import Scorecard
 from hdlgen.learn.rules.settings import MOST_TESTS
 from hdlgen.learn.rules.tree import DecisionTree
 
-FEWEST_LUTS, FEWEST_LUTS_A_CLASS = 100, 20
+FEWEST_LUTS, FEWEST_LUTS_A_CLASS, FEWEST_LUTNET_ROWS = 100, 20, 1_000
 
 # From an estimated size to the best circuit within it.
 Within = Callable[[int], Circuit]
@@ -78,23 +78,24 @@ def network_family(distiller: Distiller, task: Task, max_gates: int) -> Family:
 
 
 def has_room_for_lutnet(task: Task) -> bool:
-    """Whether the budget is in LUTs, and leaves enough of them once votes have been counted."""
+    """Whether the budget is in LUTs, with enough of them, and enough rows to train them."""
     output, most = task.data.output, task.budget.most
     if not (task.costs.lut_inputs and most and isinstance(output, ClassOutput)):
         return False
-    return most >= max(FEWEST_LUTS, FEWEST_LUTS_A_CLASS * len(output.classes))
+    fewest = max(FEWEST_LUTS, FEWEST_LUTS_A_CLASS * len(output.classes))
+    return most >= fewest and len(task.data) >= FEWEST_LUTNET_ROWS
 
 
 def lut_family(distiller: Distiller, task: Task) -> Family:
-    """Each size is a training of its own, so it is tried only at the full budget."""
+    """Each size is a training of its own, so it is tried at one: at most a LUT for four rows."""
     from hdlgen.learn.lutnet.learner import lutnet_family
 
-    gates = task.max_gates or 0
+    gates = min(task.max_gates or 0, len(task.data) // 4 * task.costs.gates_per_unit)
 
     def learn(final: bool) -> Within:
         return lutnet_family(_dataset(distiller, final), task, gates)
 
-    return Family("LUT network", learn, smallest=gates)
+    return Family("LUT network", learn, smallest=gates, largest=gates)
 
 
 def _dataset(distiller: Distiller, final: bool) -> SoftDataset:

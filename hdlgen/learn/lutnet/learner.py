@@ -23,8 +23,8 @@ from hdlgen.progress import log
 EPOCHS, FEWEST_STEPS, MOST_STEPS = 100, 1_500, 12_000
 TABLES_A_CLASS, MOST_TABLES = 60, 8_000
 SHARE_FOR_TESTS = 0.25
-# A network that is further over its size than this is trained anew, not trimmed.
-MOST_TRIMMED = 0.15
+# For a size within this share of its own, a network is kept or trimmed, and not trained anew.
+NEAR = 0.15
 
 Within = Callable[[int], Circuit]
 
@@ -67,7 +67,8 @@ def _networks(examples: Examples, costs: CostModel, gates: int, steps: int, seed
     """One network is trained for `gates`. For a size a little lower, it loses some votes."""
     classes, inputs = examples.labels.shape[1], table_inputs(costs)
     tests = sum(price_of(test, examples.encoding, costs) for test in examples.tests)
-    gates = min(gates, int(MOST_TABLES * costs.table(inputs)))
+    largest = int(MOST_TABLES * costs.table(inputs))
+    gates = min(gates, largest)
 
     def planned(size: int) -> tuple[int, int]:
         return widths_within(size - tests, classes, costs)
@@ -87,11 +88,11 @@ def _networks(examples: Examples, costs: CostModel, gates: int, steps: int, seed
         return net
 
     def within(size: int) -> Circuit:
-        votes = planned(gates)[-1]
+        size, votes = min(size, largest), planned(gates)[-1]
         allowed = price_of_votes(votes, classes, costs) - (gates - size)
         while votes > 0 and price_of_votes(votes, classes, costs) > allowed:
             votes -= classes
-        is_near = votes and size >= (1 - MOST_TRIMMED) * gates
+        is_near = votes and abs(size - gates) <= NEAR * gates
         return (trimmed(votes) if is_near else trained(planned(size))).circuit(costs)
 
     return within

@@ -67,7 +67,7 @@ class _Trainer:
         self.by_example = np.zeros((PARTS, PART, -(-starts[-2] // 8)), np.uint64)
         votes = net.widths[-1] // classes
         self.odds = np.exp(-SHARPNESS / votes**0.5 * np.arange(votes + 1)).clip(1e-9).astype("f4")
-        self.readers = np.bincount(self.tables.wires.ravel())
+        self.readers = np.bincount(self.tables.wires.ravel(), minlength=starts[-1])
         self.layers = [self._layer(*starts[at : at + 3]) for at in range(len(net.widths))]
         # Each thread gets a run of every layer, since the layers' tables differ in their work.
         self.threads = min(thread_count(), 8)
