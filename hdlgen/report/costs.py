@@ -40,6 +40,6 @@ def floor_lines(summary: dict[str, Any]) -> list[str]:
             line += f", {found['recall']:.1%} on the {summary['scored_on']}"
         if "confidence" in found:
             sure = math.floor(100 * min(found["confidence"], 0.99))
-            line += f". The floor holds on new rows with a probability of {sure}%"
+            line += f". The floor holds on new rows with a probability of about {sure}%"
         lines.append(line)
     return lines

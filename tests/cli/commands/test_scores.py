@@ -29,7 +29,7 @@ def test_the_summary(summary):
     )
     assert summary["min_recall"][DIED]["confidence"] >= 0.9
     assert summary["circuit"]["groups"] == summary["circuit"]["rows"] / 2
-    assert "holds on new rows with a probability of 9" in summary_text(summary)
+    assert "holds on new rows with a probability of about 9" in summary_text(summary)
 
 
 def test_cross_validation(summary):
