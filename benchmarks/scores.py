@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import io
 import logging
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ from hdlgen.flow.options import BuildOptions
 from hdlgen.flow.pipeline import search
 
 TABLES = ("support2", "pima", "heart_cleveland", "breast_cancer", "phoneme")
-FLOOR, CONFIDENCE, NEW_ROWS = 0.95, 0.9, 50_000
+FLOOR, CONFIDENCE, NEW_ROWS = 0.95, 0.9, 30_000
 
 
 def simulated_totals(aiger, test):
@@ -67,7 +68,7 @@ def measure_time(data, work):
 
 
 def cohort(rows, rng, weights, intercept):
-    """Five measurements that matter by these weights, and one that doesn't."""
+    """Five measurements that matter by these weights, and one that doesn't; and the risks."""
     hidden = rng.normal(size=(rows, 6))
     frame = pd.DataFrame(
         {
@@ -79,29 +80,42 @@ def cohort(rows, rng, weights, intercept):
             "height": (170 + 9 * hidden[:, 5]).round(),
         }
     )
-    died = rng.random(rows) < expit(hidden[:, :5] @ weights + intercept)
-    return frame, np.where(died, "died", "lived")
+    return frame, expit(hidden[:, :5] @ weights + intercept)
+
+
+def intervals_cover(table, totals, risks):
+    """For each total that many new rows have, whether its interval holds their true risk."""
+    truths = pd.Series(risks).groupby(totals).agg(["mean", "size"]).query("size >= 100")["mean"]
+    places = np.searchsorted(table.totals, truths.index)
+    return truths.between(np.take(table.lows, places), np.take(table.highs, places)).tolist()
 
 
 def measure_floors(count, method):
     """Each cohort has its own size, effects and prevalence. The integer model gives the answers."""
-    results = []
+    results, covered = [], []
     for seed in range(count):
         rng = np.random.default_rng(seed)
         truth = rng.uniform(0.3, 1.2, 5), rng.uniform(-2.2, -1.2)
-        data = dataset_from_arrays(*cohort(int(rng.integers(500, 2000)), rng, *truth))
+        rows, risks = cohort(int(rng.integers(500, 2000)), rng, *truth)
+        data = dataset_from_arrays(rows, np.where(rng.random(len(rows)) < risks, "died", "lived"))
         floors = {"min_recall": {"died": FLOOR}, "confidence": CONFIDENCE}
         found = search(Inputs(data), BuildOptions(method=method, seed=seed, **floors))
-        circuit = found.constrain(found.learned.circuit)
-        rows, labels = cohort(NEW_ROWS, rng, *truth)
-        right = circuit.predict(rows) == labels
-        results.append((right[labels == "died"].mean(), right[labels == "lived"].mean()))
+        circuit = found.calibrated(found.constrain(found.learned.circuit))
+        rows, risks = cohort(NEW_ROWS, rng, *truth)
+        codes = circuit.encoding.encode(rows)
+        called = circuit.evaluate(codes) == circuit.output.index("died")
+        results.append((risks @ called / risks.sum(), (1 - risks) @ ~called / (1 - risks).sum()))
+        if method == "score":
+            covered += intervals_cover(circuit.calibration, circuit.evaluate(codes, "score"), risks)
+        print(seed, *np.round(results[-1], 3), file=sys.stderr, flush=True)
     recalls, specificities = np.array(results).T
     print(
         f"{method}: a floor of {FLOOR} at confidence {CONFIDENCE} held in "
         f"{(recalls >= FLOOR).sum()} of {count} cohorts, and {(specificities == 0).sum()} were "
         f"constant; mean recall {recalls.mean():.3f}, mean specificity {specificities.mean():.3f}"
     )
+    if covered:
+        print(f"the risk tables' intervals held the true risk at {np.mean(covered):.1%} of totals")
 
 
 def main():

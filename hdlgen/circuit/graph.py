@@ -177,7 +177,7 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
     def values(self, codes: Codes, wires: Sequence[int]) -> Values:
         """The values of these wires, by wire and row."""
         traces = (self.trace(codes[rows]) for rows in self._chunks(len(codes)))
-        parts = [np.array([trace[wire] for wire in wires]) for trace in traces]
+        parts = [np.array([trace[wire] for wire in wires]) for trace in traces if wires]
         return np.concatenate([np.zeros((len(wires), 0), np.int64), *parts], axis=1)
 
     def predict_proba(self, rows: Any) -> NDArray[np.float64]:

@@ -4,9 +4,11 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hdlgen.circuit.blocks import Members, Thresholds, WeightedSums
 from hdlgen.circuit.calibration import RiskTable
+from hdlgen.circuit.columns import Codes
 from hdlgen.circuit.decision import find_decision
 from hdlgen.circuit.graph import Circuit
 from hdlgen.circuit.phrases import wire_phrase
@@ -23,7 +25,6 @@ class Line(NamedTuple):
     points: int
     wire: int
     negated: bool
-    is_missing: bool
 
 
 class Risk(NamedTuple):
@@ -50,9 +51,7 @@ def score_lines(circuit: Circuit) -> list[Line]:
         column = circuit.encoding.owners[port := test.inputs[place]]
         is_flag = circuit.encoding.ports[port] != column.ports[0]
         edge = test.thresholds[place] if isinstance(test, Thresholds) else 0
-        line = Line(
-            column.name, wire_phrase(circuit, wire, negated), abs(weight), wire, negated, is_flag
-        )
+        line = Line(column.name, wire_phrase(circuit, wire, negated), abs(weight), wire, negated)
         # Of the lines in one direction, that which the fewest values meet comes last.
         by_column[column.name].append(((is_flag, not negated, -edge if negated else edge), line))
     columns = sorted(by_column.values(), key=lambda own: -sum(line.points for _, line in own))
@@ -65,9 +64,9 @@ def possible_totals(circuit: Circuit) -> list[int]:
     for line in score_lines(circuit):
         test, place = _test(circuit, line.wire)
         by_port[test.inputs[place]].append(line)
-    totals = {0}
+    totals, missing = {0}, _missing_row(circuit)
     for port, lines in by_port.items():
-        edges = {circuit.encoding.ports[port].domain.low}
+        edges = {circuit.encoding.ports[port].domain.low, int(missing[0, port])}
         for test, place in (_test(circuit, line.wire) for line in lines):
             edges |= (
                 {test.thresholds[place]} if isinstance(test, Thresholds) else {*test.sets[place]}
@@ -75,9 +74,19 @@ def possible_totals(circuit: Circuit) -> list[int]:
         codes = np.zeros((len(edges), len(circuit.encoding.ports)), np.int64)
         codes[:, port] = sorted(edges)
         holds = circuit.values(codes, [line.wire for line in lines]) != [[x.negated] for x in lines]
-        earned = {0, *(np.array([line.points for line in lines]) @ holds).tolist()}
+        earned = {*(np.array([line.points for line in lines]) @ holds).tolist()}
         totals = {total + points for total in totals for points in earned}
     return sorted(totals)
+
+
+def missing_note(circuit: Circuit) -> str:
+    """What a missing cell earns. Where every value of a column earns points, it gets the fewest."""
+    lines, earned = score_lines(circuit), defaultdict[str, int](int)
+    values = circuit.values(_missing_row(circuit), [line.wire for line in lines])
+    for line, (value,) in zip(lines, values, strict=True):
+        earned[line.column] += line.points * int(value != line.negated)
+    exceptions = ", ".join(f"{points} for {name}" for name, points in earned.items() if points)
+    return f"A missing value adds no points{f', except {exceptions}' * bool(exceptions)}."
 
 
 def cutoff(circuit: Circuit) -> tuple[int, int]:
@@ -109,8 +118,7 @@ def card_text(circuit: Circuit, names: list[str]) -> list[str]:
         f"else {names[1 - positive]}.",
         *(f"  {line.points:+4d}  if {line.condition}" for line in lines),
     ]
-    but = ", but on a line that says so" * any(line.is_missing for line in lines)
-    text += [f"A missing cell adds no points{but}."]
+    text.append(missing_note(circuit))
     if isinstance(circuit.calibration, RiskTable):
         text += [f"Risk of {names[positive]} by total, with 95 % intervals:"]
         text += [
@@ -139,6 +147,11 @@ def score_summary(circuit: Circuit) -> dict[str, Any]:
         ],
         "risks": risks,
     }
+
+
+def _missing_row(circuit: Circuit) -> Codes:
+    names = [column.name for column in circuit.encoding.columns]
+    return circuit.encoding.encode(pd.DataFrame(np.nan, index=[0], columns=names))
 
 
 def _test(circuit: Circuit, wire: int) -> tuple[Thresholds | Members, int]:

@@ -12,7 +12,7 @@ from hdlgen.circuit import CategoryColumn, Circuit, ClassOutput, NumberColumn, T
 from hdlgen.circuit.calibration import RiskTable
 from hdlgen.circuit.columns import fill_text, number_text
 from hdlgen.circuit.model_file import fingerprint
-from hdlgen.circuit.points import cutoff, is_score, risk_rows, score_lines
+from hdlgen.circuit.points import cutoff, is_score, missing_note, risk_rows, score_lines
 from hdlgen.circuit.scorecards import decision_lines, rule_lines
 from hdlgen.circuit.statement import port_statements, sentinel_texts, statement_terms
 from hdlgen.formal.design import Design
@@ -127,6 +127,7 @@ def _score(circuit: Circuit) -> dict[str, Any]:
         "positive": names[positive],
         "negative": names[1 - positive],
         "cutoff": needed,
+        "missing": missing_note(circuit),
         "rules": list(map(_with_signs, rule_lines(circuit))),
         "lines": [x._replace(condition=_with_signs(x.condition)) for x in score_lines(circuit)],
         "risks": [risks[at : at + size] for at in range(0, len(risks), size)],

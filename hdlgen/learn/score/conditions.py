@@ -1,7 +1,7 @@
 """The conditions that a score may use: round thresholds, and sets of categories."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -53,6 +53,8 @@ class Feature(NamedTuple):
     flag: int | None
     starts: Codes
     conditions: list[Condition]
+    # Whether every value may earn points, as it takes to score a peak in the middle.
+    may_peak: bool = False
 
     def levels(self, codes: Codes) -> NDArray[np.int64]:
         levels = np.searchsorted(self.starts[1:], codes[:, self.port], "right")
@@ -89,7 +91,8 @@ def propose(
             is_patchy = present.mean() < 1 - OFTEN_MISSING and not score_missing
             most = MOST_IF_OFTEN_MISSING * len(own) if is_patchy else len(own) - least
             kept = [c for c in conditions if least <= c.holds(own).sum() <= most]
-            features += [Feature(port, flag, starts, kept)] * bool(kept)
+            may_peak = flag is None and isinstance(column, NumberColumn)
+            features += [Feature(port, flag, starts, kept, may_peak)] * bool(kept)
         if score_missing and flag is not None and least <= present.sum() <= len(codes) - least:
             features.append(Feature(flag, None, np.arange(2), [Condition(flag, 1)]))
     return features
@@ -108,28 +111,23 @@ def round_thresholds(column: NumberColumn, codes: Codes) -> list[int]:
         beside = np.unique(np.concatenate([places - 1, places]).clip(0, len(values) - 2))
         gaps = [(low, high) for low, high in zip(lows, highs, strict=True) if low < high]
         gaps += zip(values[beside], values[beside + 1], strict=True)
-    cuts = sorted({_roundest(column, int(low) + 1, int(high)) for low, high in set(gaps)})
+    lows, highs = np.array(sorted(set(gaps))).T
+    cuts = np.unique(_roundest(column, lows + 1, highs)).tolist()
     return cuts if len(cuts) < MISSING else cuts[::2]
 
 
-def _roundest(column: NumberColumn, low: int, high: int) -> int:
-    """The code from low to high that starts at a multiple of the largest of 10, 5, 1, 0.5 ..."""
-    first, last = column.value(low), column.value(high)
-    middle = first / 2 + last / 2
-    top = math.ceil(math.log10(max(abs(first), abs(last), column.step)))
-    for exponent in range(top, math.floor(math.log10(column.step)) - 2, -1):
-        for unit in (float(f"5e{exponent}"), float(f"1e{exponent}")):
-            for value in _multiples_near(middle, unit):
-                code = column.code(value)
-                edge, is_excluded = column.lower_edge(code)
-                if low <= code <= high and math.isclose(edge, value) and not is_excluded:
-                    return code
-    return (low + high) // 2
-
-
-def _multiples_near(value: float, unit: float) -> Iterator[float]:
-    nearest = round(value / unit)
-    return (count * unit for count in (nearest, nearest - 1, nearest + 1))
+def _roundest(column: NumberColumn, lows: Codes, highs: Codes) -> Codes:
+    """For each run of codes, one that starts at a multiple of the largest of 10, 5, 1, 0.5 ..."""
+    middles = column.offset + column.step * (lows + highs) / 2
+    top = math.ceil(math.log10(2 * np.abs(middles).max() + column.step * (highs - lows + 1).max()))
+    exponents = range(top, math.floor(math.log10(column.step)) - 2, -1)
+    units = np.array([float(f"{digit}e{power}") for power in exponents for digit in (5, 1)])
+    values = np.rint(middles / units[:, None]) * units[:, None]
+    codes = column.steps(values)
+    # A value is a threshold only if a hair less has a lower code.
+    fits = (lows <= codes) & (codes <= highs) & (column.steps(values - column.step / 1000) < codes)
+    first = codes[fits.argmax(axis=0), np.arange(len(lows))]
+    return np.where(fits.any(axis=0), first, (lows + highs) // 2).astype(np.int64)
 
 
 def _category_sets(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -35,9 +36,14 @@ NEGATION = TreeCascade((Tree(((0, 1, ~0, ~1),), ((1,), (0,))),))
 LENGTHS = 3
 
 
+class Effort(NamedTuple):
+    beam_width: int
+    synthetic_rows: int
+
+
 @dataclass
 class ScoreFitter:
-    """Learns scores for the class `positive` from these rows, with a beam of this `width`."""
+    """Learns scores for the class `positive` from these rows."""
 
     task: Task
     settings: ScoreSettings
@@ -45,7 +51,7 @@ class ScoreFitter:
     positive: int
     codes: Codes
     is_positive: NDArray[np.bool_]
-    width: int
+    effort: Effort
 
     def circuit(self, most_lines: int, most_size: float = math.inf) -> Circuit:
         """The best score within a number of lines and an estimated size."""
@@ -70,16 +76,16 @@ class ScoreFitter:
             rising.setdefault(each.column, set()).add(each.up == (favoured == self.positive))
         rows = self.encoding, self.codes, self.is_positive
         features = propose(*rows, rising, self.settings.score_missing)
-        return ScoreProblem(features, *steadied(*rows, self.task.seed))
+        return ScoreProblem(features, *steadied(*rows, self.effort.synthetic_rows, self.task.seed))
 
     @cached_property
     def _sparse(self) -> SparseSearch:
-        return SparseSearch(self._problem, self.width)
+        return SparseSearch(self._problem, self.effort.beam_width)
 
     def _circuit(self, score: Score) -> Circuit:
         conditions = [self._problem.conditions[line] for line in score.lines]
         lines = sorted(zip(conditions, score.points, strict=True))
-        builder = Builder(self._with_neutral_fills(conditions))
+        builder = Builder(self._with_neutral_fills(lines))
         compared = [condition for condition, _ in lines if not condition.members]
         matched = [condition for condition, _ in lines if condition.members]
         thresholds = Thresholds(tuple(condition.threshold for condition in compared))
@@ -108,17 +114,16 @@ class ScoreFitter:
         gains = np.append(np.cumsum((positive - negative)[::-1])[::-1], 0)
         return len(gains) - 1 - int(gains[::-1].argmax())
 
-    def _with_neutral_fills(self, conditions: list[Condition]) -> Encoding:
-        """A missing cell gets a code that earns no points, which takes no gates."""
+    def _with_neutral_fills(self, lines: list[tuple[Condition, int]]) -> Encoding:
+        """A missing cell gets the nearest code with the fewest points, which takes no gates."""
         columns = []
         for column in self.encoding.columns:
             assert isinstance(column, NumberColumn | CategoryColumn)
-            port = self.encoding.wires[column.port]
-            own = [condition for condition in conditions if condition.port == port]
-            if any(condition.holds(np.array(column.fill)) for condition in own):
-                edges = [c.threshold - (not c.below) for c in own if not c.members]
-                codes = np.array(edges or range(column.domain.high + 1))
-                free = codes[~np.any([condition.holds(codes) for condition in own], axis=0)]
-                column = replace(column, fill=int(free[np.abs(free - column.fill).argmin()]))
+            if own := [line for line in lines if line[0].port == self.encoding.wires[column.port]]:
+                edges = [c.threshold - (not c.below) for c, _ in own if not c.members]
+                codes = np.array([column.fill, *(edges or range(column.domain.high + 1))])
+                earned = sum(points * condition.holds(codes) for condition, points in own)
+                best = np.lexsort([np.abs(codes - column.fill), earned])[0]
+                column = replace(column, fill=int(codes[best]))
             columns.append(column)
         return replace(self.encoding, columns=tuple(columns))

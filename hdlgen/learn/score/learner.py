@@ -13,14 +13,14 @@ from hdlgen.data.encoders import fit_encoding
 from hdlgen.data.splits import folds
 from hdlgen.errors import InputError, listed, option
 from hdlgen.learn.api import Learned, Reference, Task, Trial, encode_without
-from hdlgen.learn.score.fitting import ScoreFitter
+from hdlgen.learn.score.fitting import Effort, ScoreFitter
 from hdlgen.learn.score.settings import ScoreSettings
 from hdlgen.learn.score.teacher import additive_teacher
 from hdlgen.progress import log, track
 
 PORT_BITS = 10
 FOLDS = 5
-BEAM, FOLD_BEAM = 6, 1
+THOROUGH, QUICK = Effort(6, 8000), Effort(1, 2500)
 # A few dozen parameters learn nothing more from rows beyond these.
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 40_000, 2_000_000, 4_000
 
@@ -35,14 +35,14 @@ def learn_score(task: Task, settings: ScoreSettings) -> Learned:
     most_rows = int(np.clip(MOST_CELLS // codes.shape[1], FEWEST_ROWS, MOST_ROWS))
     is_positive = data.targets == positive
 
-    def fitter(rows: NDArray[np.int64], width: int) -> ScoreFitter:
+    def fitter(rows: NDArray[np.int64], effort: Effort) -> ScoreFitter:
         rows = rows[_subsample(is_positive[rows], most_rows, task.seed)]
         return ScoreFitter(
-            task, settings, encoding, positive, codes[rows], is_positive[rows], width
+            task, settings, encoding, positive, codes[rows], is_positive[rows], effort
         )
 
-    final = fitter(np.arange(len(data)), BEAM)
-    parts = [(fitter(kept, FOLD_BEAM), kept, held) for kept, held in folds(data, FOLDS, task.seed)]
+    final = fitter(np.arange(len(data)), THOROUGH)
+    parts = [(fitter(kept, QUICK), kept, held) for kept, held in folds(data, FOLDS, task.seed)]
 
     @cache
     def trials(lines: int) -> list[Trial]:

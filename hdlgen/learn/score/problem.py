@@ -32,6 +32,7 @@ class ScoreProblem:
         )
         seen = [np.unique(levels[levels < MISSING]) for levels in self._levels]
         self._all_levels = np.array([(1 << levels).sum() for levels in seen], np.int64)
+        self._may_peak = np.array([feature.may_peak for feature in features], bool)[self.feature_of]
         bins = self._levels + LEVELS * np.arange(len(features))[:, None]
         rows = np.tile(np.arange(len(codes)), len(features))
         shape = (LEVELS * len(features), len(codes))
@@ -53,9 +54,14 @@ class ScoreProblem:
         )
 
     def may_join(self, lines: Sequence[int]) -> NDArray[np.bool_]:
-        """The conditions that are new, and that leave their column a value with no points."""
+        """The new conditions that leave a value with no points, for missing cells to count as."""
         chosen, scoring = np.array(lines, np.int64), np.zeros_like(self._all_levels)
         np.bitwise_or.at(scoring, self.feature_of[chosen], self._sets[chosen])
         allowed = (self._all_levels & ~scoring)[self.feature_of] & ~self._sets != 0
+        allowed |= self._may_peak
+        # A line and its opposite would give every row points.
+        opposite = self._all_levels[self.feature_of] & ~self._sets
+        for line in lines:
+            allowed &= (self.feature_of != self.feature_of[line]) | (opposite != self._sets[line])
         allowed[chosen] = False
         return allowed

@@ -17,22 +17,21 @@ from hdlgen.learn.distillation.soft_dataset import (
 )
 from hdlgen.learn.logistic import Floats, fit_logistic
 
-SYNTHETIC_ROWS = 3000
 # The soft labels together count as much as this many real ones.
 TEACHER_WEIGHT = 3000
 KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
-LINE_RIDGE, BEND_RIDGE = 10.0, 30.0
+LINE_RIDGE, BEND_RIDGE = 20.0, 20.0
 MOST_TERMS = 400
 
 
 def steadied(
-    encoding: Encoding, codes: Codes, is_positive: NDArray[np.bool_], seed: int
+    encoding: Encoding, codes: Codes, is_positive: NDArray[np.bool_], synthetic: int, seed: int
 ) -> tuple[Codes, Floats, Floats]:
     """Rows, the real ones first, and their weights in the positive and the negative class."""
     labels = is_positive.astype(np.int64)
     shares = np.bincount(labels) / len(labels)
     real = labelled_dataset(encoding, ClassOutput((0, 1)), codes, labels, shares)
-    soft = distilled_dataset(real, additive_teacher(encoding, codes, labels), SYNTHETIC_ROWS, seed)
+    soft = distilled_dataset(real, additive_teacher(encoding, codes, labels), synthetic, seed)
     mass = TEACHER_WEIGHT * soft.weights[:, None] * soft.probabilities.astype(np.float64)
     mass[: len(codes)] += real.probabilities
     mass *= len(codes) / mass.sum()

@@ -141,3 +141,14 @@ def test_a_small_budget_is_met():
     assert model.summary_["ands"] <= 25 and 2 <= model.summary_["conditions"] < 7
     assert list(model.classes_) == [DIED, LIVED]
     assert model.predict_proba(NEW.iloc[:, :-1])[NEW.outcome == DIED, 0].mean() > 0.3
+
+
+def test_a_peak_in_the_middle():
+    table = pd.DataFrame({"x": np.arange(600) % 100}).eval("y = 40 <= x < 60")
+    peaked = learned(table, max_conditions=2)
+    assert (peaked.predict(table) == table.y).all()
+    fewest = totals_of(peaked, table).min()
+    assert (
+        totals_of(peaked, pd.DataFrame({"x": [np.nan]})) == fewest == peaked.calibration.totals[0]
+    )
+    assert f"A missing value adds no points, except {fewest} for x." in scorecard(peaked)
