@@ -13,7 +13,7 @@ from hdlgen.data.signals import Events, Windows
 from hdlgen.data.windowing import cut_windows
 from hdlgen.logic.aig import Aig
 
-MOST_CLASSES, MOST_POINTS, MOST_SAVED = 8, 512, 30_000
+MOST_CLASSES, MOST_FEATURES, MOST_POINTS, MOST_SAVED = 8, 64, 512, 30_000
 # A generated window blends at least this many real ones, and at most that many.
 FEWEST_BLENDED, MOST_BLENDED = 5, 500
 TRIES = 16
@@ -94,7 +94,7 @@ def signal_figures(
     front_end = circuit.require_front_end()
     traces = [front_end.trace(example.samples)[:, example.lead :] for example in examples]
     origin, features = _origin(front_end), []
-    for at, feature in enumerate(front_end.features):
+    for at, feature in enumerate(front_end.features[:MOST_FEATURES]):
         wire = feature.channel if feature.stream is None else feature.stream
         is_pooled = feature.during or not front_end.is_triggered
         during = [origin + end for end in feature.during or (0, front_end.length)]
@@ -112,6 +112,7 @@ def signal_figures(
         "classes": [example.name for example in examples],
         "channels": [{"name": c.name, "drawing": _drawing(traces, at, ())} for at, c in channels],
         "features": features,
+        "undrawn": len(front_end.features) - len(features),
         "are_real": are_real,
         "aig": aig,
         "mark": front_end.pretrigger if front_end.is_triggered else None,
