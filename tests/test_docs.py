@@ -54,7 +54,7 @@ def test_links_within_the_project_lead_somewhere(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["python.md", "architecture.md"])
+@pytest.mark.parametrize("page", ["python.md", "signals.md", "architecture.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = (ROOT / "docs" / page).read_text(), {}

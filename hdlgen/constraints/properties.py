@@ -101,5 +101,7 @@ class Checks:
 
 
 def require_row(row: int, count: int, path: Path) -> None:
+    if not count:
+        raise InputError(f"the circuit finds no event in {path}, so there is no --row {row}")
     if not 0 <= row < count:
         raise InputError(f"--row is {row}, but the rows of {path} count from 0 to {count - 1}")

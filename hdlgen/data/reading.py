@@ -113,6 +113,7 @@ def read_test(path: Path, like: Dataset, options: TableOptions) -> Dataset:
 
 def read_features(path: Path, options: TableOptions) -> pd.DataFrame:
     """The columns other than the label, if one is named. `attrs["image"]` is an image's shape."""
+    options.require_table()
     table = open_tables(path, options)[0]
     table.require(options.label)
     features = choose_features(table, options, options.label or table.label)

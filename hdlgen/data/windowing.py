@@ -94,6 +94,8 @@ def labelled(
     recording's codes, if the caller has checked and encoded it already.
     """
     table, options, groups = recording.table, recording.options, recording.groups
+    if options.label is None and recording.window:
+        raise InputError(f"{table.source} has no labels; give them as the array y")
     if options.label is None:
         name = f" {output.column!r}" if output and output.column else ""
         raise InputError(f"{table.source} lacks the labels{name}; name their column with --label")

@@ -22,10 +22,11 @@ def size_of(netlist: Netlist, costs: CostModel = ANDS) -> int:
 class OverBudgetError(InputError):
     """Nothing that was learned fits the budget."""
 
-    def __init__(self, budget: Budget, smallest: int) -> None:
+    def __init__(self, budget: Budget, smallest: int, is_clocked: bool = False) -> None:
+        unit = "gates" if is_clocked and not budget.costs.lut_inputs else budget.costs.unit
         super().__init__(
             f"nothing fits {option(budget.parameter, budget.most)}: the smallest circuit reached "
-            f"has {smallest:,} {budget.costs.unit}. Raise the budget, or try another method or a "
+            f"has {smallest:,} {unit}. Raise the budget, or try another method or a "
             "smaller model"
         )
         self.smallest = smallest
@@ -35,11 +36,11 @@ def fit_budget(
     learned: Learned, budget: Budget, adjust: Callable[[Circuit], Circuit] = lambda c: c
 ) -> Netlist:
     """The learner's best circuit whose netlist, after `adjust`, is within the budget."""
-    most, costs = budget.most, budget.costs
+    most, costs, is_clocked = budget.most, budget.costs, bool(learned.circuit.front_end)
     if most is None or learned.within is None:
         netlist = netlist_of(adjust(learned.circuit))
         if most is not None and size_of(netlist, costs) > most:
-            raise OverBudgetError(budget, size_of(netlist, costs))
+            raise OverBudgetError(budget, size_of(netlist, costs), is_clocked)
         return netlist
     # `asked` is an estimated size. The search keeps it between one that fits and one that doesn't.
     fits, too_large, asked = -1, MOST_ANDS, min(most * costs.gates_per_unit, MOST_ANDS)
@@ -60,5 +61,5 @@ def fit_budget(
         if not fits < asked < too_large:
             asked = (fits + too_large + 1) // 2
     if best is None:
-        raise OverBudgetError(budget, smallest)
+        raise OverBudgetError(budget, smallest, is_clocked)
     return best
