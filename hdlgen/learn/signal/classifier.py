@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from hdlgen.circuit import Circuit, Codes
+from hdlgen.circuit import Circuit
 from hdlgen.learn.api import Task
 from hdlgen.learn.compact.learner import compact_family
-from hdlgen.learn.distillation.soft_dataset import Floats, SoftDataset, Teacher, distilled_dataset
+from hdlgen.learn.distillation.soft_dataset import SoftDataset, Teacher, distilled_dataset
 from hdlgen.learn.distillation.teachers import Stacker, TeacherEnsemble
 from hdlgen.learn.rules.gates import constant_circuit
 from hdlgen.learn.rules.path import RegularisationPath
@@ -28,7 +28,7 @@ MEMBERS = ("extra trees", "network", "linear")
 ROWS, TESTING_ROWS, SYNTHETIC_FOR_EACH_ROW = 20_000, 8_000, 100
 LONGEST_RULE = 6
 # The sizes at which each kind of classifier is worth trying.
-LARGEST_TREE, LARGEST_SCORECARD, SMALLEST_NETWORK = 600, 1200, 300
+LARGEST_TREE, LARGEST_SCORECARD, SMALLEST_NETWORK = 600, 2000, 300
 
 
 def learn_classifier(real: SoftDataset, clusters: Array, size: int, task: Task) -> Within:
@@ -68,28 +68,19 @@ def learn_classifier(real: SoftDataset, clusters: Array, size: int, task: Task) 
 
 
 def _teacher(real: SoftDataset, clusters: Array, seed: int) -> Teacher:
-    """The mean of one ensemble for each fold, with members weighed on the groups that they lack."""
+    """An ensemble whose members are weighed by how they do on groups that they have not seen."""
     targets = real.probabilities.argmax(axis=1)
-
-    def trained(rows: Array) -> TeacherEnsemble:
-        weights = real.weights[rows] / real.weights[rows].sum()
-        own = replace(real, codes=real.codes[rows], probabilities=real.probabilities[rows])
-        return TeacherEnsemble(replace(own, weights=weights), seed, MEMBERS)
-
-    folds = _folds(targets, clusters)
-    ensembles = [trained(kept) for kept, _ in folds] or [trained(np.arange(len(real)))]
     logits = np.zeros((len(MEMBERS), len(real), len(real.output.classes)), np.float32)
-    for ensemble, (_, held) in zip(ensembles, folds, strict=False):
-        logits[:, held] = ensemble.log_probabilities(real.codes[held])
-    stacker = Stacker.fitted(logits, targets, real.weights)
-    log.debug("the teacher's members weigh %s", stacker.shares.round(2))
-
-    def teacher(codes: Codes) -> Floats:
-        return stacker.probabilities(
-            np.mean([e.log_probabilities(codes) for e in ensembles], axis=0)
-        )
-
-    return teacher
+    for kept, held in _folds(targets, clusters):
+        weights = real.weights[kept] / real.weights[kept].sum()
+        own = replace(real, codes=real.codes[kept], probabilities=real.probabilities[kept])
+        trial = TeacherEnsemble(replace(own, weights=weights), seed, MEMBERS)
+        logits[:, held] = trial.log_probabilities(real.codes[held])
+    fitted = Stacker.fitted(logits, targets, real.weights)
+    # The rows are many but the groups few, so the weights are trusted only half way.
+    stacker = replace(fitted, shares=(fitted.shares + fitted.shares.mean()) / 2)
+    ensemble = TeacherEnsemble(real, seed, MEMBERS)
+    return lambda codes: stacker.probabilities(ensemble.log_probabilities(codes))
 
 
 def _folds(targets: Array, clusters: Array) -> list[tuple[Array, Array]]:

@@ -66,6 +66,9 @@ class Features:
                 return pool(bit, during, max(shift, recipe.stride.bit_length() - 1))
             return graph.count(bit, during, self._limit(graph.count(bit, during), recipe.zoom))
         word = self.word(recipe)
+        if recipe.kind == "octaves":
+            word = graph.reached(word, self.octaves(recipe))
+            return graph.total(word, during, self._limit(graph.total(word, during), 0))
         if recipe.kind == "sum":
             # Saturating each sample is what makes a sum robust, so the zoom goes there.
             how = narrowing(self.values.sample(word), word.span, recipe.bits, recipe.zoom)
@@ -98,7 +101,14 @@ class Features:
         """The stream that a recipe `ON_WORDS` pools."""
         test = recipe.tests[0]
         word = self.stream(test.stream, recipe.stride)
-        return self.size(word, test.stream) if test.outside else word
+        return self.size(word, test.stream) if recipe.pools_size else word
+
+    def octaves(self, recipe: Recipe) -> tuple[int, ...]:
+        """Powers of two under a size's usual top. Those it reaches make a cheap logarithm."""
+        ordered = self.values.sample(self.word(recipe))
+        top = max(0, quantile(ordered, HELD[0]).bit_length() - 1 - recipe.zoom)
+        count, step = (3, 1 + recipe.bits % 2) if recipe.bits <= 4 else (min(recipe.bits, 7), 1)
+        return tuple(1 << power for power in reversed(range(top, -1, -step)[:count]))
 
     def size(self, word: Node, stream: Stream) -> Node:
         """A stream's distance from its centre."""

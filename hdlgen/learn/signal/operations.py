@@ -1,6 +1,6 @@
 """The operations that a front end is learned from. Each gives its blocks, and the same in NumPy."""
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -94,7 +94,7 @@ class Operations(Graph):
         return self.node("average", [block], [x], np.subtract, output=1, reads=reads, offset=0.0)
 
     def size(self, x: Node) -> Node:
-        return self.node("size", [Magnitudes()], [x], lambda v: v ^ (v >> 15), offset=0.0)
+        return self.node("size", [Magnitudes()], [x], lambda v: np.maximum(v, ~v), offset=0.0)
 
     def envelope(self, x: Node, decay: int) -> Node:
         block = Peak(decay=decay, kept=self.runs_freely)
@@ -102,6 +102,15 @@ class Operations(Graph):
 
     def at_least(self, x: Node, level: int) -> Node:
         return self.node("test", [Thresholds((level,))], [x], lambda v: v >= level, **PLAIN)
+
+    def reached(self, x: Node, levels: tuple[int, ...]) -> Node:
+        """How many of some levels a stream has reached."""
+        blocks = [Thresholds(levels), WeightedSums.dense([[1] * len(levels)], [0])]
+
+        def compute(values: Array) -> Array:
+            return reduce(np.add, ((values >= level).view(np.uint8) for level in levels))
+
+        return self.node("levels", blocks, [x] * len(levels), compute, reads=(x,), **PLAIN)
 
     def all_of(self, *literals: Literal) -> Node:
         if len(literals) == 1 and not literals[0][1]:

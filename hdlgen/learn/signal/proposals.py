@@ -13,6 +13,7 @@ KINDS = {
     "max": 2,
     "min": 1,
     "sum": 2,
+    "octaves": 2,
     "sample": 3,
 }
 MOST_TESTS = 3
@@ -45,7 +46,7 @@ class Proposer:
             (self._test(),),
             (0, self.length) if is_whole else self._part(),
             stride=rng.choice(self.strides) if rng.random() < 0.2 else 1,
-            bits=rng.choice((4, 6)) - (kind == "sum"),
+            bits=rng.choice((4, 6)) - (kind in ("sum", "octaves")),
             zoom=rng.choice((0, 0, 0, 1)),
         )
         if self.chosen and rng.random() < 0.5:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 WHOLE_RAMP = (0.005, 0.995)
 ON_TESTS = ("count", "crossings", "first", "last")
-ON_WORDS = ("max", "min", "sum", "sample")
+ON_WORDS = ("max", "min", "sum", "octaves", "sample")
 
 
 class Stream(NamedTuple):
@@ -51,7 +51,8 @@ class Recipe(NamedTuple):
     """A pool over every `stride`th position in `during`, and the ramp through which it is read.
 
     The kinds `ON_TESTS` pool the AND of the `tests`, or with `differ` whether two of them differ.
-    Those `ON_WORDS` pool the first test's stream, or its size if that test is `outside`. The
+    Those `ON_WORDS` pool the first test's stream, or its size if that test is `outside`;
+    "octaves" always sums the size's logarithm. The
     register has about `bits` bits, and `zoom` makes it saturate sooner. An event's feature may be
     `relative` to its average over events, of that shift, and then `unsigned`. `ramp` has the
     quantiles between which the search's linear model follows the feature.
@@ -67,6 +68,10 @@ class Recipe(NamedTuple):
     relative: int = 0
     unsigned: bool = False
     ramp: tuple[float, float] = WHOLE_RAMP
+
+    @property
+    def pools_size(self) -> bool:
+        return self.kind == "octaves" or (self.kind in ON_WORDS and self.tests[0].outside)
 
     def complexity(self, length: int) -> float:
         """About how many choices were made in it, each of which could fit noise."""

@@ -21,6 +21,8 @@ STANDING, KEPT = 2500, 200
 # A round draws some recipes, and then changes the best terms a few times over.
 DRAWN, CHANGED, NEURONS, GENERATIONS, PARENTS = 40, 30, 30, 3, 10
 MOST_TERMS, FEWEST_REPLACEMENTS, MOST_REPLACEMENTS = 64, 16, 24
+# The time of a Newton step grows with the cube of the terms times the classes.
+MOST_WEIGHTS = 1200
 # The rows can support only so many terms, so each is also charged this share of the budget.
 OVERHEAD = 0.03
 
@@ -44,6 +46,7 @@ class Selection:
         self.timer, self.proposer, self.model = features.graph.timer, proposer, model
         self.reading, self.least_gain = reading, least_gain
         self.maker = TermMaker(features, model.weights, proposer.rng)
+        self.most_terms = min(MOST_TERMS, max(8, MOST_WEIGHTS // model.truth.shape[1]))
         self.terms: list[Term] = []
         self._kept: list[Term] = []
         self._known: set[Hashable] = set()
@@ -73,8 +76,14 @@ class Selection:
         return {read.node: read.recipe for term in self.terms for read in term.readings}
 
     def search(self, budget: float, most_features: int) -> dict[Node, Recipe]:
-        """Fill the budget, and then try to replace each term. Gives at least one feature."""
+        """Fill the budget, and then try to replace each term. Gives at least one feature.
+
+        A later search, for a smaller budget, goes on from these terms.
+        """
         self.budget, self.most_features = budget, most_features
+        while self.terms and self.cost > budget:
+            self.terms.pop()
+            self.model.remove(len(self.terms))
         rate = self._fill(patience=2)
         turns = min(max(len(self.terms), FEWEST_REPLACEMENTS), MOST_REPLACEMENTS)
         for _ in track(range(turns), "improving the features"):
@@ -88,7 +97,7 @@ class Selection:
     def _fill(self, patience: int) -> float:
         """Add terms, and return what the last ones gained for each gate."""
         rates, failures = [self.least_gain], 0
-        while failures < patience and len(self.terms) < MOST_TERMS:
+        while failures < patience and len(self.terms) < self.most_terms:
             if self.cost + 1.3 * self.reading > self.budget and self.terms:
                 break
             if (rate := self._add()) is None:
@@ -118,6 +127,8 @@ class Selection:
             *map(proposer.reread, chosen.values()),
         ]
         terms += self._readings(recipes, seen)
+        if len(read) > 1:
+            terms += self.maker.trained(read, *self.model.hard_errors())
         gains, costs = self.model.gains(self._columns, self._complexities), np.zeros(0)
         parents = [old] if old else []
         for _ in range(GENERATIONS + 1):
@@ -141,7 +152,7 @@ class Selection:
     def _price(self, term: Term, paid: dict[Hashable, float], chosen: dict[Node, Recipe]) -> float:
         is_full = len(chosen) + len(term.readings) > self.most_features
         if is_full and len(chosen.keys() | {r.node for r in term.readings}) > self.most_features:
-            return 2 * self.budget + 1
+            return 2 * abs(self.budget) + 1
         unpaid = sum([cost for part, cost in term.needs.items() if part not in paid])
         return unpaid + self.reading * term.share
 

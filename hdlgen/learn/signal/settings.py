@@ -7,4 +7,4 @@ from hdlgen.learn.settings import MethodSettings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class SignalSettings(MethodSettings):
-    max_features: int = setting(56, "the most features to measure in a window", most=256)
+    max_features: int = setting(56, "the most features to measure in a window", most=64)

@@ -94,6 +94,11 @@ class Softmax:
         # Each class's score moves the others' too, so the classes count a gain about twice.
         return gains.sum(axis=0) / 2
 
+    def hard_errors(self) -> tuple[Array, Array]:
+        """A sample that favours doubtful rows, and their errors, weighted to stand for all."""
+        errors = self._errors[self._hard] * (self._hard_weights / self.weights[self._hard])[:, None]
+        return self._hard, errors - errors.mean(axis=0)
+
     def _scores(self, columns: Array) -> tuple[Array, Array]:
         """By class and column: the loss's slope, and each cluster's departure from its share."""
         sums = np.stack([columns[:, cell] @ self._errors[cell] for cell in self._cells])
@@ -122,7 +127,7 @@ class Softmax:
         self.loss, shares = self._loss(self.coefficients)
         count, classes = self.coefficients.shape
         for step in range(NEWTON_STEPS + 1):
-            weights = self._choose_hard_rows(shares)
+            weights = self._hard_weights = self._choose_hard_rows(shares)
             design, hard = self.design[:, self._hard], shares[self._hard]
             slope = (self.design @ self._errors - self.ridge * self.coefficients).T.reshape(-1)
             spread = ((hard * np.sqrt(weights)[:, None]).T[:, None] * design).reshape(

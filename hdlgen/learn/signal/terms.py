@@ -12,6 +12,7 @@ from hdlgen.learn.signal.nodes import Node
 from hdlgen.learn.signal.recipes import Recipe
 
 MOST_LINKS = 5
+TRAINED, STEPS = 24, 20
 WEIGHTS = (-1.0, -0.5, 0.5, 1.0)
 
 
@@ -100,8 +101,48 @@ class TermMaker:
             links[rng.choice([*links])] *= rng.choice((0.5, 2.0))
         else:
             bend += rng.gauss(0, 0.4)
+        return self._joined(links, bend, chosen)
+
+    def trained(self, chosen: Sequence[Reading], rows: Array, errors: Array) -> list[Neuron]:
+        """Neurons on the chosen readings that follow the model's errors in some rows.
+
+        This is cascade correlation: each climbs its own covariance with the errors, and half way
+        loses all but its strongest links.
+        """
+        rng = np.random.default_rng(self.rng.getrandbits(32))
+        inputs = np.array([reading.column[rows] for reading in chosen])
+        weights = rng.standard_normal((TRAINED, len(chosen)), np.float32)
+        bends, mask = np.zeros((TRAINED, 1), np.float32), np.ones_like(weights)
+        # Readings are alike, and their differences matter, so steps are taken in whitened space.
+        spread = inputs @ inputs.T / len(rows)
+        whitening = np.linalg.inv(spread + 0.1 * np.eye(len(chosen), dtype=np.float32))
+        for step in range(STEPS + 1):
+            if step == STEPS // 2:
+                mask *= np.argsort(np.argsort(-np.abs(weights))) < rng.integers(
+                    2, MOST_LINKS + 1, (TRAINED, 1)
+                )
+            weights *= mask
+            weights /= np.sqrt(((weights @ spread) * weights).sum(axis=1, keepdims=True)) + 1e-6
+            if step < STEPS:
+                sums = weights @ inputs
+                pulls = (np.maximum(sums, bends) @ errors) @ errors.T * (sums > bends)
+                move = (pulls @ inputs.T * mask) @ whitening
+                weights += 0.4 * move / (np.linalg.norm(move, axis=1, keepdims=True) + 1e-20)
+                bends = (bends - 0.08 * np.sign(pulls.sum(axis=1, keepdims=True))).clip(-1.2, 1.2)
+        links = ({r: w for r, w in zip(chosen, own, strict=True) if w} for own in weights.tolist())
+        made = (
+            self._joined(own, bend, chosen)
+            for own, (bend,) in zip(links, bends.tolist(), strict=True)
+        )
+        return list(filter(None, made))
+
+    def _joined(
+        self, links: dict[Reading, float], bend: float, chosen: Sequence[Reading]
+    ) -> Neuron | None:
+        if len(links) < 2:
+            return None
         total = self._standardised(sum(np.float32(w) * link.column for link, w in links.items()))
-        if len(links) < 2 or total is None:
+        if total is None:
             return None
         if (column := self._standardised(np.maximum(total, np.float32(bend)))) is None:
             return None

@@ -66,7 +66,7 @@ class TriggerSearch:
         self.gaps = np.diff(data.marks)[same_run] if same_run.any() else np.array([data.window])
         self.gap = int(np.median(self.gaps))
         self.after = data.window - data.pretrigger - 1
-        self.tolerance = max(2, min(data.window // 8, self.gap // 4))
+        self.tolerance = max(2, min(data.window // 10, self.gap // 4))
         self.reach = max(self.tolerance, min(data.pretrigger, self.gap // 2))
         self.features = Features(graph, Values(graph, self._strips(data, seed)), self.length)
         self.outcome, self._strength = cache(self._outcome), cache(self._strength_of)

@@ -15,9 +15,8 @@ def name_of(recipe: Recipe, channels: Encoding) -> str:
     if recipe.kind == "interval":
         parts = ["previous" * bool(test.lag), "interval"]
     else:
-        is_size = test.outside and recipe.kind not in ON_TESTS
         port = channels.ports[stream.channel].name[:60]
-        parts = [port, stream.filter, "size" * is_size, recipe.kind]
+        parts = [port, stream.filter, "size" * recipe.pools_size, recipe.kind]
     return "_".join(filter(None, [*parts, "deviation" * bool(recipe.relative)]))
 
 
@@ -62,11 +61,14 @@ def _pooled(recipe: Recipe, features: Features) -> str:
     test, channels = recipe.tests[0], features.graph.encoding
     stream = stream_text(test.stream, channels, recipe.stride)
     if recipe.kind not in ON_TESTS:
-        if test.outside and test.stream.filter:
+        if recipe.pools_size and test.stream.filter:
             stream = f"the size of {stream}"
-        elif test.outside:
+        elif recipe.pools_size:
             word = features.stream(test.stream, recipe.stride)
             stream = f"the distance of {stream} from {number(word, features.centre(word))}"
+        if recipe.kind == "octaves":
+            ends = [number(features.word(recipe), code) for code in features.octaves(recipe)]
+            return f"sum of how many of the levels {', '.join(ends)} {stream} reaches"
         return f"{WORD_POOLS[recipe.kind]} {stream}"
     _, word, levels = features.condition(test, recipe.stride)
     if recipe.kind == "crossings" and len(recipe.tests) == len(levels) == 1 and not test.lag:
@@ -94,11 +96,7 @@ def _test(test: Test, recipe: Recipe, features: Features) -> str:
         text += f" {'within' if test.negated else 'outside'} [{low}, {high})"
     elif len(codes) == 2:
         lag += 1
-        text += (
-            f" last seen < {low}, not >= {high}"
-            if test.negated
-            else f" last seen >= {high}, not < {low}"
-        )
+        text += f" {'low' if test.negated else 'high'} (high from {high}, low under {low})"
     else:
         text += f" {'<' if test.negated else '>='} {high}"
     return f"{text} ({_samples(lag * recipe.stride)} before)" if lag else text
