@@ -95,7 +95,10 @@ class Graph:
     def tick(self, stride: int) -> Node:
         """1 at the last of every `stride` samples. No values are computed from it."""
         assert self.timer
-        blocks = [BitFields((0,), (stride.bit_length() - 1,)), Thresholds((stride - 1,))]
+        blocks: list[FrontBlock] = [
+            BitFields((0,), (stride.bit_length() - 1,)),
+            Thresholds((stride - 1,)),
+        ]
         return self.node(f"every_{stride}", blocks, [self.timer], np.asarray)
 
     def _cost(self, block: FrontBlock, spans: Sequence[Range]) -> float:

@@ -105,7 +105,10 @@ class Operations(Graph):
 
     def reached(self, x: Node, levels: tuple[int, ...]) -> Node:
         """How many of some levels a stream has reached."""
-        blocks = [Thresholds(levels), WeightedSums.dense([[1] * len(levels)], [0])]
+        blocks: list[FrontBlock] = [
+            Thresholds(levels),
+            WeightedSums.dense([[1] * len(levels)], [0]),
+        ]
 
         def compute(values: Array) -> Array:
             return reduce(np.add, ((values >= level).view(np.uint8) for level in levels))

@@ -189,7 +189,7 @@ class Proposer:
             case 5:
                 return rng.choice(rng.choice(self.chosen).tests).stream if self.chosen else stream
             case 6:
-                return Stream(rng.randrange(self.channels), *stream[1:3], 0, 0, *stream[5:])
+                return stream._replace(channel=rng.randrange(self.channels), sign=0, other=0)
         return self._mixed(stream)
 
     def _part(self) -> tuple[int, int]:

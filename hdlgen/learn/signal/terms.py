@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from random import Random
 
 import numpy as np
@@ -141,7 +142,9 @@ class TermMaker:
     ) -> Neuron | None:
         if len(links) < 2:
             return None
-        total = self._standardised(sum(np.float32(w) * link.column for link, w in links.items()))
+        total = self._standardised(
+            reduce(np.add, (np.float32(w) * link.column for link, w in links.items()))
+        )
         if total is None:
             return None
         if (column := self._standardised(np.maximum(total, np.float32(bend)))) is None:
