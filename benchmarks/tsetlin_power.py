@@ -43,7 +43,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("liberty", type=Path)
-    parser.add_argument("--budgets", default="2,4,0")
+    parser.add_argument("--budgets", default="2,4,8,0")
     parser.add_argument("--clauses", type=int, default=40, help="for each class")
     args = parser.parse_args()
     training, test = mnist(args.data)
