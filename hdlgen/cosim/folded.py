@@ -60,6 +60,8 @@ def run_folded_verilog(
 
 def _compile(folder: Path, sources: list[str], simulator: str) -> list[str | Path]:
     """Build the bench, and give the command that runs it."""
+    build: list[str | Path]
+    command: list[str | Path]
     if simulator == "icarus":
         build = [find_tool("iverilog"), "-g2005", "-s", "clock", "-o", "bench", *sources]
         command = [find_tool("vvp"), "-n", "bench"]

@@ -55,7 +55,7 @@ class ImageMover:
         moved = np.empty(images.shape, np.float32)
         _resample(images.astype(np.float32), np.float32(matrices), np.float32(shifts), moved)
         if self.step:
-            moved = np.rint((moved - self.darkest) / self.step) * self.step + self.darkest
+            moved[:] = np.rint((moved - self.darkest) / self.step) * self.step + self.darkest
         return moved.astype(images.dtype).reshape(count, -1)
 
 

@@ -45,7 +45,8 @@ def cross_validate(
     build: Callable[[Inputs, BuildOptions], "Built"],
 ) -> dict[str, Any]:
     """Each fold's figures, their spread, and how many folds chose each column and threshold."""
-    results, columns, tests = [], Counter[str](), Counter[tuple[str, str]]()
+    results: list[dict[str, Any]] = []
+    columns, tests = Counter[str](), Counter[tuple[str, str]]()
     for number, (training, held) in enumerate(splits, 1):
         log.info("cross-validating: fold %d of %d", number, len(splits))
         try:
@@ -93,7 +94,7 @@ def _tests(circuit: Circuit) -> list[tuple[str, str]]:
     """Each column that is compared with a constant, with that test in words."""
     if is_score(circuit):
         return [(line.column, line.condition) for line in score_lines(circuit)]
-    owners, found = circuit.encoding.owners, {}
+    owners, found = circuit.encoding.owners, dict[tuple[str, str], None]()
     for block, wires in zip(circuit.blocks, circuit.block_wires, strict=True):
         if isinstance(block, Thresholds | Members):
             for port, wire in zip(block.inputs, wires, strict=True):

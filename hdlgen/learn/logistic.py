@@ -1,10 +1,12 @@
 """Small logistic regressions, which a search fits by the thousand."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]  # counts may be whole numbers
 
 
 def fit_logistic(design: Floats, positive: Floats, negative: Floats, ridge: Floats) -> Floats:

@@ -91,7 +91,7 @@ def _common_address(pins: Words, first: int, bits: int) -> int:
             differs |= pins[first + bit, word] ^ common * ONES
         if differs:
             return -1
-        address |= np.int64(common) << bit
+        address |= int(np.int64(common)) << bit
     return address
 
 
@@ -99,7 +99,7 @@ def _common_address(pins: Words, first: int, bits: int) -> int:
 def _lane_address(pins: Words, first: int, bits: int, word: int, lane: int) -> int:
     address = 0
     for bit in range(bits):
-        address |= np.int64(pins[first + bit, word] >> np.uint64(lane) & ONE) << bit
+        address |= int(np.int64(pins[first + bit, word] >> np.uint64(lane) & ONE)) << bit
     return address
 
 

@@ -109,7 +109,7 @@ def _auc(sample: Sample, truths: Mask, ranks: Floats) -> dict[str, Any]:
     auc, variance = float(np.mean(aucs)), sample.variance(influences / len(aucs))
     # Where no pair is misranked, nothing shows how alike a group's rows are.
     count = sample.effective_rows if variance == 0 else np.count_nonzero
-    rows = [(count(cases), count(others)) for cases, others in sizes]
+    rows = [(float(count(cases)), float(count(others))) for cases, others in sizes]
     return score("auc", auc, auc_interval(auc, rows, variance, sample.reach))
 
 

@@ -26,7 +26,7 @@ Row = dict[str, Any]
 
 def size_of(row: Row) -> int:
     """In LUTs if it was mapped, else in ANDs, or for a signal in gates."""
-    return int(row.get("luts", row.get("gates", row["ands"])))
+    return next(int(row[unit]) for unit in ("luts", "gates", "ands") if unit in row)
 
 
 def pareto_front(rows: Sequence[Row], metric: str) -> list[Row]:

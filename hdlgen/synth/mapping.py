@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.blif import from_blif
@@ -46,5 +47,9 @@ def _mappings(aig: Aig, lut_inputs: int) -> list[LutNetwork]:
         write_bare(replace(aig, starts=()), Path(name) / "in.aig")
         run_abc(f"read_aiger in.aig; {script}", Path(name), f"{len(steps) - 1}.blif")
         files = [(Path(name) / f"{k}.blif").read_bytes() for k in range(len(steps))]
-    ports = {"input_names": aig.input_names, "output_names": aig.output_names, "starts": aig.starts}
+    ports: dict[str, Any] = {
+        "input_names": aig.input_names,
+        "output_names": aig.output_names,
+        "starts": aig.starts,
+    }
     return [replace(from_blif(data, "ABC's output"), **ports) for data in files]

@@ -41,7 +41,7 @@ def tested_ports(circuit: Circuit, block: PatchClauses) -> Pixels | None:
     image, read = circuit.encoding.image, block.read_bits()
     if not image or image[:2] != block.image[:2]:
         return None
-    tests = {}
+    tests: dict[int, tuple[int, int]] = {}
     for other, wires in zip(circuit.blocks, circuit.block_wires, strict=True):
         if isinstance(other, Thresholds):
             tests |= dict(zip(wires, zip(other.inputs, other.thresholds, strict=True), strict=True))
@@ -68,7 +68,7 @@ def _literal_table(block: PatchClauses, ports: int) -> tuple[list[int], Table]:
     lengths = [max(1, -(-len(clause.literals) // ports)) for clause in block.clauses]
     pairs = zip(block.clauses, lengths, strict=True)
     words = np.concatenate([np.resize(c.literals or [0], (length, ports)) for c, length in pairs])
-    columns = {}
+    columns: dict[str, Any] = {}
     for port, literals in enumerate(words.T):
         place = np.unravel_index(literals, (*block.patch, block.image[2], 2))
         names = (f"{name}{port}" for name in ("row", "column", "channel", "negated"))

@@ -96,7 +96,7 @@ class Sums:
             [end >> shift for end in total]
             for total, shift in zip(self.totals, shifts, strict=True)
         )
-        limits = self.limits or [None] * len(self.terms)
+        limits: Sequence[Range | None] = self.limits or [None] * len(self.terms)
         return Range.spanning(
             limit.clip(end) if limit else end
             for ends, limit in zip(shifted, limits, strict=True)

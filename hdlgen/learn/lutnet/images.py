@@ -34,7 +34,7 @@ def image_examples(task: Task, encoding: Encoding, gates: float) -> tuple[Exampl
     real = _real_examples(task, data, encoding, gates)
     mover = ImageMover(data, np.random.default_rng(task.seed))
     columns, edges = zip(*(_edge(test, encoding) for test in real.tests), strict=True)
-    limits, size = np.float32(edges), max(1, PIXELS_AT_ONCE // data.features.shape[1])
+    limits, size = np.array(edges, np.float32), max(1, PIXELS_AT_ONCE // data.features.shape[1])
     results, labels = [real.results], [real.labels]
     for _ in track(range(copies), "shifting the images"):
         for start in range(0, len(data), size):

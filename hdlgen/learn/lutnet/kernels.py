@@ -18,8 +18,8 @@ Counts = NDArray[np.uint16]
 # Nothing here allocates, so it can do without reference counts, which threads would fight over.
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath=True, _nrt=False)
 
-ZERO, HALF, ONE = np.float32([0, 0.5, 1])
-MOMENTUM, VARIANCE_DECAY, LEAST_VARIANCE = np.float32([0.9, 0.99, 1e-4])
+ZERO, HALF, ONE = map(np.float32, (0, 0.5, 1))
+MOMENTUM, VARIANCE_DECAY, LEAST_VARIANCE = map(np.float32, (0.9, 0.99, 1e-4))
 # It keeps an unvisited entry's moment from decaying into a subnormal float, which is slow.
 TINY = np.float32(1e-15)
 # Errors below this are sampled: few examples take them, at this size.

@@ -54,7 +54,7 @@ class LutNet:
     def with_votes(self, votes: int) -> "LutNet":
         """A copy that keeps only its first votes."""
         widths = (*self.widths[:-1], votes)
-        tables = Tables(*(array[: sum(widths)].copy() for array in self.tables))
+        tables = Tables._make(array[: sum(widths)].copy() for array in self.tables)
         return LutNet(self.examples, widths, tables)
 
     def circuit(self, costs: CostModel) -> Circuit:

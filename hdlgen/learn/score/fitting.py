@@ -123,7 +123,7 @@ class ScoreFitter:
                 edges = [c.threshold - (not c.below) for c, _ in own if not c.members]
                 codes = np.array([column.fill, *(edges or range(column.domain.high + 1))])
                 earned = sum(points * condition.holds(codes) for condition, points in own)
-                best = np.lexsort([np.abs(codes - column.fill), earned])[0]
+                best = np.lexsort([np.abs(codes - column.fill), np.asarray(earned)])[0]
                 column = replace(column, fill=int(codes[best]))
             columns.append(column)
         return replace(self.encoding, columns=tuple(columns))
