@@ -84,6 +84,13 @@ def test_an_edited_file_fails_sim_and_another_model_s_is_refused(folder, hdlgen)
 
 
 @pytest.mark.slow
+def test_the_report_unrolls_and_says_that_the_folded_form_is_not_proved(built, tmp_path, hdlgen):
+    folder = shutil.copytree(built / "out", tmp_path / "out")
+    assert hdlgen("report", folder).code == 0
+    assert "simulated against the model, and not proved" in (folder / "report.html").read_text()
+
+
+@pytest.mark.slow
 def test_a_folded_bitstream_is_built(folder, hdlgen):
     report = hdlgen("fpga", folder, "--board", "icebreaker", "--fold", "--json").json
     assert report["cycles"] == json.loads((folder / "summary.json").read_text())["cycles"]

@@ -90,11 +90,11 @@ class CoalescedMachine(Machine):
 
 
 @inlined
-def _add_votes(weights: Weights, scratch: Scratch, votes: Integers) -> None:
+def _add_votes(weights: Weights, misses: Words, votes: Integers) -> None:
     for label in range(len(votes)):
         own, vote = weights[label], 0
         for clause in range(len(own)):
-            vote += own[clause] if scratch.misses[clause] == 0 else 0
+            vote += own[clause] * (misses[clause] == 0)
         votes[label] = vote
 
 
@@ -130,7 +130,7 @@ def train_pool(
     for step in range(len(rows)):
         bits = table[rows[step]]
         evaluate(bank, bits, geometry, scratch)
-        _add_votes(weights, scratch, votes)
+        _add_votes(weights, scratch.misses, votes)
         for label in range(len(votes)):
             votes[label] = min(max(votes[label], -threshold), threshold)
         rival = _rival(votes, targets[step], threshold, draw(key, 3 * step + 2))
@@ -159,7 +159,7 @@ def pool_votes(
 ) -> None:
     for row in range(len(table)):
         evaluate(bank, table[row], geometry, scratch)
-        _add_votes(weights, scratch, votes[row])
+        _add_votes(weights, scratch.misses, votes[row])
 
 
 @kernel
