@@ -12,6 +12,7 @@ from sklearn.datasets import load_wine
 from threadpoolctl import threadpool_info
 
 from hdlgen import parallel
+from hdlgen.circuit.cost import Budget
 from hdlgen.circuit.model_file import to_json
 from hdlgen.data.arrays import dataset_from_arrays
 from hdlgen.data.encoders import fit_encoding
@@ -134,7 +135,7 @@ def test_one_thread_and_two_give_the_same_bytes(max_gates, monkeypatch):
         task = Task(distiller.data, seed=0)
         families = rule_families(distiller, task, None, 3)
         families.append(network_family(distiller, task, max_gates))
-        learned = best_of(families, distiller, max_gates)
+        learned = best_of(families, distiller, Budget(max_gates))
         return to_json(learned.circuit), learned.details, distiller.final.probabilities.tobytes()
 
     assert search(1) == search(2)

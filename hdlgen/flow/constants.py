@@ -48,7 +48,9 @@ def check_not_constant(
     given = [
         name for name, unset in CONSTRAINTS.items() if _value(options, name) not in (unset, None)
     ]
-    for names in _suspects(given):
+    # Some circuit fits any budget, so that a grid of budgets may start from nothing.
+    is_budget = given in (["max_gates"], ["max_luts"])
+    for names in () if is_budget else _suspects(given):
         dropped = " and ".join(map(option, names))
         log.info("the circuit is a constant; trying without %s, to find the cause", dropped)
         if _frees(inputs, options, names, search):
@@ -60,10 +62,11 @@ def check_not_constant(
                 + f", or one of the other constraints ({others})"
                 * bool(others)
             )
+    remedy = f"a finer {option('quant')}" if options.chosen.takes("quant") else "other columns"
     log.warning(
         "the circuit has collapsed to a constant: it gives every row the same answer. "
         "Try %s or another method",
-        f"a finer {option('quant')}" if options.chosen.takes("quant") else "other columns",
+        f"a larger {option(given[0])}, {remedy}" if is_budget else remedy,
     )
 
 

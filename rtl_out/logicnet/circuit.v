@@ -30,14 +30,16 @@ module classifier (
 
   // Block layer1_neuron1_bit0_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron1_bit0_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit0_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit0_luts1_t0 = ~petal_width[0];
   wire layer1_neuron1_bit0_luts1_t1 = petal_length[0] ? 1'd0 : layer1_neuron1_bit0_luts1_t0;
   wire layer1_neuron1_bit0_luts1_0 = sepal_length[0] ? layer1_neuron1_bit0_luts1_t0 :
       layer1_neuron1_bit0_luts1_t1;
   wire layer1_neuron1_bit0_luts1_1 = petal_width[0] ? 1'd0 : 1'd1;
 
-  // Block layer1_neuron1_bit0_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit0_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit0_luts2_t0 = layer1_neuron1_bit0_luts1_1 ? ~layer1_neuron1_bit0_luts1_1 :
       layer1_neuron1_bit0_luts1_1;
   wire layer1_neuron1_bit0_luts2_0 = layer1_neuron1_bit0_luts1_0 ? (layer1_neuron1_bit0_luts1_1 ?
@@ -45,7 +47,8 @@ module classifier (
 
   // Block layer1_neuron1_bit1_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron1_bit1_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit1_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit1_luts1_t0 = petal_length[1] ? 1'd0 : sepal_width[1];
   wire layer1_neuron1_bit1_luts1_t1 = ~sepal_width[1];
   wire layer1_neuron1_bit1_luts1_t2 = petal_length[1] ? layer1_neuron1_bit1_luts1_t1 : 1'd0;
@@ -61,13 +64,15 @@ module classifier (
   wire layer1_neuron1_bit1_luts1_2 = petal_length[1] ? layer1_neuron1_bit1_luts1_t6 :
       layer1_neuron1_bit1_luts1_t7;
 
-  // Block layer1_neuron1_bit1_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit1_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit1_luts2_0 = layer1_neuron1_bit1_luts1_2 ? layer1_neuron1_bit1_luts1_1 :
       (layer1_neuron1_bit1_luts1_0 ? layer1_neuron1_bit1_luts1_1 : 1'd0);
 
   // Block layer1_neuron1_bit2_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron1_bit2_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit2_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit2_luts1_t0 = ~sepal_width[2];
   wire layer1_neuron1_bit2_luts1_t1 = sepal_length[2] ? layer1_neuron1_bit2_luts1_t0 : 1'd1;
   wire layer1_neuron1_bit2_luts1_0 = petal_width[2] ? layer1_neuron1_bit2_luts1_t1 : 1'd0;
@@ -76,26 +81,30 @@ module classifier (
   wire layer1_neuron1_bit2_luts1_1 = sepal_width[2] ? layer1_neuron1_bit2_luts1_t2 :
       layer1_neuron1_bit2_luts1_t3;
 
-  // Block layer1_neuron1_bit2_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit2_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit2_luts2_0 = layer1_neuron1_bit2_luts1_1 ? (layer1_neuron1_bit2_luts1_0 ?
       layer1_neuron1_bit2_luts1_0 : 1'd1) : 1'd0;
 
   // Block layer1_neuron1_bit3_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron1_bit3_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit3_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit3_luts1_0 = petal_width[3] ? 1'd0 : 1'd1;
   wire layer1_neuron1_bit3_luts1_t0 = ~petal_width[3];
   wire layer1_neuron1_bit3_luts1_t1 = sepal_length[3] ? layer1_neuron1_bit3_luts1_t0 : 1'd0;
   wire layer1_neuron1_bit3_luts1_1 = petal_length[3] ? layer1_neuron1_bit3_luts1_t1 :
       layer1_neuron1_bit3_luts1_t0;
 
-  // Block layer1_neuron1_bit3_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit3_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit3_luts2_0 = layer1_neuron1_bit3_luts1_0 ? (layer1_neuron1_bit3_luts1_0 ?
       layer1_neuron1_bit3_luts1_1 : 1'd1) : 1'd0;
 
   // Block layer1_neuron1_bit4_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron1_bit4_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit4_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit4_luts1_t0 = ~petal_length[4];
   wire layer1_neuron1_bit4_luts1_t1 = sepal_length[4] ? layer1_neuron1_bit4_luts1_t0 : 1'd1;
   wire layer1_neuron1_bit4_luts1_0 = petal_width[4] ? layer1_neuron1_bit4_luts1_t0 :
@@ -107,7 +116,8 @@ module classifier (
   wire layer1_neuron1_bit4_luts1_2 = sepal_length[4] ? layer1_neuron1_bit4_luts1_t0 :
       layer1_neuron1_bit4_luts1_t4;
 
-  // Block layer1_neuron1_bit4_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron1_bit4_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron1_bit4_luts2_0 = layer1_neuron1_bit4_luts1_0 ? (layer1_neuron1_bit4_luts1_1 ?
       1'd1 : 1'd0) : (layer1_neuron1_bit4_luts1_1 ? 1'd0 : layer1_neuron1_bit4_luts1_2);
 
@@ -118,41 +128,48 @@ module classifier (
 
   // Block layer1_neuron2_bit0_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron2_bit0_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit0_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit0_luts1_t0 = sepal_width[0] ? 1'd0 : petal_length[0];
   wire layer1_neuron2_bit0_luts1_0 = sepal_length[0] ? layer1_neuron2_bit0_luts1_t0 : 1'd0;
 
-  // Block layer1_neuron2_bit0_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit0_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit0_luts2_0 = layer1_neuron2_bit0_luts1_0 ? 1'd1 : 1'd0;
 
   // Block layer1_neuron2_bit1_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron2_bit1_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit1_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit1_luts1_t0 = sepal_length[1] ? layer1_neuron1_bit1_luts1_t4 : 1'd0;
   wire layer1_neuron2_bit1_luts1_1 = sepal_width[1] ? 1'd0 : layer1_neuron2_bit1_luts1_t0;
   wire layer1_neuron2_bit1_luts1_t1 = ~petal_length[1];
   wire layer1_neuron2_bit1_luts1_t2 = petal_width[1] ? layer1_neuron2_bit1_luts1_t1 : 1'd0;
   wire layer1_neuron2_bit1_luts1_2 = sepal_width[1] ? layer1_neuron2_bit1_luts1_t2 : 1'd0;
 
-  // Block layer1_neuron2_bit1_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit1_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit1_luts2_0 = layer1_neuron2_bit1_luts1_2 ? 1'd1 :
       layer1_neuron2_bit1_luts1_1;
 
   // Block layer1_neuron2_bit2_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron2_bit2_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit2_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit2_luts1_t0 = sepal_width[2] ? 1'd0 : petal_length[2];
   wire layer1_neuron2_bit2_luts1_0 = sepal_length[2] ? 1'd0 : layer1_neuron2_bit2_luts1_t0;
   wire layer1_neuron2_bit2_luts1_1 = petal_length[2] ? layer1_neuron1_bit2_luts1_t0 : 1'd0;
   wire layer1_neuron2_bit2_luts1_2 = sepal_length[2] ? 1'd0 : layer1_neuron2_bit2_luts1_1;
 
-  // Block layer1_neuron2_bit2_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit2_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit2_luts2_0 = layer1_neuron2_bit2_luts1_2 ? (layer1_neuron2_bit2_luts1_1 ?
       layer1_neuron2_bit2_luts1_0 : 1'd1) : layer1_neuron2_bit2_luts1_0;
 
   // Block layer1_neuron2_bit3_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron2_bit3_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit3_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit3_luts1_t0 = ~petal_length[3];
   wire layer1_neuron2_bit3_luts1_t1 = sepal_length[3] ? layer1_neuron2_bit3_luts1_t0 :
       petal_length[3];
@@ -160,20 +177,23 @@ module classifier (
   wire layer1_neuron2_bit3_luts1_t2 = petal_width[3] ? 1'd0 : layer1_neuron2_bit3_luts1_t0;
   wire layer1_neuron2_bit3_luts1_2 = sepal_length[3] ? layer1_neuron2_bit3_luts1_t2 : 1'd0;
 
-  // Block layer1_neuron2_bit3_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit3_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit3_luts2_0 = layer1_neuron2_bit3_luts1_0 ? layer1_neuron2_bit3_luts1_2 :
       1'd0;
 
   // Block layer1_neuron2_bit4_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron2_bit4_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit4_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit4_luts1_t0 = sepal_length[4] ? 1'd0 : petal_length[4];
   wire layer1_neuron2_bit4_luts1_0 = petal_width[4] ? 1'd0 : layer1_neuron2_bit4_luts1_t0;
   wire layer1_neuron2_bit4_luts1_1 = sepal_width[4] ? 1'd0 : layer1_neuron1_bit4_luts1_t0;
   wire layer1_neuron2_bit4_luts1_t1 = sepal_width[4] ? 1'd0 : 1'd1;
   wire layer1_neuron2_bit4_luts1_2 = sepal_length[4] ? 1'd0 : layer1_neuron2_bit4_luts1_t1;
 
-  // Block layer1_neuron2_bit4_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron2_bit4_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron2_bit4_luts2_t0 = layer1_neuron2_bit4_luts1_0 ? ~layer1_neuron2_bit4_luts1_2 :
       layer1_neuron2_bit4_luts1_2;
   wire layer1_neuron2_bit4_luts2_0 = layer1_neuron2_bit4_luts1_1 ? layer1_neuron2_bit4_luts1_2 :
@@ -186,7 +206,8 @@ module classifier (
 
   // Block layer1_neuron3_bit0_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron3_bit0_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit0_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit0_luts1_t0 = sepal_width[0] ? sepal_length[0] : 1'd0;
   wire layer1_neuron3_bit0_luts1_0 = petal_length[0] ? layer1_neuron3_bit0_luts1_t0 : 1'd0;
   wire layer1_neuron3_bit0_luts1_t1 = petal_width[0] ? 1'd1 : sepal_width[0];
@@ -199,23 +220,27 @@ module classifier (
   wire layer1_neuron3_bit0_luts1_2 = sepal_length[0] ? layer1_neuron3_bit0_luts1_t3 :
       layer1_neuron3_bit0_luts1_t5;
 
-  // Block layer1_neuron3_bit0_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit0_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit0_luts2_0 = layer1_neuron3_bit0_luts1_0 ? layer1_neuron3_bit0_luts1_2 :
       (layer1_neuron3_bit0_luts1_1 ? 1'd1 : 1'd0);
 
   // Block layer1_neuron3_bit1_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron3_bit1_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit1_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit1_luts1_t0 = sepal_length[1] ? layer1_neuron2_bit1_luts1_t1 : 1'd0;
   wire layer1_neuron3_bit1_luts1_0 = sepal_width[1] ? layer1_neuron3_bit1_luts1_t0 :
       layer1_neuron2_bit1_luts1_t1;
 
-  // Block layer1_neuron3_bit1_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit1_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit1_luts2_0 = layer1_neuron3_bit1_luts1_0 ? 1'd1 : 1'd0;
 
   // Block layer1_neuron3_bit2_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron3_bit2_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit2_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit2_luts1_t0 = ~sepal_length[2];
   wire layer1_neuron3_bit2_luts1_t1 = petal_length[2] ? layer1_neuron3_bit2_luts1_t0 : 1'd0;
   wire layer1_neuron3_bit2_luts1_0 = sepal_width[2] ? layer1_neuron1_bit2_luts1_t2 :
@@ -223,13 +248,15 @@ module classifier (
   wire layer1_neuron3_bit2_luts1_1 = sepal_length[2] ? petal_width[2] :
       layer1_neuron1_bit2_luts1_t2;
 
-  // Block layer1_neuron3_bit2_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit2_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit2_luts2_0 = layer1_neuron3_bit2_luts1_1 ? layer1_neuron3_bit2_luts1_0 :
       (layer1_neuron3_bit2_luts1_0 ? ~layer1_neuron3_bit2_luts1_0 : 1'd0);
 
   // Block layer1_neuron3_bit3_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron3_bit3_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit3_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit3_luts1_t0 = petal_width[3] ? 1'd1 : sepal_length[3];
   wire layer1_neuron3_bit3_luts1_0 = petal_length[3] ? layer1_neuron1_bit3_luts1_0 :
       layer1_neuron3_bit3_luts1_t0;
@@ -239,13 +266,15 @@ module classifier (
   wire layer1_neuron3_bit3_luts1_2 = sepal_length[3] ? layer1_neuron1_bit3_luts1_t0 :
       layer1_neuron3_bit3_luts1_t1;
 
-  // Block layer1_neuron3_bit3_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit3_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit3_luts2_0 = layer1_neuron3_bit3_luts1_0 ? (layer1_neuron3_bit3_luts1_1 ?
       1'd1 : layer1_neuron3_bit3_luts1_2) : layer1_neuron3_bit3_luts1_2;
 
   // Block layer1_neuron3_bit4_bits. Some bits of each input. Wires only.
 
-  // Block layer1_neuron3_bit4_luts1. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit4_luts1. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit4_luts1_t0 = sepal_length[4] ? 1'd0 : 1'd1;
   wire layer1_neuron3_bit4_luts1_0 = petal_length[4] ? 1'd0 : layer1_neuron3_bit4_luts1_t0;
   wire layer1_neuron3_bit4_luts1_t1 = ~petal_width[4];
@@ -255,7 +284,8 @@ module classifier (
   wire layer1_neuron3_bit4_luts1_t4 = petal_width[4] ? 1'd0 : layer1_neuron3_bit4_luts1_t3;
   wire layer1_neuron3_bit4_luts1_2 = petal_length[4] ? 1'd0 : layer1_neuron3_bit4_luts1_t4;
 
-  // Block layer1_neuron3_bit4_luts2. Look-up tables, each a tree of multiplexers.
+  // Block layer1_neuron3_bit4_luts2. Look-up tables. A small one is a few multiplexers, and a large
+  //     one a shifted constant.
   wire layer1_neuron3_bit4_luts2_0 = layer1_neuron3_bit4_luts1_0 ? (layer1_neuron3_bit4_luts1_1 ?
       layer1_neuron3_bit4_luts1_2 : 1'd1) : 1'd0;
 
@@ -324,4 +354,4 @@ endmodule
 /* verilator lint_on CMPCONST */
 /* verilator lint_on UNSIGNED */
 /* verilator lint_on UNOPTFLAT */
-// Checksum of this file without this line: ffefc9afb80b2fed
+// Checksum of this file without this line: 51d13eca14d9f60f

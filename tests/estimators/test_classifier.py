@@ -80,7 +80,7 @@ def test_one_number_is_one_hidden_layer():
     [
         ({"min_recall": 0.9}, "must be a dict"),
         ({"ranges": (0, 5)}, "must be a dict"),
-        ({"ranges": {"x0": (0, 1.5)}}, "two whole numbers"),
+        ({"ranges": {"x0": (0, "high")}}, "must be two numbers"),
         ({"options": {"seed": 1}}, "random_state"),
         ({"random_state": -1}, "^random_state must be at least 0"),
         ({"max_gates": -1}, "^max_gates must be at least 0"),

@@ -22,6 +22,7 @@ from hdlgen.progress import log
 # A sliding clause is built once for each place, so a convolution can afford few.
 CLAUSES = {"table": 40, "text": 200, "images": 200, "patches": 40}
 CHECKED_ROWS = 2000
+TRIAL_EXAMPLES = 100_000
 TRIAL_SHARE = 0.2
 
 
@@ -84,12 +85,14 @@ def learn_tsetlin(task: Task, settings: TsetlinSettings) -> Learned:
 
 
 def _trials(task: Task, settings: TsetlinSettings, full: Trained, final: Circuit) -> list[Trial]:
-    """A second machine, trained briefly on most of the rows, and pruned as far as the first."""
+    """A second machine, trained on most of the rows, and pruned as far as the first."""
     kept, held = map(task.data.take, hold_out(task.data, TRIAL_SHARE, task.seed))
     if not len(held):
         return []
     log.info("training a second machine without %s rows, to calibrate", f"{len(held):,}")
-    epochs = max(min(full.machine.epochs, 2), full.machine.epochs // 5)
+    # A machine that is trained for less does worse, which would pass for the first one's optimism.
+    most = full.machine.epochs
+    epochs = min(most, max(2, most // 5, TRIAL_EXAMPLES // len(kept)))
     second = learn_tsetlin(replace(task, data=kept), replace(settings, epochs=epochs))
     if task.max_gates is None:  # nothing was pruned, and pricing a large machine is slow
         return [Trial(held, second.circuit, kept)]

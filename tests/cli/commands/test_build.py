@@ -34,7 +34,8 @@ def test_the_summary_is_what_the_files_really_do(hdlgen, patients_csv, tmp_path)
     assert summary["circuit"]["accuracy"] == pytest.approx((answers == holdout.outcome).mean())
     assert summary["circuit"]["balanced_accuracy"] > summary["float"]["balanced_accuracy"] - 0.1
     assert sum(row["chosen"] for row in summary["tried"]) == 1
-    assert (out / "scorecard.txt").read_text() in ran.out
+    card, ports = (out / "scorecard.txt").read_text().split("\nThe circuit's ports carry:")
+    assert card.count("\n") > 1 and card in ran.out and "if missing" in ports
     shuffled = holdout.assign(
         **{name: holdout[name].to_numpy()[::-1] for name in summary["unread_columns"]}
     )

@@ -77,7 +77,7 @@ def test_refusals(hdlgen, scorecard_folder, patients_csv, tmp_path):
         (["--cross-validate", 1], "at least 2"),
         (["--cross-validate", 3, "--group", "sex", "--holdout", 0], "too few groups"),
         (["--max-conditions", 3], "use --method score"),
-        (["--cost", "age=1", "--cost", "age=2"], "both 1 and 2"),
+        (["--cost", "age=1", "--cost", "age=2"], "both 1.0 and 2.0"),
     ):
         ran = hdlgen(*build, *flags)
         assert (ran.code, message in ran.err) == (2, True), ran
