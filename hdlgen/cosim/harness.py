@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from hdlgen.circuit import Codes, Port
 from hdlgen.cosim.runner import CompileError, run_bench
 from hdlgen.errors import CheckError
 from hdlgen.progress import track
+from hdlgen.tools.running import scratch_folder
 
 # An output's code, or its bits as text where some are unknown (X or Z).
 Answer = int | str
@@ -38,13 +37,13 @@ def run_verilog(
 ) -> Answers:
     """The top module's outputs for each row of codes, under cocotb."""
     buses = list(_buses(inputs))
-    with TemporaryDirectory(prefix="hdlgen-") as name:
-        folder = Path(name)
-        (folder / "circuit.v").write_bytes(verilog)
-        (folder / "harness.v").write_text(_harness(top_module(verilog), inputs, outputs, buses))
-        columns = [_bus_words(codes[:, bus], inputs[bus]) for bus in buses]
-        rows = map(" ".join, zip(*columns, strict=True))
-        (folder / "stimuli.txt").write_text("\n".join(rows))
+    columns = [_bus_words(codes[:, bus], inputs[bus]) for bus in buses]
+    files: dict[str, str | bytes] = {
+        "circuit.v": verilog,
+        "harness.v": _harness(top_module(verilog), inputs, outputs, buses),
+        "stimuli.txt": "\n".join(map(" ".join, zip(*columns, strict=True))),
+    }
+    with scratch_folder(files) as folder:
         try:
             run_bench(
                 "hdlgen.cosim.bench",

@@ -3,13 +3,12 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger, to_aiger
 from hdlgen.logic.pieces import cut_apart, joined
 from hdlgen.tools import ToolTimeoutError
+from hdlgen.tools.running import scratch_folder
 from hdlgen.tools.yosys import run_abc
 
 _RESYNTHESISE = (
@@ -37,9 +36,8 @@ def optimise(aig: Aig, script: str = "") -> Aig:
     if not aig.ands:
         return aig
     script = script or next(text for most, text in _SCRIPTS if aig.ands <= most)
-    with TemporaryDirectory(prefix="hdlgen-") as name:
-        write_bare(replace(aig, starts=()), Path(name) / "in.aig")
-        data = run_abc(f"read_aiger in.aig; {script}; write_aiger out.aig", Path(name), "out.aig")
+    with scratch_folder({"in.aig": bare_aiger(replace(aig, starts=()))}) as folder:
+        data = run_abc(f"read_aiger in.aig; {script}; write_aiger out.aig", folder, "out.aig")
     result = from_aiger(data, "ABC's output")
     return (
         replace(aig, gates=result.gates, outputs=result.outputs) if result.ands <= aig.ands else aig
@@ -64,10 +62,9 @@ def _optimise_clocked(aig: Aig) -> tuple[Aig, list[Step]]:
     """The same, which also drops the latches that are unread, constant or equal to others."""
     # Latches lose their names, so that no symbol of circuit.aig can be taken for a port's.
     smaller = optimise(replace(aig, input_names=(*aig.port_inputs, *[""] * aig.latches)))
-    with TemporaryDirectory(prefix="hdlgen-") as name:
-        write_bare(smaller, Path(name) / "in.aig")
+    with scratch_folder({"in.aig": bare_aiger(smaller)}) as folder:
         script = "read_aiger in.aig; scleanup; scorr; scleanup; write_aiger out.aig"
-        swept = from_aiger(run_abc(script, Path(name), "out.aig"), "ABC's output")
+        swept = from_aiger(run_abc(script, folder, "out.aig"), "ABC's output")
     if swept.size >= smaller.size:
         return smaller, [(aig, smaller)]
     blanks = ("",) * swept.latches
@@ -110,20 +107,16 @@ def never_set(aig: Aig, seconds: float) -> bool | None:
 
 
 def _unsatisfiable(script: str, aigs: Sequence[Aig], seconds: float) -> bool | None:
-    with TemporaryDirectory(prefix="hdlgen-") as name:
-        for number, aig in enumerate(aigs):
-            write_bare(aig, Path(name) / f"{number}.aig")
+    with scratch_folder({f"{at}.aig": bare_aiger(aig) for at, aig in enumerate(aigs)}) as folder:
         try:
-            status = run_abc(
-                f"{script}; write_status status.txt", Path(name), "status.txt", seconds
-            )
+            status = run_abc(f"{script}; write_status status.txt", folder, "status.txt", seconds)
         except ToolTimeoutError:
             return None
     return {b"snl_UNSAT": True, b"snl_SAT": False}.get(status.split()[0])
 
 
-def write_bare(aig: Aig, path: Path) -> None:
-    """Write an AIG with no symbols: ABC keeps the port order, and names could confuse it."""
+def bare_aiger(aig: Aig) -> bytes:
+    """An AIG's file with no symbols: ABC keeps the port order, and names could confuse it."""
     blank_inputs, blank_outputs = ("",) * len(aig.input_names), ("",) * len(aig.outputs)
     bare = replace(aig, input_names=blank_inputs, output_names=blank_outputs, comment="")
-    path.write_bytes(to_aiger(bare))
+    return to_aiger(bare)

@@ -8,7 +8,7 @@ from hdlgen.errors import CheckError
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger
 from hdlgen.logic.building import FALSE, TRUE, AigBuilder
-from hdlgen.synth.lowering import run_script
+from hdlgen.synth.lowering import run_script, with_bit
 from hdlgen.synth.ports import symbols
 
 # Yosys's own carry chains are fast, and a ripple is smaller.
@@ -71,8 +71,8 @@ def clocked_verilog_to_aig(
 
 
 def _bits(symbol: str) -> list[str]:
-    """Yosys lists all of a bit's names, and drops the [0] from ports of one bit."""
-    return [name if name.endswith("]") else f"{name}[0]" for name in symbol.split()]
+    """Yosys lists all of a bit's names."""
+    return list(map(with_bit, symbol.split()))
 
 
 def _driver(symbol: str, driven: Mapping[str, int]) -> int:

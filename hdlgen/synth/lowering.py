@@ -3,8 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from amaranth.back import rtlil
 from amaranth.lib import wiring
@@ -14,6 +12,7 @@ from hdlgen.logic.aig import Aig
 from hdlgen.logic.aiger import from_aiger
 from hdlgen.synth.layout import lay_out
 from hdlgen.synth.ports import symbols
+from hdlgen.tools.running import scratch_folder
 from hdlgen.tools.yosys import run_yosys
 
 # Mapping only the arithmetic is far faster than `techmap; aigmap`, and gives fewer ANDs.
@@ -78,20 +77,18 @@ def verilog_to_aig(verilog: str, inputs: Sequence[Port], outputs: Sequence[Port]
 
 def _in_port_order(aiger: bytes, inputs: Sequence[Port], outputs: Sequence[Port]) -> Aig:
     aig = from_aiger(aiger, "Yosys's output")
-    # Yosys drops the [0] from ports of one bit.
-    ins, outs = (
-        tuple(name if name.endswith("]") else f"{name}[0]" for name in names)
-        for names in (aig.input_names, aig.output_names)
-    )
+    ins, outs = (tuple(map(with_bit, names)) for names in (aig.input_names, aig.output_names))
     aig = replace(aig, input_names=ins, output_names=outs, comment="")
     return aig.reordered(symbols(inputs), symbols(outputs))
 
 
+def with_bit(symbol: str) -> str:
+    """A symbol as `port[bit]`: Yosys drops the [0] from ports of one bit."""
+    return symbol if re.search(r"\[\d+\]$", symbol) else f"{symbol}[0]"
+
+
 def run_script(design_rtlil: str, script: str, files: Mapping[str, str] | None = None) -> bytes:
     """What a Yosys script writes to `result`. `files` are any others that it reads, by name."""
-    with TemporaryDirectory(prefix="hdlgen-") as scratch:
-        folder = Path(scratch)
-        for name, text in {"design.il": design_rtlil, **(files or {})}.items():
-            (folder / name).write_text(text)
+    with scratch_folder({"design.il": design_rtlil, **(files or {})}) as folder:
         run_yosys(f"read_rtlil design.il\n{script}\n", folder)
         return (folder / "result").read_bytes()

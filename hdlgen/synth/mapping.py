@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.blif import from_blif
 from hdlgen.logic.luts import LutNetwork
-from hdlgen.synth.abc import prove_steps, write_bare
+from hdlgen.synth.abc import bare_aiger, prove_steps
+from hdlgen.tools.running import scratch_folder
 from hdlgen.tools.yosys import run_abc
 
 _AS_IT_IS = "if -a -K {0} -C 16"
@@ -43,10 +42,9 @@ def _mappings(aig: Aig, lut_inputs: int) -> list[LutNetwork]:
     rounds = next(count for most, count in _ROUNDS if aig.ands <= most)
     steps = [_AS_IT_IS, *_RESTRUCTURINGS[:rounds]]
     script = "; ".join(f"{s.format(lut_inputs)}; write_blif {k}.blif" for k, s in enumerate(steps))
-    with TemporaryDirectory(prefix="hdlgen-") as name:
-        write_bare(replace(aig, starts=()), Path(name) / "in.aig")
-        run_abc(f"read_aiger in.aig; {script}", Path(name), f"{len(steps) - 1}.blif")
-        files = [(Path(name) / f"{k}.blif").read_bytes() for k in range(len(steps))]
+    with scratch_folder({"in.aig": bare_aiger(replace(aig, starts=()))}) as folder:
+        run_abc(f"read_aiger in.aig; {script}", folder, f"{len(steps) - 1}.blif")
+        files = [(folder / f"{k}.blif").read_bytes() for k in range(len(steps))]
     ports: dict[str, Any] = {
         "input_names": aig.input_names,
         "output_names": aig.output_names,

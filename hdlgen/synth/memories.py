@@ -1,10 +1,7 @@
 """Read a clocked design that has memories, for `MemorySimulator`."""
 
 import json
-import re
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,6 +10,8 @@ from hdlgen.errors import InputError
 from hdlgen.logic.aiger import from_aiger
 from hdlgen.logic.building import FALSE, AigBuilder
 from hdlgen.logic.memories import Design, Memory
+from hdlgen.synth.lowering import with_bit
+from hdlgen.tools.running import scratch_folder
 from hdlgen.tools.yosys import run_yosys
 
 # Each memory's pins become ports of the design, named MEMORY.PIN.
@@ -29,9 +28,7 @@ def read_design(source: str, language: str, inputs: list[str], outputs: list[str
 
     Any other input is held at 0.
     """
-    with TemporaryDirectory(prefix="hdlgen-") as scratch:
-        folder = Path(scratch)
-        (folder / "design").write_text(source)
+    with scratch_folder({"design": source}) as folder:
         run_yosys(f"read_{language} design\n{_TO_AIGER}", folder)
         aig = from_aiger((folder / "result").read_bytes(), "Yosys's output")
         modules = json.loads((folder / "memories.json").read_bytes())["modules"].values()
@@ -47,19 +44,14 @@ def read_design(source: str, language: str, inputs: list[str], outputs: list[str
     # Copying the gates merges those that are equal, and folds the constants in.
     builder = AigBuilder()
     fed = {name: builder.new_input() for name in ins}
-    sources = [fed.get(_with_bit(name), FALSE) for name in aig.port_inputs]
+    sources = [fed.get(with_bit(name), FALSE) for name in aig.port_inputs]
     literals = builder.insert(aig, sources + [builder.new_input() for _ in aig.starts])
-    found = dict(zip(map(_with_bit, aig.output_names), literals, strict=True))
-    if absent := {*inputs, *outs} - {*found, *map(_with_bit, aig.port_inputs)}:
+    found = dict(zip(map(with_bit, aig.output_names), literals, strict=True))
+    if absent := {*inputs, *outs} - {*found, *map(with_bit, aig.port_inputs)}:
         raise InputError(f"the design has no port {min(absent)}")
     following = literals[len(literals) - aig.latches :]
     copied = builder.finish([*(found[name] for name in outs), *following])
     return Design(replace(copied, starts=aig.starts), len(inputs), len(outputs), memories)
-
-
-def _with_bit(name: str) -> str:
-    """Yosys drops the [0] from ports of one bit."""
-    return name if re.search(r"\[\d+\]$", name) else f"{name}[0]"
 
 
 def _memory(name: str, parameters: dict[str, Any]) -> Memory:

@@ -2,7 +2,6 @@
 
 import argparse
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import write_file
@@ -153,6 +152,7 @@ def _files(args: argparse.Namespace, circuit: "Circuit", part: "Part") -> Sectio
 def _drawing(part: "Part", suffix: str) -> bytes:
     from hdlgen.logic.readable import to_dot
     from hdlgen.tools import find_tool, run_tool
+    from hdlgen.tools.running import scratch_folder
 
     if suffix == ".dot":
         return to_dot(part.aig).encode()
@@ -162,7 +162,6 @@ def _drawing(part: "Part", suffix: str) -> bytes:
             f"{SMALLER}, or write a .dot file"
         )
     dot = find_tool("dot", "install Graphviz (apt install graphviz), or write a .dot file")
-    with TemporaryDirectory(prefix="hdlgen-") as name:
-        (Path(name) / "in.dot").write_text(to_dot(part.aig))
-        run_tool([dot, f"-T{suffix[1:]}", "-opicture", "in.dot"], Path(name), seconds=300)
-        return (Path(name) / "picture").read_bytes()
+    with scratch_folder({"in.dot": to_dot(part.aig)}) as folder:
+        run_tool([dot, f"-T{suffix[1:]}", "-opicture", "in.dot"], folder, seconds=300)
+        return (folder / "picture").read_bytes()
