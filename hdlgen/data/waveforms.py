@@ -5,7 +5,6 @@ at each one and `label` names it. A folder of such files is read as one table.
 """
 
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +17,9 @@ from hdlgen.data.limits import check_shape
 from hdlgen.data.options import TableOptions
 from hdlgen.data.spelling import tidy
 from hdlgen.data.table import Table
-from hdlgen.errors import InputError, ToolError, listed
+from hdlgen.errors import InputError, listed
 from hdlgen.progress import log, track
+from hdlgen.tools.finding import import_extra
 
 # WFDB's marks of a beat. Its other annotations tell of noise, or of a change of rhythm.
 BEATS = frozenset("NLRBAaJSVrFejnE/fQ?")
@@ -75,10 +75,7 @@ def is_record(path: Path) -> bool:
 
 def _read(file: Path, wanted: list[str]) -> _Record:
     package, reader = READERS[file.suffix.lower()]
-    try:
-        library = import_module(package)
-    except ImportError:
-        raise ToolError(f"{file} needs {package}; pip install 'hdlgen[recordings]'") from None
+    library = import_extra(package, "recordings")
     try:
         record = reader(library, file, wanted)
     except InputError:
