@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hdlgen.circuit.blocks import AnyBlock
-from hdlgen.circuit.blocks.base import output_ranges
+from hdlgen.circuit.blocks.base import number_wires
 from hdlgen.circuit.blocks.streaming import (
     MAX_STREAM_WIDTH,
     Average,
@@ -137,12 +137,7 @@ class FrontEnd(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
 
     @cached_property
     def _layout(self) -> tuple[list[Range], list[range]]:
-        ranges, wires = [port.span for port in self.channels.ports], []
-        for block in self.blocks:
-            start = len(ranges)
-            ranges += output_ranges(block, ranges)
-            wires.append(range(start, len(ranges)))
-        return ranges, wires
+        return number_wires((port.span for port in self.channels.ports), self.blocks)
 
     @property
     def ranges(self) -> list[Range]:

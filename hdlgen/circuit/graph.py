@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit.arrays import Values
 from hdlgen.circuit.blocks import AnyBlock
-from hdlgen.circuit.blocks.base import output_ranges
+from hdlgen.circuit.blocks.base import number_wires
 from hdlgen.circuit.calibration import Calibration
 from hdlgen.circuit.columns import Codes, Port
 from hdlgen.circuit.cost import ANDS, CostModel
@@ -104,12 +104,9 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
 
     @cached_property
     def _layout(self) -> tuple[list[Range], list[range]]:
-        ranges, wires = [port.span for port in self.encoding.ports], []
-        for block in self.blocks:
-            start = len(ranges)
-            ranges += output_ranges(block, ranges)
-            block.require(len(ranges) > start, "it has no outputs")
-            wires.append(range(start, len(ranges)))
+        ranges, wires = number_wires((port.span for port in self.encoding.ports), self.blocks)
+        for block, driven in zip(self.blocks, wires, strict=True):
+            block.require(driven, "it has no outputs")
         return ranges, wires
 
     @property

@@ -13,11 +13,10 @@ from hdlgen.data.signals import Events, Signal, Windows
 from hdlgen.errors import InputError, option
 from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.options import BuildOptions
-from hdlgen.flow.summary import build_facts
+from hdlgen.flow.summary import build_facts, float_summary
 from hdlgen.learn.api import Learned
 from hdlgen.progress import log
 from hdlgen.report.detection import SignalScores
-from hdlgen.report.performance import performance
 from hdlgen.report.signals import typical_windows
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.playing import Playback
@@ -73,11 +72,7 @@ def summarise_signal(
     read = {aig.input_names[at].partition("[")[0] for at in aig.read_inputs}
     channels = zip(front_end.channels.columns, front_end.channels.ports, strict=True)
     facts = build_facts(netlist, inputs, options)
-    if model := learned.reference:
-        expected = model.predict(scored.features)
-        floats = performance(scored.targets, expected, scored.output, scored.groups)
-        facts["float"] = {"model": model.name, **floats}
-        facts["agreement"] = float((expected == scores.answers).mean())
+    facts |= float_summary(learned.reference, scored, scores.answers)
     return facts | {
         "circuit": scores.overall(),
         "window": scored.window,

@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hdlgen.artifacts.export import size_summary
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.points import SCORE, is_score, score_summary
 from hdlgen.circuit.scorecards import scorecard
+from hdlgen.data.dataset import Dataset
 from hdlgen.flow.inputs import Inputs
 from hdlgen.flow.options import BuildOptions
-from hdlgen.learn.api import Learned
+from hdlgen.learn.api import Learned, Reference
 from hdlgen.report.performance import performance
 from hdlgen.report.risks import measure
 from hdlgen.synth.netlist import Netlist
@@ -32,18 +34,25 @@ def summarise(
     if is_score(circuit) and isinstance(runner, AigRunner):
         outputs = runner.outputs(circuit.encoding.encode(scored.features))
     summary = build_facts(netlist, inputs, options) | {"circuit": measure(circuit, scored, outputs)}
-    if learned.reference:
-        expected = learned.reference.predict(scored.features)
-        floats = performance(scored.targets, expected, scored.output, scored.groups)
-        summary["float"] = {"model": learned.reference.name, **floats}
-        if isinstance(circuit.output, ClassOutput):
-            summary["agreement"] = float(np.mean(expected == answers))
+    summary |= float_summary(learned.reference, scored, answers)
     summary["unread_columns"] = unread_columns(circuit, netlist.aig if options.unrolls else None)
     summary["scorecard"] = scorecard(circuit) if circuit.method in ("rules", SCORE) else []
     summary |= score_summary(circuit) if is_score(circuit) else {}
     is_unlabelled = inputs.model and inputs.reading and inputs.reading.label is None
     notes = [*learned.notes, *[UNLABELLED] * bool(is_unlabelled)]
     return summary | {"notes": notes, **learned.details}
+
+
+def float_summary(model: Reference | None, scored: Dataset, answers: ArrayLike) -> dict[str, Any]:
+    """The float model's scores, and how often the circuit's answers are its classes."""
+    if model is None:
+        return {}
+    expected = model.predict(scored.features)
+    floats = performance(scored.targets, expected, scored.output, scored.groups)
+    summary: dict[str, Any] = {"float": {"model": model.name, **floats}}
+    if isinstance(scored.output, ClassOutput):
+        summary["agreement"] = float(np.mean(expected == answers))
+    return summary
 
 
 def build_facts(netlist: Netlist, inputs: Inputs, options: BuildOptions) -> dict[str, Any]:

@@ -67,6 +67,18 @@ def output_ranges(block: Block, wires: Sequence[Range]) -> list[Range]:
     return ranges
 
 
+def number_wires(
+    ports: Iterable[Range], blocks: Iterable[Block]
+) -> tuple[list[Range], list[range]]:
+    """The range of every wire, the ports first, and the wires that each block drives."""
+    ranges, wires = list(ports), []
+    for block in blocks:
+        start = len(ranges)
+        ranges += output_ranges(block, ranges)
+        wires.append(range(start, len(ranges)))
+    return ranges, wires
+
+
 def connected(block: Kind, name: str, inputs: Iterable[int], others: Iterable[Block]) -> Kind:
     """A copy of a block that reads these wires, under a name that none of the others has."""
     names, stem, number = {other.name for other in others}, name, 1
