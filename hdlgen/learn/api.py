@@ -18,6 +18,9 @@ from hdlgen.data.encoders import Edges, Ranges
 from hdlgen.data.moving import with_shifted_copies
 from hdlgen.errors import InputError, option
 
+# From an estimated size to the best circuit within it.
+Within = Callable[[int], Circuit]
+
 
 @dataclass(frozen=True)
 class Task:
@@ -108,7 +111,7 @@ class Learned:
 
     circuit: Circuit
     reference: Reference | None = None
-    within: Callable[[int], Circuit] | None = None
+    within: Within | None = None
     notes: tuple[str, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
     files: Callable[[Circuit], Mapping[str, bytes]] | None = None

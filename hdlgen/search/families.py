@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hdlgen.circuit import Circuit, ClassOutput
-from hdlgen.learn.api import Task
+from hdlgen.circuit import ClassOutput
+from hdlgen.learn.api import Task, Within
 from hdlgen.learn.distillation.distiller import Distiller
 from hdlgen.learn.distillation.soft_dataset import SoftDataset
 from hdlgen.learn.rules.gates import constant_circuit
@@ -15,9 +15,6 @@ from hdlgen.learn.rules.settings import MOST_TESTS
 from hdlgen.learn.rules.tree import DecisionTree
 
 FEWEST_LUTS, FEWEST_LUTS_A_CLASS, FEWEST_LUTNET_ROWS = 100, 20, 1_000
-
-# From an estimated size to the best circuit within it.
-Within = Callable[[int], Circuit]
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from hdlgen.circuit import Circuit, Codes
 from hdlgen.circuit.cost import Budget
-from hdlgen.learn.api import Learned
+from hdlgen.learn.api import Learned, Within
 from hdlgen.learn.distillation.distiller import Distiller
 from hdlgen.parallel import Job, parallel_map, worker_threads
 from hdlgen.progress import log
 from hdlgen.search.budget import size_of
-from hdlgen.search.families import Family, Within
+from hdlgen.search.families import Family
 from hdlgen.search.ranking import TIE, Evaluation, advantages, choose, margins, merits
 from hdlgen.synth.netlist import netlist_of
 from hdlgen.synth.ports import AigRunner

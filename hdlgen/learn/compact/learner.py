@@ -1,12 +1,12 @@
 """The method `compact`: prune a network to a size."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import log2
 
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.cost import CostModel
 from hdlgen.data.encoders import fit_encoding
-from hdlgen.learn.api import Learned, Task
+from hdlgen.learn.api import Learned, Task, Within
 from hdlgen.learn.compact.path import PruningPath
 from hdlgen.learn.compact.settings import CompactSettings
 from hdlgen.learn.distillation.distiller import KNEE_GAIN, Distiller
@@ -23,7 +23,7 @@ def compact_family(
     seed: int,
     max_gates: int | None = None,
     hidden: Sequence[int] | None = None,
-) -> Callable[[int], Circuit]:
+) -> Within:
     """From an estimated size to the best network within it."""
     focus = SIZES_WITHOUT_BUDGET[0] if max_gates is None else max(max_gates, 250)
     if hidden is None:

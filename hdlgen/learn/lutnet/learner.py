@@ -1,6 +1,5 @@
 """The method `lutnet`: fill a budget with tables, and train them."""
 
-from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.cost import CostModel
 from hdlgen.data.encoders import fit_encoding, text_column
-from hdlgen.learn.api import Learned, Task
+from hdlgen.learn.api import Learned, Task, Within
 from hdlgen.learn.distillation.distiller import Distiller
 from hdlgen.learn.distillation.soft_dataset import SoftDataset
 from hdlgen.learn.lutnet.examples import Examples, choose_tests, examples_of, price_of
@@ -25,8 +24,6 @@ TABLES_A_CLASS, MOST_TABLES = 60, 8_000
 SHARE_FOR_TESTS = 0.25
 # For a size within this share of its own, a network is kept or trimmed, and not trained anew.
 NEAR = 0.15
-
-Within = Callable[[int], Circuit]
 
 
 def learn_lutnet(task: Task, settings: LutNetSettings) -> Learned:

@@ -7,8 +7,6 @@ from numpy.typing import ArrayLike
 
 from hdlgen.circuit import Codes, Range
 
-SCHEMES = ((6, 4), (7, 3), (8, 6), (10, 6), (12, 8), (16, 10), (18, 10), (32, 16))
-
 
 class Scheme(NamedTuple):
     """Two's complement words of `bits` bits, of which `fraction` lie after the point."""

@@ -25,7 +25,7 @@ from hdlgen.circuit.arrays import int_rows, ints
 from hdlgen.circuit.graph import trace_blocks
 from hdlgen.circuit.network import Feature, Floats, Network
 from hdlgen.data.encoders import fit_encoding, number_column_over
-from hdlgen.learn.api import Learned, Reference
+from hdlgen.learn.api import Learned, Reference, Within
 from hdlgen.learn.paper.scheme import Scheme
 from hdlgen.progress import track
 
@@ -82,7 +82,7 @@ class Translation:
             return self.builder.finish(method, self.wires[0], output)
         return self.builder.finish(method, self.builder.decide(self.wires), output)
 
-    def learned(self, circuit: Circuit, within: Callable[[int], Circuit] | None = None) -> Learned:
+    def learned(self, circuit: Circuit, within: Within | None = None) -> Learned:
         shape = "-".join(map(str, self.network.hidden)) or "linear"
         return Learned(
             circuit,

@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from hdlgen.circuit import Circuit
-from hdlgen.learn.api import Task
+from hdlgen.learn.api import Task, Within
 from hdlgen.learn.compact.learner import compact_family
 from hdlgen.learn.distillation.soft_dataset import SoftDataset, Teacher, distilled_dataset
 from hdlgen.learn.distillation.teachers import Stacker, TeacherEnsemble
@@ -20,8 +19,6 @@ from hdlgen.learn.rules.tree import DecisionTree
 from hdlgen.learn.signal.kernels import Array
 from hdlgen.parallel import parallel_map
 from hdlgen.progress import log
-
-Within = Callable[[int], Circuit]
 
 FOLDS = 3
 MEMBERS = ("extra trees", "network", "linear")

@@ -9,10 +9,10 @@ import numpy as np
 from hdlgen.circuit import Circuit
 from hdlgen.data.signals import Events, Windows
 from hdlgen.errors import InputError, option
-from hdlgen.learn.api import Learned, Task
+from hdlgen.learn.api import Learned, Task, Within
 from hdlgen.learn.distillation.soft_dataset import labelled_dataset
 from hdlgen.learn.signal.assembly import Assembly
-from hdlgen.learn.signal.classifier import Within, learn_classifier
+from hdlgen.learn.signal.classifier import learn_classifier
 from hdlgen.learn.signal.problems import problem_of_events, problem_of_windows
 from hdlgen.learn.signal.proposals import Proposer
 from hdlgen.learn.signal.selection import Selection

@@ -14,8 +14,9 @@ from hdlgen.flow.learning import learn
 from hdlgen.flow.options import BuildOptions
 from hdlgen.learn.api import Task
 from hdlgen.learn.paper.logicnets import LogicNets
-from hdlgen.learn.paper.scheme import SCHEMES, Scheme
+from hdlgen.learn.paper.scheme import Scheme
 
+SCHEMES = ((6, 4), (7, 3), (8, 6), (10, 6), (12, 8), (16, 10), (18, 10), (32, 16))
 LEARNED = [
     ("forest", {"trees": 2, "depth": 4}),
     ("forest", {"trees": 2, "depth": 2, "bitwise": True, "tie": 0}),
