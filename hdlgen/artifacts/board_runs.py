@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from hdlgen.artifacts.folder import BuildFolder
 from hdlgen.boards.catalogue import FAMILIES
 from hdlgen.boards.fitting import estimate_stages
-from hdlgen.boards.folded_bridge import SimulatedFoldedBoard
 from hdlgen.boards.frames import FoldedFrames, frames_of
 from hdlgen.boards.host import BATCH, Line, Link, open_serial
-from hdlgen.boards.simulated import SimulatedBoard
+from hdlgen.boards.simulated import SimulatedBoard, SimulatedFoldedBoard
 from hdlgen.circuit import Codes
 from hdlgen.data.reading import Rows
 from hdlgen.data.signal_rows import SignalRows

@@ -1,20 +1,15 @@
-"""The board's side of the serial protocol for a folded circuit, and a simulation of that board."""
+"""The board's side of the serial protocol for a folded circuit."""
 
-import numpy as np
 from amaranth import Cat, Const, Module, ResetInserter, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hdlgen.boards.bridge import Replies, Requests
-from hdlgen.boards.frames import BITS, CHECK_BYTES, IDENTITY_BYTES, Frames
-from hdlgen.boards.simulated import from_levels, to_levels
+from hdlgen.boards.frames import BITS, Frames
 from hdlgen.gateware.folded.core import FoldedCore
 from hdlgen.gateware.folded.planning import Plan
 from hdlgen.gateware.folded.storage import counter
-from hdlgen.gateware.uart import LEAST_DIVISOR, Receiver, Transmitter
-from hdlgen.logic.memories import ONES, WORDS, MemorySimulator
-from hdlgen.synth.lowering import to_rtlil
-from hdlgen.synth.memories import read_design
+from hdlgen.gateware.uart import Receiver, Transmitter
 
 
 class FoldedBridge(wiring.Component):
@@ -75,26 +70,3 @@ class _Codes(wiring.Component):
         with m.Elif(shifts):
             m.d.sync += [waiting.eq(waiting[1:]), self.code.eq(Cat(self.code[1:], waiting[0]))]
         return m
-
-
-class SimulatedFoldedBoard:
-    """A port on which time passes only while bytes are written, and until the reply has ended."""
-
-    def __init__(self, frames: Frames, plan: Plan, divisor: int = LEAST_DIVISOR) -> None:
-        design = to_rtlil(FoldedBridge(frames, plan, divisor))
-        # The simulator tells whether an output was ever 1, so each level is held for one cycle.
-        self._simulator = MemorySimulator(read_design(design, "rtlil", ["rx[0]"], ["tx[0]"]))
-        longest_reply = IDENTITY_BYTES + frames.answer_bytes + CHECK_BYTES
-        self._pause = np.ones(plan.cycles + longest_reply * 11 * divisor, np.uint8)
-        self._divisor, self._replies = divisor, b""
-
-    def send(self, data: bytes) -> None:
-        levels = np.concatenate([to_levels(data, self._divisor), self._pause])
-        for part in np.array_split(levels, 1 + len(levels) // 65_536):
-            lanes = np.repeat(part * ONES, WORDS).reshape(-1, 1, WORDS)
-            part[:] = self._simulator.run(lanes, np.ones(len(part), np.int64))[:, 0, 0] > 0
-        self._replies += from_levels(levels, self._divisor)
-
-    def receive(self) -> bytes:
-        replies, self._replies = self._replies, b""
-        return replies

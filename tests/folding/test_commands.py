@@ -8,8 +8,8 @@ import pytest
 
 from examples.patients import patients
 from hdlgen import load
-from hdlgen.boards.folded_bridge import SimulatedFoldedBoard
 from hdlgen.boards.frames import Answer, FoldedFrames, FrameReader
+from hdlgen.boards.simulated import SimulatedFoldedBoard
 from hdlgen.cli import main
 from hdlgen.gateware.folded.planning import plans
 from hdlgen.synth import netlist
