@@ -4,19 +4,16 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hdlgen.artifacts.folder import BuildFolder
+from hdlgen.artifacts.folder import BuildFolder, unrolled_outputs
 from hdlgen.artifacts.saving import PROOF_SECONDS
 from hdlgen.circuit import Circuit
 from hdlgen.errors import InputError
 from hdlgen.formal.design import Design
 from hdlgen.logic.aig import Aig
-from hdlgen.progress import log
-from hdlgen.synth.netlist import TooLargeError, netlist_of
-from hdlgen.synth.ports import ROWS_AT_ONCE, AigRunner
+from hdlgen.synth.netlist import netlist_of
 
 
 def open_circuit(given: Any) -> "Opened":
@@ -66,11 +63,4 @@ class Opened:
                 for out in circuit.extra_outputs
             }
             return {circuit.output.port: self.folder.run(rows), **extra}
-        chunks = (rows[at : at + ROWS_AT_ONCE] for at in range(0, len(rows) or 1, ROWS_AT_ONCE))
-        codes = map(circuit.encoding.encode, chunks)
-        try:
-            parts = list(map(AigRunner(circuit, self.aig).outputs, codes))
-        except TooLargeError:
-            log.warning("the circuit is too large to synthesise, so its model gives the answers")
-            parts = [{port: circuit.evaluate(c, port) for port in circuit.outputs} for c in codes]
-        return {port: np.concatenate([part[port] for part in parts]) for port in circuit.outputs}
+        return unrolled_outputs(circuit, lambda: self.aig, rows)

@@ -1,11 +1,14 @@
 """Open a build folder, and make sure that its files belong together."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hdlgen.artifacts.saving import (
     AIGER,
@@ -30,11 +33,8 @@ from hdlgen.logic.luts import LutNetwork
 from hdlgen.progress import log
 from hdlgen.synth.folding import FoldedRunner, stated_cycles
 from hdlgen.synth.netlist import Netlist, TooLargeError, ports_of, probe_mismatches, stamp
-from hdlgen.synth.ports import AigRunner, main_output_aig, symbols
+from hdlgen.synth.ports import ROWS_AT_ONCE, AigRunner, main_output_aig, symbols
 from hdlgen.synth.verilog import fails_checksum, made_from
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 def load(path: str | PathLike[str]) -> Circuit:
@@ -74,6 +74,21 @@ def _warn_of_changes(folder: Path, circuit: Circuit) -> None:
         log.warning(
             "%s has been edited, so no score or proof covers it; %s writes it again", path, remedy
         )
+
+
+def unrolled_outputs(
+    circuit: Circuit, get_aig: Callable[[], Aig], rows: Any
+) -> dict[str, NDArray[Any]]:
+    """Every output's code for each row of raw cells, from the AIG wherever one can be made."""
+    frame = circuit.encoding.frame(rows)
+    chunks = (frame[at : at + ROWS_AT_ONCE] for at in range(0, len(frame) or 1, ROWS_AT_ONCE))
+    codes = map(circuit.encoding.encode, chunks)
+    try:
+        parts = list(map(AigRunner(circuit, get_aig()).outputs, codes))
+    except TooLargeError:
+        log.warning("the circuit is too large to synthesise, so its model gives the answers")
+        parts = [{port: circuit.evaluate(c, port) for port in circuit.outputs} for c in codes]
+    return {port: np.concatenate([part[port] for part in parts]) for port in circuit.outputs}
 
 
 class BuildFolder:
@@ -174,15 +189,11 @@ class BuildFolder:
 
         add_files(self.path, files, require=require_same_model)
 
-    def run(self, rows: Any) -> "NDArray[Any]":
+    def run(self, rows: Any) -> NDArray[Any]:
         """The output code for each row of raw cells, from the hardware wherever there is any."""
         if self.is_folded:
             return FoldedRunner(self.circuit, self.folded_verilog).on_rows(rows)
-        try:
-            return AigRunner(self.circuit, self.aig).on_rows(rows)
-        except TooLargeError:
-            log.warning("the circuit is too large to synthesise, so %s gives the answers", MODEL)
-            return self.circuit.evaluate(self.circuit.encoding.encode(rows))
+        return unrolled_outputs(self.circuit, lambda: self.aig, rows)[self.circuit.output.port]
 
     def _require_own(self, aig: Aig) -> None:
         circuit, path = self.circuit, self.path / AIGER
