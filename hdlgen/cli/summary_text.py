@@ -11,7 +11,7 @@ from hdlgen.report.performance import performance_text
 from hdlgen.report.risks import risk_text
 from hdlgen.report.stability import stability_lines
 from hdlgen.synth.folding import PROBE_ROWS
-from hdlgen.synth.protocol import CLAIMS
+from hdlgen.synth.handshake import CLAIMS
 
 Summary = dict[str, Any]
 

@@ -15,7 +15,7 @@ from hdlgen.circuit.monotone import Monotone
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Edges, Ranges
-from hdlgen.data.moving import with_shifted_copies
+from hdlgen.data.shifted_copies import with_shifted_copies
 from hdlgen.errors import InputError, option
 
 # From an estimated size to the best circuit within it.

@@ -20,11 +20,11 @@ from hdlgen.parallel import locked_property
 from hdlgen.progress import log
 from hdlgen.synth.abc import Step, optimise_provably, prove_steps
 from hdlgen.synth.clocked import clocked_verilog_to_aig
+from hdlgen.synth.handshake import prove_protocol
 from hdlgen.synth.lowering import to_aig, to_rtlil, verilog_to_aig
 from hdlgen.synth.mapping import Mapped, map_to_luts
 from hdlgen.synth.playing import Playback, SignalRunner, probe_samples, signal_ports
 from hdlgen.synth.ports import AigRunner
-from hdlgen.synth.protocol import prove_protocol
 from hdlgen.synth.vectors import probe_codes
 from hdlgen.synth.verilog import check_module_name, circuit_verilog
 

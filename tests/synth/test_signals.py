@@ -8,9 +8,9 @@ from hdlgen.errors import CheckError
 from hdlgen.logic.building import AigBuilder
 from hdlgen.synth import netlist as netlists
 from hdlgen.synth.abc import never_set
+from hdlgen.synth.handshake import handshake_monitor, independence_monitor, prove_protocol
 from hdlgen.synth.netlist import Netlist, netlist_of, probe_mismatches
 from hdlgen.synth.playing import SignalRunner
-from hdlgen.synth.protocol import handshake_monitor, independence_monitor, prove_protocol
 from tests import samples
 
 pytestmark = pytest.mark.slow

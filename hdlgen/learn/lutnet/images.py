@@ -7,7 +7,7 @@ import pandas as pd
 
 from hdlgen.circuit import Encoding, NumberColumn
 from hdlgen.data.dataset import Dataset
-from hdlgen.data.moving import ImageMover
+from hdlgen.data.shifted_copies import ImageMover
 from hdlgen.data.splits import hold_out
 from hdlgen.errors import option
 from hdlgen.learn.api import Task, Trial

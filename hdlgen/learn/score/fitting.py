@@ -29,7 +29,7 @@ from hdlgen.learn.score.points import PointSearch, Score
 from hdlgen.learn.score.problem import ScoreProblem
 from hdlgen.learn.score.settings import ScoreSettings
 from hdlgen.learn.score.sparse import SparseSearch
-from hdlgen.learn.score.teacher import steadied
+from hdlgen.learn.score.teacher import with_soft_labels
 
 NEGATION = TreeCascade((Tree(((0, 1, ~0, ~1),), ((1,), (0,))),))
 # With a budget, this many lengths of scorecard are compared, from the longest that fits.
@@ -76,7 +76,9 @@ class ScoreFitter:
             rising.setdefault(each.column, set()).add(each.up == (favoured == self.positive))
         rows = self.encoding, self.codes, self.is_positive
         features = propose(*rows, rising, self.settings.score_missing)
-        return ScoreProblem(features, *steadied(*rows, self.effort.synthetic_rows, self.task.seed))
+        return ScoreProblem(
+            features, *with_soft_labels(*rows, self.effort.synthetic_rows, self.task.seed)
+        )
 
     @cached_property
     def _sparse(self) -> SparseSearch:

@@ -24,7 +24,7 @@ LINE_RIDGE, BEND_RIDGE = 20.0, 20.0
 MOST_TERMS = 400
 
 
-def steadied(
+def with_soft_labels(
     encoding: Encoding, codes: Codes, is_positive: NDArray[np.bool_], synthetic: int, seed: int
 ) -> tuple[Codes, Floats, Floats]:
     """Rows, the real ones first, and their weights in the positive and the negative class."""

@@ -5,7 +5,7 @@ from scipy.ndimage import affine_transform
 
 from hdlgen.circuit import ClassOutput
 from hdlgen.data.dataset import Dataset
-from hdlgen.data.moving import _resample, with_shifted_copies
+from hdlgen.data.shifted_copies import _resample, with_shifted_copies
 from hdlgen.data.splits import hold_out
 
 
