@@ -1,9 +1,16 @@
 """Turn a table or a trained model into a tiny, proved logic circuit."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hdlgen.errors import CheckError, HdlgenError, InputError, ToolError, UndecidedError
+
+# For type checkers, and for an editor's or a notebook's completion.
+if TYPE_CHECKING:
+    from hdlgen.analysis.evaluating import evaluate as evaluate
+    from hdlgen.analysis.explaining import explain as explain
+    from hdlgen.analysis.reporting import write_report as write_report
+    from hdlgen.analysis.verifying import verify as verify
 
 # Loaded on use, so that `hdlgen --help` never waits for scikit-learn or Amaranth.
 _HOMES = {

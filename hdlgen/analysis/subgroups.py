@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from hdlgen.analysis.tables import GivenRows
-from hdlgen.circuit.phrases import number_text
+from hdlgen.circuit.columns import category_text, number_text
 from hdlgen.errors import InputError, listed, option
 
 MOST_SUBGROUPS = 200
@@ -60,6 +60,9 @@ def _grouping(rows: GivenRows, given: Any) -> tuple[str, pd.Series]:
     name = given if isinstance(given, str) else str(getattr(given, "name", None) or "subgroup")
     cells = rows.column(given, "by").astype(object).fillna(NO_VALUE)
     order = pd.Index(sorted(cells.unique(), key=lambda value: (value == NO_VALUE, value)))
+    if isinstance(kind := getattr(given, "dtype", None), pd.CategoricalDtype):  # as from pd.cut
+        named = [*map(category_text, kind.categories), NO_VALUE]
+        return name, cells.astype(pd.CategoricalDtype(list(dict.fromkeys(named))))
     by_number = pd.Series(pd.to_numeric(order, errors="coerce"), order).sort_values(kind="stable")
     return name, cells.astype(pd.CategoricalDtype(by_number.index))
 

@@ -1,6 +1,7 @@
 """Rows for a circuit, from a file that was read or from Python, in one form."""
 
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,9 @@ class GivenRows:
 def _features(circuit: Circuit, X: Any) -> pd.DataFrame:
     """As a file's reader gives them: numbers as floats, and sentinels as missing cells."""
     encoding, columns = circuit.encoding, {}
-    frame = encoding.checked(X).reset_index(drop=True)
+    if isinstance(X, str | PathLike):
+        raise InputError("X must be the rows, not a path; read the file, as with pandas.read_csv")
+    frame = circuit.checked(X).reset_index(drop=True)
     if frame.empty:
         raise InputError("X has no rows")
     for column in encoding.columns:

@@ -69,11 +69,16 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
                 return column
         raise unknown_name("column", name, (column.name for column in self.columns))
 
-    def frame(self, rows: Any) -> pd.DataFrame:
-        """Our columns: by name from a table that has names, and by position from an array."""
+    def frame(self, rows: Any, optional: Collection[str] = ()) -> pd.DataFrame:
+        """Our columns: by name from a table that has names, and by position from an array.
+
+        An `optional` column that the table lacks is blank.
+        """
         names = [column.name for column in self.columns]
         if isinstance(rows, pd.DataFrame) and any(isinstance(name, str) for name in rows.columns):
             rows = rows.rename(columns=str)
+            if blank := sorted({*optional} - {*rows.columns}):
+                rows = pd.concat([rows, pd.DataFrame(np.nan, rows.index, blank)], axis=1)
             if absent := [name for name in names if name not in rows.columns]:
                 raise InputError(f"the table lacks columns that the circuit has: {listed(absent)}")
             return rows[names]
@@ -99,10 +104,10 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
                 codes[:, start : start + part.shape[1]] = part
         return codes
 
-    def checked(self, rows: Any) -> pd.DataFrame:
+    def checked(self, rows: Any, optional: Collection[str] = ()) -> pd.DataFrame:
         """`frame`, for rows that are to be answered: a misread cell is refused or warned of."""
-        frame = self.frame(rows)
-        log_warnings(self.input_warnings(frame, of_ranges=False))
+        frame = self.frame(rows, optional)
+        log_warnings(self.input_warnings(frame, of_ranges=False, optional=optional))
         self.require_accepted(frame)
         return frame
 
@@ -113,10 +118,12 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
             if getattr(column, "refused", ()) or getattr(column, "refuses_others", False):
                 require_covered(column, self._cells(frame, column), place)
 
-    def input_warnings(self, rows: Any, of_ranges: bool = True) -> list[str]:
+    def input_warnings(
+        self, rows: Any, of_ranges: bool = True, optional: Collection[str] = ()
+    ) -> list[str]:
         """Warnings about cells unlike any that the circuit was trained on, the gravest first."""
         frame = self.frame(rows)
-        cells = [(column, self._cells(frame, column)) for column in self.columns]
+        cells = [(c, self._cells(frame, c)) for c in self.columns if c.name not in optional]
         kinds = (misread_cells, saturated_cells, untrained_cells) if of_ranges else (misread_cells,)
         return [warning for kind in kinds for pair in cells for warning in kind(*pair)]
 

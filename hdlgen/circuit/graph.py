@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from hdlgen.circuit.arrays import Values
@@ -18,7 +19,7 @@ from hdlgen.circuit.cost import ANDS, CostModel
 from hdlgen.circuit.encoding import Encoding
 from hdlgen.circuit.front_end import FrontEnd
 from hdlgen.circuit.names import AMARANTH_NAMES, is_identifier
-from hdlgen.circuit.outputs import ClassOutput, ExtraOutput, Output
+from hdlgen.circuit.outputs import SCORE, ClassOutput, ExtraOutput, Output
 from hdlgen.circuit.ranges import Range
 from hdlgen.errors import InputError
 
@@ -182,13 +183,27 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
         from hdlgen.circuit.probabilities import probabilities, require_calibration
 
         require_calibration(self)
-        return probabilities(self, self.encoding.checked(rows))
+        return probabilities(self, self.checked(rows))
+
+    @cached_property
+    def read_columns(self) -> set[str]:
+        """The columns that some block or output reads."""
+        read = {*self.outputs.values(), *(wire for block in self.blocks for wire in block.inputs)}
+        return {column.name for wire, column in enumerate(self.encoding.owners) if wire in read}
+
+    @property
+    def optional_columns(self) -> set[str]:
+        """Those that a table may lack, since a risk score needs only what is on its card."""
+        names = {column.name for column in self.encoding.columns}
+        return names - self.read_columns if self.method == SCORE else set()
+
+    def checked(self, rows: Any) -> pd.DataFrame:
+        """The circuit's columns of rows that are to be answered."""
+        return self.encoding.checked(rows, self.optional_columns)
 
     def encode_read(self, rows: Any) -> Codes:
         """Port codes, left at zero in the columns that nothing reads, to save time."""
-        read = {*self.outputs.values(), *(wire for block in self.blocks for wire in block.inputs)}
-        owners = enumerate(self.encoding.owners)
-        return self.encoding.encode(rows, {column.name for wire, column in owners if wire in read})
+        return self.encoding.encode(rows, self.read_columns)
 
     def predict(self, rows: Any) -> NDArray[Any]:
         """The user's own labels, or values, for a DataFrame or array of raw cells.
@@ -197,7 +212,7 @@ class Circuit(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True
         """
         if self.front_end:
             return self.output.decode(self.evaluate(self.front_end.feature_codes(rows)))
-        frame = self.encoding.checked(rows)
+        frame = self.checked(rows)
         parts = [self.evaluate(self.encoding.encode(frame[at])) for at in self._chunks(len(frame))]
         return self.output.decode(np.concatenate([np.zeros(0, np.int64), *parts]))
 

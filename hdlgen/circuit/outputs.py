@@ -11,6 +11,9 @@ from hdlgen.errors import InputError, unknown_name
 
 Label = str | int | float | bool
 
+# The method that learns a risk score, and the output port that carries its total.
+SCORE = "score"
+
 
 class _Output(
     msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", forbid_unknown_fields=True

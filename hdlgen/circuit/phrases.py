@@ -1,6 +1,6 @@
 """A circuit's wires in words, in the columns' own names and units."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hdlgen.circuit.blocks.arithmetic import Requantise
 from hdlgen.circuit.blocks.logic import Clauses, LutLayer
@@ -97,6 +97,11 @@ def _among(circuit: Circuit, wire: int, codes: Iterable[int], negated: bool) -> 
     if not inside or not outside:
         return "always" if inside else "never"
     is_direct = len(inside) <= len(outside)
-    shown = inside if is_direct else outside
-    text = shown[0] if len(shown) == 1 else f"one of {{{', '.join(shown)}}}"
-    return f"{column.name} is {'not ' * (not is_direct)}{text}"
+    shown = one_of(inside if is_direct else outside)
+    return f"{column.name} is {'not ' * (not is_direct)}{shown}"
+
+
+def one_of(categories: Sequence[str]) -> str:
+    """In a list, a category with a comma of its own stands in quotes."""
+    names = ", ".join(f'"{name}"' if "," in name else name for name in categories)
+    return categories[0] if len(categories) == 1 else f"one of {{{names}}}"

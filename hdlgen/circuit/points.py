@@ -8,23 +8,25 @@ import pandas as pd
 
 from hdlgen.circuit.blocks import Members, Thresholds, WeightedSums
 from hdlgen.circuit.calibration import RiskTable
-from hdlgen.circuit.columns import Codes
+from hdlgen.circuit.columns import CategoryColumn, Codes
 from hdlgen.circuit.decision import find_decision
 from hdlgen.circuit.graph import Circuit
-from hdlgen.circuit.phrases import wire_phrase
-
-# The method, and the output port that carries the total.
-SCORE = "score"
+from hdlgen.circuit.outputs import SCORE as SCORE
+from hdlgen.circuit.phrases import one_of, wire_phrase
 
 
 class Line(NamedTuple):
-    """The `points` for a row on which `wire` is 1, or is 0 if `negated`."""
+    """The `points` for a row on which `wire` is 1, or is 0 if `negated`.
+
+    `categories` are those that earn the points, if the line is about a set of them.
+    """
 
     column: str
     condition: str
     points: int
     wire: int
     negated: bool
+    categories: tuple[str, ...] = ()
 
 
 class Risk(NamedTuple):
@@ -52,6 +54,10 @@ def score_lines(circuit: Circuit) -> list[Line]:
         is_flag = circuit.encoding.ports[port] != column.ports[0]
         edge = test.thresholds[place] if isinstance(test, Thresholds) else 0
         line = Line(column.name, wire_phrase(circuit, wire, negated), abs(weight), wire, negated)
+        if isinstance(test, Members) and isinstance(column, CategoryColumn):
+            # "Is not A" would be true of a category that training never saw, which earns nothing.
+            named = tuple(column.categories[code] for code in test.sets[place])
+            line = line._replace(condition=f"{column.name} is {one_of(named)}", categories=named)
         # Of the lines in one direction, that which the fewest values meet comes last.
         by_column[column.name].append(((is_flag, not negated, -edge if negated else edge), line))
     columns = sorted(by_column.values(), key=lambda own: -sum(line.points for _, line in own))

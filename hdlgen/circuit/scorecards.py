@@ -144,20 +144,23 @@ def encoding_lines(circuit: Circuit) -> list[str]:
 
 
 def _read_columns(circuit: Circuit) -> list[Column]:
-    read = {wire for block in circuit.blocks for wire in block.inputs} | {circuit.result}
-    owners = enumerate(circuit.encoding.owners)
-    return list({column.name: column for wire, column in owners if wire in read}.values())
+    return [column for column in circuit.encoding.columns if column.name in circuit.read_columns]
 
 
 def _missing_cells(circuit: Circuit) -> list[str]:
     """What marks a missing cell, and what stands in for it, in the columns that have such cells."""
-    marks, fills = [], []
+    marks, fills, where = [], [], "the rules" if is_score(circuit) else "comparisons"
     for column in _read_columns(circuit):
         if isinstance(column, TextColumn):
             continue
         if values := sentinel_texts(circuit.encoding, column):
             marks.append(f"{column.name} is {' or '.join(values)}")
-        if column.flag or values:
+        # A score's card says what a missing cell earns, and a rule looks at a flag if there is one.
+        if (
+            (rule_lines(circuit) and not column.flag)
+            if is_score(circuit)
+            else column.flag or values
+        ):
             fills.append(f"{column.name} {fill_text(column)}")
     lines = [f"A cell is missing if it is empty, or if {', or '.join(marks)}."] * bool(marks)
-    return lines + [f"In comparisons, a missing cell counts as: {', '.join(fills)}."] * bool(fills)
+    return lines + [f"In {where}, a missing cell counts as: {', '.join(fills)}."] * bool(fills)

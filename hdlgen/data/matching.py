@@ -1,6 +1,7 @@
 """Find a circuit's columns in another file."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 
 from hdlgen.circuit import ClassOutput, Output
@@ -12,10 +13,13 @@ from hdlgen.errors import InputError, listed
 from hdlgen.progress import log
 
 
-def match_columns(table: Table, wanted: list[str], label: str | None) -> Table:
+def match_columns(
+    table: Table, wanted: list[str], label: str | None, optional: Collection[str] = ()
+) -> Table:
     """The table with the wanted columns under their wanted names.
 
     Names match in any order, case and spacing. Position counts only where one side has no names.
+    A table with names may lack the `optional` ones.
     """
     spare = defaultdict(list)
     for name in table.columns.keys() - {*wanted, label}:
@@ -29,7 +33,7 @@ def match_columns(table: Table, wanted: list[str], label: str | None) -> Table:
     numbered = wanted == [f"x{at}" for at in range(len(wanted))]
     if absent and (not table.named or (numbered and len(absent) == len(wanted))):
         renames = _by_position(table, wanted, label)
-    elif absent:
+    elif absent := [name for name in absent if name not in optional]:
         raise InputError(
             f"{table.source} lacks columns that the circuit has: {listed(absent)}; "
             f"its own are {listed(table.columns)}"

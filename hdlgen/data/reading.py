@@ -1,6 +1,7 @@
 """Read a user's file: to learn from, or to put through a circuit."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -144,9 +145,9 @@ def read_rows(path: Path, circuit: Circuit, options: TableOptions, every_row: bo
         else (float if isinstance(column, NumberColumn) else str)
         for column in encoding.columns
     }
-    table = _last_table(path, options, list(kinds), every_row)
-    rows = _rows(table, kinds, circuit.output, encoding.image, options)
-    log_warnings(encoding.input_warnings(rows.features))
+    table, optional = _last_table(path, options, list(kinds), every_row), circuit.optional_columns
+    rows = _rows(table, kinds, circuit.output, encoding.image, options, optional)
+    log_warnings(encoding.input_warnings(rows.features, optional=optional))
     if every_row:
         encoding.require_accepted(rows.features, table.place)
     return rows
@@ -235,14 +236,22 @@ def _test_rows(table: Table, like: Dataset, options: TableOptions) -> Dataset:
 
 
 def _rows(
-    table: Table, kinds: Kinds, output: Output, image: tuple[int, ...] | None, options: TableOptions
+    table: Table,
+    kinds: Kinds,
+    output: Output,
+    image: tuple[int, ...] | None,
+    options: TableOptions,
+    optional: Collection[str] = (),
 ) -> Rows:
     if image and table.image and image != table.image:
         raise InputError(f"{table.source} holds images of shape {table.image}, not {image}")
     table.require(options.label)
-    table = match_columns(table, list(kinds), options.label or output.column)
-    columns = {}
+    table = match_columns(table, list(kinds), options.label or output.column, optional)
+    columns: dict[str, Any] = {}
     for name, kind in kinds.items():
+        if name not in table.columns:
+            columns[name] = np.full(len(table), np.nan)
+            continue
         cells = Cells(table, name, options)
         if isinstance(kind, tuple):
             columns[name] = cells.categories(kind)

@@ -54,6 +54,12 @@ def test_evaluate_by_bands_and_crossed(scorecard_folder):
     assert (list(given.subgroups), given.groups) == (["a", "b", "c"], 2)
 
 
+def test_bands_from_pandas_keep_their_order(scorecard_folder):
+    bands = pd.cut(ROWS.age, [0, 9, 64, 100], labels=["child", "young", "old"])
+    found = evaluate(scorecard_folder, ROWS, LABELS, by=bands)
+    assert list(found.subgroups) == ["young", "old", "(missing)"]
+
+
 def test_a_report_of_a_circuit(tmp_path):
     path = write_report(scorecard(), tmp_path / "page.html", ROWS, LABELS, by="sex")
     assert "By sex" in path.read_text() and "holds no data rows" in path.read_text()
@@ -66,6 +72,7 @@ def test_mistakes_are_named(scorecard_folder):
         (lambda c: explain([c], [1, 2, 3]), "must be a Circuit"),
         (lambda c: verify(c), "name a property"),
         (lambda c: verify(c, TRUE_RULE, seconds=0), "above 0"),
+        (lambda c: evaluate(c, "rows.csv"), "not a path"),
         (lambda c: evaluate(c, ROWS), "give them as y"),
         (lambda c: evaluate(c, ROWS, LABELS[1:]), "each of 6 rows"),
         (lambda c: evaluate(c, ROWS, ["ill"] * 6), "no class 'ill'"),

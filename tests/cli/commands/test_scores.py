@@ -70,6 +70,17 @@ def test_predict_and_evaluate_agree(hdlgen, score_build, summary, tmp_path):
     assert "calibration slope" in hdlgen(*flags).out
 
 
+def test_a_table_needs_only_the_columns_on_the_card(hdlgen, score_build, summary, tmp_path):
+    table, path = cohort(50, seed=2), tmp_path / "new.csv"
+    table.assign(score=0.5).to_csv(path, index=False)
+    whole = hdlgen("predict", score_build, path, "--probabilities")
+    assert summary["unread_columns"] == ["score"] and "'score'" not in whole.err
+    table.drop(columns="score").to_csv(path, index=False)
+    assert hdlgen("predict", score_build, path, "--probabilities").out == whole.out
+    table.drop(columns=["score", "age"]).to_csv(path, index=False)
+    assert "circuit has: 'age';" in hdlgen("predict", score_build, path).err
+
+
 def test_refusals(hdlgen, scorecard_folder, patients_csv, tmp_path):
     assert "honest" in hdlgen("predict", scorecard_folder, patients_csv, "--probabilities").err
     build = ["build", patients_csv, "--label", "outcome", "-o", tmp_path / "new"]

@@ -1,5 +1,6 @@
 """The method `score`, as a clinician would check it."""
 
+import csv
 import itertools
 import re
 
@@ -36,7 +37,7 @@ def by_hand(lines, table):
             holds = cells >= float(number[2]) if number[1] == ">=" else cells < float(number[2])
         else:
             negated, names = re.fullmatch(r"is (not )?(?:one of \{)?(.*?)\}?", test).groups()
-            holds = cells.isin(names.split(", ")) != bool(negated)
+            holds = cells.isin(next(csv.reader([names], skipinitialspace=True))) != bool(negated)
         totals += int(points) * (holds & cells.notna())
     return totals
 
@@ -52,6 +53,22 @@ def test_the_printed_card_gives_the_total_and_the_answer(circuit):
     assert (circuit.predict(table) == np.where(totals >= needed, DIED, LIVED)).all()
     assert set(totals) <= set(circuit.calibration.totals)
     assert "+" in circuit._repr_html_() and "&gt;=" in circuit._repr_html_()
+
+
+def test_a_category_that_training_never_saw_earns_what_the_card_says():
+    table = pd.DataFrame({"ward": ["a", "b, c", "d", "e"] * 30}).eval("y = ward != 'a'")
+    wards = learned(table, max_conditions=1, positive=True)
+    new = pd.DataFrame({"ward": ["a", "b, c", "b", "unseen"]})
+    assert list(by_hand(scorecard(wards), new)) == list(totals_of(wards, new)) == [0, 1, 0, 0]
+
+
+def test_only_the_columns_on_the_card_are_needed(caplog):
+    short = learned(cohort(300), max_conditions=2)
+    used, rows = sorted({line.column for line in score_lines(short)}), NEW[:50].set_axis([0] * 50)
+    assert (short.predict_proba(rows[used]) == short.predict_proba(rows)).all()
+    assert "score" not in used and "'score'" not in caplog.text
+    with pytest.raises(InputError, match=f"circuit has: '{used[0]}'$"):
+        short.predict(rows[used[1:]].assign(other=1))
 
 
 def test_lines_are_few_round_alive_and_together(circuit):
