@@ -9,6 +9,7 @@ import numpy as np
 
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.columns import category_text
+from hdlgen.circuit.points import cutoff, is_score, possible_totals
 from hdlgen.data.dataset import Dataset
 from hdlgen.errors import InputError, option
 from hdlgen.flow.inputs import Inputs
@@ -43,7 +44,10 @@ def check_not_constant(
     circuit: Circuit, inputs: Inputs, options: BuildOptions, search: Search
 ) -> None:
     """The constraint to blame is one without which the same search finds more than a constant."""
-    if circuit.front_end or not _is_constant(circuit, inputs.training):
+    if circuit.front_end:
+        return
+    if not _is_constant(circuit, inputs.training):
+        _warn_of_idle_points(circuit)
         return
     given = [
         name for name, unset in CONSTRAINTS.items() if _value(options, name) not in (unset, None)
@@ -59,8 +63,9 @@ def check_not_constant(
             raise ConstantError(
                 f"with {dropped}, the only circuit found is a constant, which answers "
                 f"{category_text(answer)!r} for every row, so nothing was written. Relax that"
-                + f", or one of the other constraints ({others})"
-                * bool(others)
+                + f", or one of the other constraints ({others})" * bool(others)
+                + f". A larger {option('max_conditions')} may meet the floor"
+                * (is_score(circuit) and "min_recall" in names)
             )
     remedy = f"a finer {option('quant')}" if options.chosen.takes("quant") else "other columns"
     log.warning(
@@ -68,6 +73,18 @@ def check_not_constant(
         "Try %s or another method",
         f"a larger {option(given[0])}, {remedy}" if is_budget else remedy,
     )
+
+
+def _warn_of_idle_points(circuit: Circuit) -> None:
+    """Rules keep the circuit from being a constant, even if its cut-off lies beyond every total."""
+    if is_score(circuit):
+        totals, needed = possible_totals(circuit), cutoff(circuit)[0]
+        if not totals[0] < needed <= totals[-1]:
+            log.warning(
+                "every total is on one side of the cut-off, so the points give a risk but only %s "
+                "changes the answer",
+                option("rules"),
+            )
 
 
 def _is_constant(circuit: Circuit, data: Dataset) -> bool:

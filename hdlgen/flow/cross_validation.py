@@ -44,26 +44,37 @@ def cross_validate(
     options: BuildOptions,
     build: Callable[[Inputs, BuildOptions], "Built"],
 ) -> dict[str, Any]:
-    """Each fold's figures, their spread, and how many folds chose each column and threshold."""
+    """Each fold's figures, their spread, and how many folds chose each column and threshold.
+
+    A fold has fewer rows, so it may be refused where the build was not. That is a result too.
+    """
     results: list[dict[str, Any]] = []
+    refused: list[dict[str, Any]] = []
     columns, tests = Counter[str](), Counter[tuple[str, str]]()
     for number, (training, held) in enumerate(splits, 1):
         log.info("cross-validating: fold %d of %d", number, len(splits))
         try:
             built = build(Inputs(training, held, inputs.reading), replace(options, targets=()))
         except InputError as error:
-            raise InputError(f"in fold {number} of {option('cross_validate')}: {error}") from None
+            refused.append({"fold": number, "reason": str(error)})
+            continue
         summary = built.summary
         read = [name for name in training.features if name not in summary["unread_columns"]]
         columns.update(read)
         tests.update(test for test in _tests(built.circuit) if test[0] in read)
         results.append(_figures(summary) | {"columns": read})
+    if not results:
+        raise InputError(
+            f"every fold of {option('cross_validate', len(splits))} was refused. Raise it, so that "
+            f"each has more rows, or leave it out. In the first, {refused[0]['reason']}"
+        )
     keys = [key for key in results[0] if key not in ("rows", "columns")]
     thresholds: dict[str, dict[str, int]] = {name: {} for name, _ in columns.most_common()}
     for (name, test), count in tests.most_common():
         thresholds[name][test] = count
     return {
         "folds": results,
+        "refused": refused,
         "spread": {key: own for key in keys if (own := _spread([r[key] for r in results]))},
         "columns": dict(columns.most_common()),
         "thresholds": thresholds,

@@ -6,6 +6,7 @@ its gates on those.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,15 @@ from scipy import stats
 
 from hdlgen.circuit import Circuit, ClassOutput, Column, NumberColumn, Range, TextColumn
 from hdlgen.circuit.names import PortNamer
+from hdlgen.circuit.points import is_score
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import fit_encoding, number_column_over
 from hdlgen.data.scales import Numbers, is_small_whole, round_step
 from hdlgen.data.signals import Signal
+from hdlgen.data.splits import folds
 from hdlgen.errors import option
 from hdlgen.learn.api import Learned, Task, Trial
+from hdlgen.learn.score.settings import FOLDS
 
 MANY_COLUMNS = 100
 FEWEST_KEPT, ROWS_FOR_EACH_KEPT = 6, 4
@@ -45,7 +49,7 @@ def is_wide(task: Task) -> bool:
 
 def learn_from_few(task: Task, learner: Callable[[Task], Learned]) -> Learned:
     """The other columns keep their ports, which the circuit doesn't read."""
-    table = task.data.features
+    table, given = task.data.features, task
     affordable = replace(task.data, features=table.drop(columns=list(task.unaffordable)))
     kept = {*_telling_columns(affordable), *task.edges, *(each.column for each in task.monotone)}
     is_kept = table.columns.isin(kept)
@@ -69,7 +73,21 @@ def learn_from_few(task: Task, learner: Callable[[Task], Learned]) -> Learned:
     def whole_rows(data: Dataset) -> Dataset:
         return replace(data, features=table.loc[data.features.index])
 
+    @cache
+    def relearned() -> list[Trial]:
+        """A score's floor rests on its folds, so each must choose its own columns."""
+        found = []
+        for rows in folds(given.data, FOLDS, given.seed):
+            training, held = map(given.data.take, rows)
+            fold = learn_from_few(replace(given, data=training), learner)
+            assert fold.within
+            circuit = fold.circuit if given.max_gates is None else fold.within(given.max_gates)
+            found.append(Trial(held, circuit, training))
+        return found
+
     def trials(circuit: Circuit) -> list[Trial]:
+        if is_score(circuit):
+            return relearned()
         return [
             one._replace(
                 held=whole_rows(one.held), training=one.training and whole_rows(one.training)

@@ -99,6 +99,8 @@ def _covered(rows: pd.DataFrame, source: str) -> str:
     """Which rows these are. The checksum tells two tables of one name apart, and gives no value."""
     digest = hashlib.sha256(rows.to_csv().encode()).hexdigest()[:4]
     numbers = listed(rows.index).replace("'", "")
+    if len(rows) > 2 and (np.diff(rows.index) == 1).all():
+        numbers = f"{rows.index[0]} to {rows.index[-1]}"
     return f"row{'s' * (len(rows) != 1)} {numbers} of {source} (checksum {digest})"
 
 

@@ -8,7 +8,7 @@ import msgspec
 from hdlgen.circuit import ClassOutput, TextColumn
 from hdlgen.circuit.calibration import RiskTable
 from hdlgen.circuit.columns import EDGE_DECIMALS, sentinels
-from hdlgen.circuit.points import SCORE, risk_rows
+from hdlgen.circuit.points import SCORE, cutoff, is_score, risk_rows
 from hdlgen.formal.design import Design
 from hdlgen.formal.fields import Row
 
@@ -43,12 +43,15 @@ def browser_model(design: Design, unread: list[str], rows: Sequence[Row]) -> dic
 
 def _score(design: Design) -> dict[str, Any] | None:
     """The AIG's literals for the total, and the words for each total's risk."""
-    if SCORE not in design.circuit.outputs:
+    if not is_score(design.circuit):
         return None
     aig, table = design.aig, design.circuit.calibration
     pairs = zip(aig.output_names, aig.outputs, strict=True)
     rows = risk_rows(table) if isinstance(table, RiskTable) else []
+    needed, positive = cutoff(design.circuit)
     return {
+        "cutoff": needed,
+        "classes": [1 - positive, positive],
         "outputs": [int(literal) for name, literal in pairs if name.startswith(f"{SCORE}[")],
         "risks": {str(row.total): f"{row.risk} ({row.interval})" for row in rows},
     }

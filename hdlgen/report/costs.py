@@ -39,7 +39,11 @@ def floor_lines(summary: dict[str, Any]) -> list[str]:
         if found["recall"] is not None:
             line += f", {found['recall']:.1%} on the {summary['scored_on']}"
         if "confidence" in found:
-            sure = math.floor(100 * min(found["confidence"], 0.99))
-            line += f". The floor holds on new rows with a probability of about {sure}%"
+            line += f". The floor holds on new rows with a probability of about {sureness(found)}%"
         lines.append(line)
     return lines
+
+
+def sureness(floor: dict[str, Any]) -> int:
+    """The percent chance that a floor holds, rounded down, and never a certainty."""
+    return math.floor(100 * min(floor["confidence"], 0.99))

@@ -19,7 +19,7 @@ from hdlgen.formal.design import Design
 from hdlgen.formal.fields import Field, Row
 from hdlgen.formal.verdict import Record
 from hdlgen.report.browser import browser_model
-from hdlgen.report.costs import cost_lines, floor_lines, price_lines
+from hdlgen.report.costs import cost_lines, price_lines, sureness
 from hdlgen.report.performance import score_text
 from hdlgen.report.plots import calibration_plot, roc_plot
 from hdlgen.report.risks import cutoff_text
@@ -39,7 +39,15 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+
+
+def _with_signs(text: str) -> str:
+    return text.replace(" >= ", " ≥ ").replace(" <= ", " ≤ ")
+
+
 _TEMPLATES.filters["count"] = "{:,}".format
+_TEMPLATES.filters["percent"] = lambda share: f"{100 * share:.1f} %"
+_TEMPLATES.filters["signs"] = _with_signs
 
 
 def report_page(
@@ -71,7 +79,7 @@ def report_page(
         results=[*built, *([measured] if measured else [])],
         score=_score(circuit) if is_score(circuit) else None,
         scorecard=list(map(_scorecard_line, decision_lines(circuit))),
-        floors=floor_lines(summary),
+        has_rules=bool(rule_lines(circuit)),
         prices=price_lines(summary),
         costs=cost_lines(summary),
         proofs=proofs,
@@ -84,6 +92,8 @@ def report_page(
         row_count=len(rows),
         model=browser_model(design, unread, rows),
         # Functions that the templates call.
+        claim_text=_claim_text,
+        sureness=sureness,
         score_text=score_text,
         cutoff_text=cutoff_text,
         roc_plot=roc_plot,
@@ -142,8 +152,11 @@ def _scorecard_line(line: str) -> dict[str, Any]:
     return {"points": points[1] if points else "", "text": _with_signs(text), "depth": depth}
 
 
-def _with_signs(text: str) -> str:
-    return text.replace(" >= ", " ≥ ").replace(" <= ", " ≤ ")
+def _claim_text(proof: Record) -> str:
+    """A rule as a sentence. One with an arrow inside a name stays as it was typed."""
+    if proof.kind != "rule" or len(sides := proof.claim.split("=>")) != 2:
+        return proof.claim
+    return _with_signs(f"whenever {sides[0].strip()}, the answer is {sides[1].strip()}")
 
 
 def _commonest_confusions(scores: dict[str, Any]) -> list[tuple[str, str, int]]:

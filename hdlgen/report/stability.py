@@ -31,10 +31,12 @@ def choice_rows(found: dict[str, Any]) -> list[tuple[str, int, str]]:
 
 
 def stability_lines(found: dict[str, Any]) -> list[str]:
-    folds, choices = len(found["folds"]), choice_rows(found)
+    folds, choices, refused = len(found["folds"]), choice_rows(found), found["refused"]
     lines = [
-        f"The whole build repeated in {folds} folds, each scored on the rows that it left out:"
+        f"The whole build repeated in {folds + len(refused)} folds, each scored on the rows that "
+        "it left out:"
     ]
+    lines += ["  Fold {fold} was refused, and is left out: {reason}".format(**x) for x in refused]
     lines += [f"  {line}" for line in aligned(spread_rows(found))]
     lines.append(f"How many of the {folds} folds chose each column, and each test of it:")
     heads = aligned([[name, str(count)] for name, count, _ in choices]) if choices else []

@@ -7,12 +7,13 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
-from hdlgen import export, load
+from hdlgen import export, load, write_report
 from hdlgen.circuit import CategoryColumn, Encoding, NumberColumn, TextColumn
 from hdlgen.formal.design import Design
 from hdlgen.formal.fields import raw_row
 from hdlgen.formal.verdict import Record
 from hdlgen.report.page import report_page
+from tests.cohorts import DIED, cohort, learned
 from tests.formal.random_designs import CLASSES, design_of, random_design
 from tests.samples import difference
 
@@ -163,6 +164,18 @@ def test_a_score_is_shown_with_its_held_out_figures(score_page, score_build):
     assert risk == pytest.approx(100 * circuit.predict_proba(rows)[-1, 0], abs=0.5)
     tab.get_by_label("age", exact=True).fill("33")
     assert tab.input_value("#rows") == "" and "by hand" in tab.inner_text("#source")
+    assert "at least 85.0 %" in tab.locator(".result").first.locator(".floor").inner_text()
+    assert tab.locator(".floor").count() == 1 and "whenever ph < 7.15" in tab.inner_text(".proofs")
+
+
+@pytest.mark.slow
+def test_a_rule_that_overrules_the_total_says_so(show, tmp_path):
+    circuit = learned(cohort(300), rules=[f'score >= 8 => "{DIED}"'], max_conditions=2)
+    tab = show(write_report(circuit, tmp_path / "ruled.html").read_bytes())
+    assert tab.inner_text("#overruled") == ""
+    tab.get_by_label("score", exact=True).fill("8")
+    assert (tab.inner_text("#decision"), tab.inner_text("#total")) == (DIED, "0")
+    assert "A rule gives" in tab.inner_text("#overruled")
 
 
 @pytest.mark.slow

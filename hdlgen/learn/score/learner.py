@@ -14,12 +14,11 @@ from hdlgen.data.splits import folds
 from hdlgen.errors import InputError, listed, option
 from hdlgen.learn.api import Learned, Reference, Task, Trial, encode_without
 from hdlgen.learn.score.fitting import Effort, ScoreFitter
-from hdlgen.learn.score.settings import ScoreSettings
+from hdlgen.learn.score.settings import FOLDS, ScoreSettings
 from hdlgen.learn.score.teacher import additive_teacher
 from hdlgen.progress import log, track
 
 PORT_BITS = 10
-FOLDS = 5
 THOROUGH, QUICK = Effort(6, 8000), Effort(1, 2500)
 # A few dozen parameters learn nothing more from rows beyond these.
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 40_000, 2_000_000, 4_000

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from hdlgen.learn.settings import MethodSettings, setting
 
+# The score is learned again in these, to calibrate it and to set its cut-off.
+FOLDS = 5
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(MethodSettings):

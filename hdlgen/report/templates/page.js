@@ -78,6 +78,8 @@ function update() {
   cells.forEach((cell, place) => (document.getElementById("note" + place).textContent = cell.note));
   const found = cells.some((cell) => cell.invalid) ? null : simulate(cells);
   show("decision", found ? answer(found.code) : "(correct the marked value)");
+  const byPoints = found && model.score?.classes[Number(found.total >= model.score.cutoff)];
+  show("overruled", found && byPoints !== found.code ? "A rule gives this answer, whatever the total and its risk." : "");
   show("total", found?.total ?? "");
   show("risk", model.score?.risks[found?.total] ?? "");
 }

@@ -42,6 +42,27 @@ def test_cross_validation(summary):
     )
 
 
+def test_a_refused_fold_does_not_cost_the_build(hdlgen, tmp_path):
+    table = pd.DataFrame({"x": np.arange(90), "y": np.arange(90) >= 57})
+    table.to_csv(tmp_path / "few.csv", index=False)
+    flags = ["build", tmp_path / "few.csv", "--method", "score", "--holdout", 0, "-o", tmp_path]
+    flags += ["--max-conditions", 1, "--min-recall", "True=0.9", "--confidence", 0.925]
+    # That needs 25 of the 33 cases, and one fold in four learns from 24.
+    found = hdlgen(*flags, "--cross-validate", 4, "--json").json
+    (refused,) = found["cross_validation"]["refused"]
+    assert "needs 25 rows" in refused["reason"] and len(found["cross_validation"]["folds"]) == 3
+    assert f"Fold {refused['fold']} was refused" in summary_text(found)
+    assert "every fold" in hdlgen(*flags, "--cross-validate", 2).err
+
+
+def test_points_that_never_change_the_answer_are_warned_of(hdlgen, tmp_path):
+    cohort(200).to_csv(tmp_path / "few.csv", index=False)
+    flags = ["build", tmp_path / "few.csv", "--method", "score", "--max-conditions", 1]
+    flags += ["--min-recall", f"{DIED}=0.95", "-o", tmp_path]
+    assert "larger --max-conditions" in hdlgen(*flags).err
+    assert "one side of the cut-off" in hdlgen(*flags, "--rule", f"age < 22 => {LIVED}").err
+
+
 def test_folds_keep_groups_apart():
     data = dataset(cohort(300))
     data = type(data)(data.features, data.targets, data.output, np.arange(300) // 7)

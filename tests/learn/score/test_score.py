@@ -169,3 +169,10 @@ def test_a_peak_in_the_middle():
         totals_of(peaked, pd.DataFrame({"x": [np.nan]})) == fewest == peaked.calibration.totals[0]
     )
     assert f"A missing value adds no points, except {fewest} for x." in scorecard(peaked)
+
+
+@pytest.mark.slow
+def test_columns_that_fit_by_chance_give_no_sure_risks():
+    noise = pd.DataFrame(np.random.default_rng(0).integers(0, 8, (60, 400))).add_prefix("g")
+    risks = learned(noise.assign(y=np.arange(60) % 2), max_conditions=3).calibration.risks
+    assert 0.3 < min(risks) <= max(risks) < 0.7
