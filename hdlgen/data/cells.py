@@ -85,9 +85,12 @@ class Cells:
         padded = {tidy(name): name for name in known if tidy(name)}
 
         labels = self.table.value_labels.get(self.name, {})
+        # The circuit may have learned the codes. Labels can be numbers too, so no one cell tells.
+        if len(known & labels.keys()) > len(known & {*labels.values()}):
+            labels = {}
 
         def read(cell: str) -> str | None:
-            if (name := _category(cell)) in labels and name not in known and name not in absent:
+            if (name := _category(cell)) in labels and name not in absent:
                 cell = name = labels[name]
             if name in absent:
                 return None

@@ -21,7 +21,13 @@ _UNIT = re.compile(
     r"[kMmnpcd]?(m|g|[lL]|s|V|A|Hz|Pa|W|J|N|M|mol|Ohm|Ω)|"
     r"(?i:units?|y|yrs?|years?|months?|weeks?|days?|h|hours?|min|sec|seconds?|bpm|rpm|ppm|ppb|mmhg|"
     r"bar|psi|db|c|f|k|deg ?[cf]?|a\.?u\.?|iu|u|counts?|points?|lbs?|in|"
-    r"numeric|number|integer|float|continuous|(open-ended )?response)"
+    r"numeric|number|int|integer|float|double|real|str|string|text|continuous|discrete|"
+    r"class|meta|(open-ended )?response)"
+)
+# A note in place of a value may look like a unit (n/d), or name its column (age unknown).
+_NO_VALUE = re.compile(
+    r"\b(n ?/ ?[adkr]|no|not|none|missing|unknown|blank|empty|pending|refused)\b[^.?]*$",
+    re.IGNORECASE,
 )
 # The mean of fewer rows than this may well be a row's own value.
 _FEWEST_AVERAGED = 10
@@ -30,10 +36,19 @@ _FEWEST_AVERAGED = 10
 def describes_columns(cells: Sequence[str], names: Sequence[str]) -> bool:
     """Whether at least half of these cells are units, or repeat a word of their column's name."""
     found = [
-        bool(_UNIT.fullmatch(cell) or {*_words(cell)} & {*_words(name)})
+        bool(_UNIT.fullmatch(cell) or _share_a_word(cell, name)) and not _NO_VALUE.search(cell)
         for cell, name in zip(cells, names, strict=True)
     ]
     return bool(found) and 2 * sum(found) >= len(found)
+
+
+def stands_above(cells: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether the next row has the names, and this one their long forms or a serial number."""
+    pairs = list(zip(cells, below, strict=True))
+    if 2 * sum(bool(_UNIT.fullmatch(name)) for name in below) >= len(pairs):
+        return False
+    longer = sum(len(cell) > len(name) and _share_a_word(cell, name) for cell, name in pairs)
+    return 2 * longer >= len(pairs) or any(map(is_number, cells))
 
 
 def starts_like_totals(table: Table) -> bool:
@@ -59,5 +74,5 @@ def adds_up(table: Table) -> bool:
     return bool(agreed) and all(agreed)
 
 
-def _words(text: str) -> list[str]:
-    return words_of(text.replace("_", " "))
+def _share_a_word(one: str, other: str) -> bool:
+    return not set(words_of(one.replace("_", " "))).isdisjoint(words_of(other.replace("_", " ")))

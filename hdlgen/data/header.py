@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit.columns import sentinels
 from hdlgen.data.cells import decimal_marks
-from hdlgen.data.extra_rows import adds_up, describes_columns, starts_like_totals
+from hdlgen.data.extra_rows import adds_up, describes_columns, stands_above, starts_like_totals
 from hdlgen.data.grid import Grid
 from hdlgen.data.options import NO_HEADER, TableOptions
 from hdlgen.data.spelling import ANY_NUMBER, BOUND, NO_NUMBER, is_number, loose, tidy
@@ -46,7 +46,8 @@ class _Sample:
         self.counts = [Counter(column) for column in zip(*rows, strict=True)]
         body = self.rows[min(len(self.rows) // 2, LONGEST_PREAMBLE) :]
         filled = [[c for c in column if _is_filled(c)] for column in zip(*body, strict=True)]
-        self.width = sum(map(bool, filled))
+        self.used = list(map(bool, filled))
+        self.width = sum(self.used)
         self.numeric = [2 * sum(map(is_number, cells)) > len(cells) for cells in filled]
         self.repetitive = [0 < 2 * len(set(cells)) <= len(cells) for cells in filled]
 
@@ -62,7 +63,12 @@ class _Sample:
     def is_wide(self, row: int) -> bool:
         return 2 * self.row_counts(row).filled > self.width
 
-    def misfits(self, row: int, names: list[str], missing: Collection[str]) -> list[int]:
+    def above_data(self, row: int) -> list[str]:
+        return list(compress(self.rows[row], self.used))
+
+    def misfits(
+        self, row: int, names: list[str], missing: Collection[str], is_first: bool
+    ) -> list[int]:
         """The columns in which a row under the header has words that can't be data.
 
         There are none if any of its cells resembles the rows below.
@@ -79,7 +85,7 @@ class _Sample:
             found += [at] * (self.numeric[at] or self.repetitive[at])
         # One new word among categories is only a rare category.
         is_plain = any(self.numeric[at] for at in found) or len(found) >= max(2, self.width)
-        is_survey = describes_columns(*self.cells(row, found, names)) and len(found) > 1
+        is_survey = describes_columns(*self.cells(row, found, names)) and len(found) > is_first
         return found if is_plain or is_survey else []
 
     def cells(self, row: int, columns: list[int], names: list[str]) -> tuple[list[str], list[str]]:
@@ -132,7 +138,7 @@ def _below_descriptions(
     """The first row of data. With `sure`, a doubtful row above it is an error."""
     skipped = []
     for row in range(start, min(start + MOST_ROWS_UNDER_HEADER, len(sample.rows) - 1)):
-        if not (columns := sample.misfits(row, names, options.missing)):
+        if not (columns := sample.misfits(row, names, options.missing, not skipped)):
             break
         skipped.append(sample.cells(row, columns, names))
     if not skipped:
@@ -172,15 +178,20 @@ def _find(grid: Grid, sample: _Sample, expected: Collection[str], stated: set[st
     for row in filter(sample.is_wide, top):
         row_counts = sample.row_counts(row)
         if row_counts.alike > row_counts.unlike:
-            if not candidates:
-                return row if _is_header_of_numbers(grid, sample, row) else None
-            break
+            if candidates:
+                break
+            if not _is_header_of_numbers(grid, sample, row):
+                return None
+            if not all(map(is_number, sample.rows[row])):  # else names may follow the numbers
+                return row
         if row_counts.unlike or not candidates:
             candidates.append(row)
     # Titles, group names and units have fewer different cells than the names have. Failing that,
     # the table is what follows the last blank line.
     blocks = grid.lines[: len(top)] - top
-    ranks = {row: (len(set(sample.rows[row]) - {""}), blocks[row]) for row in candidates}
+    cells = {row: sample.above_data(row) for row in candidates}
+    upper = {row for row, below in pairwise(cells) if stands_above(cells[row], cells[below])}
+    ranks = {row: (len({*cells[row]} - {""}), blocks[row], row not in upper) for row in cells}
     named = [row for row in candidates if stated <= {loose(tidy(c)) for c in sample.rows[row]}]
     return max(named or candidates, key=ranks.__getitem__, default=0)
 

@@ -22,15 +22,20 @@ FEW_VALUES = 20
 MOST_CATEGORIES = 1_000
 
 _PERSON = "patient|pat|pt|subject|subj|participant|person|respondent|volunteer|donor|animal|mouse"
-_NUMBER = "id|no|nr|nbr|num|number"
+_NUMBER = "id|no|nr|nbr|num|number|key"
 # These names say that a column identifies someone, however few values it has.
 PERSON_NAME = re.compile(
     rf"({_PERSON}|record|case|sample|encounter|row|study|u?subj) ?({_NUMBER})|"
-    rf"({_PERSON}) (code|name)|id ({_PERSON})|id|pid|(.* )?(mrn|uuid)|identifier|unnamed 0"
+    rf"(specimen|accession|nhs|chart) ?({_NUMBER})|"
+    r"(user|client|child|infant|student|rat|admission|hadm|(icu ?)?stay) ?id|"
+    rf"({_PERSON}) (code|name)|id ({_PERSON})|id|pid|seqn|(.* )?(mrn|uuid)|identifier|unnamed 0"
 )
 # These may as well name a kind, as `ward_id` does, or a flag, as `patient` may.
-ID_NAME = re.compile(rf"(.* )?(id|identifier)|id .*|index|name|{_PERSON}")
+ID_NAME = re.compile(
+    rf"(.* )?(id|identifier)|id .*|index|name|[er]id|hospital ({_NUMBER})|accession|{_PERSON}"
+)
 DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|dob)( .*)?")
+_SUSPECT_NAMES = (PERSON_NAME, ID_NAME, DATE_NAME)
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])?(Z|[-+][\d:]+)?"
 _DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
 _NAMED_DAY = r"\d\d?\.?[- ]\pL{3,9}\.?[- ]\d{2,4}|\pL{3,9}\.? \d\d?, \d{4}"
@@ -40,7 +45,11 @@ DATE = f"({_DAY}|{_NAMED_DAY})([ T]{_CLOCK})?|{_CLOCK}"
 def reason_to_drop(name: str, cells: pa.ChunkedArray) -> str | None:
     """Why a column says nothing about new rows, and what the user can do; None if it may."""
     words = " ".join(re.findall("[a-z]+|[0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-    sample = _filled(cells.take(_spread(len(cells), 200)))
+    is_suspect = name == "column_1" or any(pattern.fullmatch(words) for pattern in _SUSPECT_NAMES)
+    sample = cells.take(_spread(len(cells), 200))
+    if not is_suspect and _are_numbers(sample):  # a wide table has thousands of these
+        return None
+    sample = _filled(sample)
     if not len(sample):
         return None
     numbers = matches(sample, ANY_NUMBER).mean() > 0.5
@@ -140,6 +149,14 @@ def _distinct(values: NDArray[Any]) -> NDArray[Any]:
 
 def _spread(rows: int, count: int) -> NDArray[np.int64]:
     return np.linspace(0, rows - 1, min(rows, count)).astype(np.int64)
+
+
+def _are_numbers(cells: pa.ChunkedArray) -> bool:
+    try:
+        cells.cast(pa.float64(), safe=False)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:

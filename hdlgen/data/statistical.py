@@ -24,7 +24,12 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
-_INTEGER = re.compile(r"^(\s*@attribute\s.*\s)integer\s*$", re.IGNORECASE)
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_UNCOMMENTED = re.compile(rf"(?:{_QUOTED}|(?!\s%).)*")
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+# Weka keeps a fraction in an integer attribute, where the library would cut it off.
+_PLAIN_TYPES = {"integer": "numeric", "real": "numeric", "numeric": "numeric", "date": "string"}
+XPORT_RECORD = 80
 
 
 def read_arff(source: str, lines: Iterable[str]) -> Table:
@@ -37,8 +42,7 @@ def read_arff(source: str, lines: Iterable[str]) -> Table:
         nonlocal number
         for line in lines:
             number += 1
-            # Weka keeps a fraction in an integer attribute, where this library would cut it off.
-            yield _INTEGER.sub(r"\1numeric", line.expandtabs(1)).strip()
+            yield _plain_line(line)
 
     try:
         file = arff.load(tidied(), return_type=arff.DENSE_GEN)
@@ -48,14 +52,25 @@ def read_arff(source: str, lines: Iterable[str]) -> Table:
             check_shape(source, len(rows), len(names))
     except arff.ArffException as error:
         error.line = number
-        raise InputError(
-            f"{source} can't be read as ARFF: {error} "
-            "Its attributes must be numeric, nominal or string"
-        ) from None
+        raise InputError(f"{source} can't be read as ARFF: {error}") from None
     table = _table(source, pd.DataFrame(rows, columns=names))
     kinds = zip(table.columns, file["attributes"], strict=True)
     table.categorical = {name for name, (_, kind) in kinds if isinstance(kind, list)}
     return table
+
+
+def _plain_line(line: str) -> str:
+    """Weka takes more than the library does: comments after a line, ranges, dates and tabs."""
+    if "%" in line and (kept := _UNCOMMENTED.match(line)):
+        line = kept[0]
+    line = line.strip()
+    if line.lower().startswith("@relation"):
+        return "@relation table"
+    if attribute := _ATTRIBUTE.fullmatch(line):
+        name, kind = attribute.groups()
+        word = re.split(r"\W", kind.lower())[0]
+        return f"@attribute {name} {_PLAIN_TYPES.get(word, kind.expandtabs(1))}"
+    return line.replace("\t", " " if "," in line or line.startswith("{") else ",")
 
 
 def read_statistical(path: Path, encoding: str | None) -> Table:
@@ -64,6 +79,9 @@ def read_statistical(path: Path, encoding: str | None) -> Table:
 
     read = getattr(pyreadstat, READERS[path.suffix.lower()])
     given = {"encoding": encoding} if encoding and read is not pyreadstat.read_por else {}
+    # Such a file doesn't state its number of rows, so the library would read what is left.
+    if read is pyreadstat.read_xport and path.stat().st_size % XPORT_RECORD:
+        raise InputError(f"{path} is cut short, or is not a {path.suffix} file")
     try:
         about = read(path, metadataonly=True, **given)[1]
         check_shape(str(path), about.number_rows or 0, about.number_columns)

@@ -44,11 +44,12 @@ def test_only_what_is_surely_not_a_row_is_skipped(ages, content, expected):
     assert ages(content) == expected
 
 
-def test_doubtful_words_under_the_header_are_refused(ages):
-    content = f"{HEADER}ann,pending,pending\n{ROWS}"
+@pytest.mark.parametrize("word", ["pending", "n/d", "(blank)", "age not given"])
+def test_doubtful_words_under_the_header_are_refused(ages, word):
+    content = f"{HEADER}ann,{word},{word}\n{ROWS}"
     with pytest.raises(InputError, match=r"line 2 .*--missing"):
         ages(content)
-    assert ages(content, missing=("pending",)) == [-1, 60, 50]
+    assert ages(content, missing=(word,)) == [-1, 60, 50]
 
 
 def test_a_doubtful_first_line_without_a_header_is_not_dropped(ages):

@@ -40,6 +40,10 @@ SAME = {
     "survey tool": f"{HEADER}\nHow old?,Which sex?,Urea?,BE?,outcome\n"
     + ",".join(f'"{{""ImportId"":""QID{at}""}}"' for at in range(5))
     + f"\n{BODY}",
+    "long names above": "Age in years,Sex at birth,Serum urea,BE,Decision\n" + CLEAN,
+    "column numbers above": "1,2,3,4,5\n" + CLEAN,
+    "a logger's line": "TOA5,ward,CR1000,4711,Std.32,CPU:a.CR1,9\n" + CLEAN,
+    "types and roles": f"{HEADER}\ncontinuous,discrete,continuous,c,d\n,,,,class\n{BODY}",
     "notes in the header": f"{HEADER},,Analyser v2.1,Operator\n{BODY}",
     "padded notes in the header": f"{HEADER},,Rate: 5 Hz\n" + BODY.replace("\n", ",,\n"),
     "joined files": CLEAN.replace("\n", "\n" + HEADER + "\n", 2),

@@ -115,6 +115,8 @@ def test_codes_become_categories_on_request(tmp_path, caplog):
         ("PatientID", range(7000, 7060), "identifier"),
         ("specimen", [f"S{n:04}" for n in range(60)], "identifier"),
         ("patient_id", np.arange(60) // 2, "--group 'patient_id'"),
+        ("NHS number", [4711, 4712, 4713] * 20, "--group 'NHS number'"),
+        ("stay_id", [7, 8, 9] * 20, "--group 'stay_id'"),
         ("seen", pd.date_range("2024-01-01", periods=60).strftime("%d/%m/%Y"), "dates"),
         ("seen", ["3 May 2024", "4 June 2024"] * 30, "dates"),
         ("visit_date", range(45000, 45060), "dates"),

@@ -35,6 +35,14 @@ def test_arff(tmp_path, ending):
     assert_is_the_frame(saved(tmp_path, text.replace("\n", ending), "t.arff"), tmp_path)
 
 
+def test_arff_with_all_that_weka_allows(tmp_path):
+    head = ARFF.replace("INTEGER", "integer [18, 90] % years").replace("outcome {", "outcome{")
+    head = head.replace("patients\n", 'ward 7\n@attribute seen date "yyyy-MM-dd"\n')
+    dated = FRAME.set_index(pd.date_range("2024-01-01", periods=len(FRAME)))
+    body = dated.to_csv(header=False, na_rep="?", sep="\t").replace("\n", " % checked\n", 1)
+    assert_is_the_frame(saved(tmp_path, head + body, "t.arff"), tmp_path)
+
+
 def test_sparse_arff_with_numbers_for_categories(tmp_path):
     head = "@relation r\n@attribute a numeric\n@attribute ward {1,2}\n@attribute y {n,p}\n@data\n"
     data = read(tmp_path, head + "{0 2.5, 2 p}\n{1 2}\n", "t.arff")
@@ -54,6 +62,17 @@ def test_spss_with_value_labels_and_declared_missing_codes(tmp_path):
     assert rows.features.sex.tolist() == FRAME.sex.tolist()
 
 
+def test_value_labels_that_are_other_numbers_than_their_codes(tmp_path):
+    frame = pd.DataFrame({"age": [20, 50, 90], "births": [1, 2, 3], "y": [0, 1, 1]})
+    labels = {"births": {1: "0", 2: "1", 3: "2+"}}
+    pyreadstat.write_sav(frame, path := tmp_path / "t.sav", variable_value_labels=labels)
+    labelled = read_dataset(path, TableOptions())[0]
+    coded = read(tmp_path, frame, categorical=("births",))
+    for data, expected in ((labelled, ["0", "1", "2+"]), (coded, ["1", "2", "3"])):
+        rows = read_rows(path, age_circuit(data), TableOptions())
+        assert rows.features.births.tolist() == data.features.births.tolist() == expected
+
+
 def test_stata_with_value_labels_and_single_precision(tmp_path):
     stored = CODED.astype({"urea": "float32", "sex": "int8", "outcome": "int8", "age": "int16"})
     stored.to_stata(tmp_path / "t.dta", write_index=False, value_labels=LABELS)
@@ -63,6 +82,8 @@ def test_stata_with_value_labels_and_single_precision(tmp_path):
 def test_sas_transport(tmp_path):
     pyreadstat.write_xport(FRAME, tmp_path / "t.xpt")
     assert_is_the_frame(tmp_path / "t.xpt", tmp_path)
+    with pytest.raises(InputError, match="cut short"):
+        read(tmp_path, (tmp_path / "t.xpt").read_bytes()[:-500], "cut.xpt")
 
 
 @pytest.mark.parametrize("suffix", ["sav", "dta", "sas7bdat", "xpt", "por", "arff"])
