@@ -10,9 +10,12 @@ from hdlgen.circuit import Builder, ClassOutput, Requantise, WeightedSums
 from hdlgen.circuit.cost import ANDS
 from hdlgen.circuit.scorecards import scorecard
 from hdlgen.data.encoders import fit_encoding
+from hdlgen.learn.rules.formula import AND
+from hdlgen.learn.rules.gates import scorecard_circuit
 from hdlgen.learn.rules.path import RegularisationPath
 from hdlgen.learn.rules.problem import RuleProblem
 from hdlgen.learn.rules.scorecard import Scorecard
+from hdlgen.learn.rules.terms import Term
 from hdlgen.learn.rules.tree import DecisionTree
 from tests.learn.rules.datasets import dataset_of, mixed_table
 
@@ -89,3 +92,12 @@ def test_a_columns_top_bits_read_as_steps():
     assert lines[1] == "    +3  for each full 3.2 of x0 above 3.2, at most 5 times"
     rows = table + 0.01
     assert [by_points(lines, row) for row in rows.to_dict("records")] == list(circuit.predict(rows))
+
+
+def test_a_term_in_two_orders_is_printed_once():
+    table = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    problem = RuleProblem(dataset_of(table, table.all(axis=1)), ANDS, longest=2)
+    terms = [Term(np.array([*tests, AND]), np.array([0, 1])) for tests in ((0, 2), (2, 0))]
+    circuit = scorecard_circuit(problem, terms, np.array([0, -1]))
+    assert len(scorecard(circuit)) == 2
+    assert circuit.evaluate(table).tolist() == [0, 0, 0, 1]

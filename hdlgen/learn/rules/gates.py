@@ -25,6 +25,10 @@ class _Gate(NamedTuple):
     operands: tuple[tuple["_Gate | int", bool], ...]
 
 
+# By operator and operands in any order, so that "a and b" and "b and a" are one term.
+_Gates = dict[tuple[int, frozenset[tuple[_Gate | int, bool]]], _Gate]
+
+
 def formula_wires(
     builder: Builder, problem: RuleProblem, formulas: Sequence[Formula]
 ) -> list[tuple[int, bool]]:
@@ -32,7 +36,8 @@ def formula_wires(
     used = sorted({int(test) for formula in formulas for test in tests_in(formula)})
     tests = [problem.candidates.tests[index] for index in used]
     wires = dict(zip(used, add_tests(builder, tests), strict=True))
-    roots = [_parsed(formula, wires) for formula in formulas]
+    gates: _Gates = {}
+    roots = [_parsed(formula, wires, gates) for formula in formulas]
     built = _build_gates(builder, [gate for gate, _ in roots])
     return [(_wire(gate, built), negated) for gate, negated in roots]
 
@@ -41,7 +46,7 @@ def _wire(part: _Gate | int, built: dict[_Gate, int]) -> int:
     return built[part] if isinstance(part, _Gate) else part
 
 
-def _parsed(formula: Formula, wires: dict[int, int]) -> tuple[_Gate | int, bool]:
+def _parsed(formula: Formula, wires: dict[int, int], gates: _Gates) -> tuple[_Gate | int, bool]:
     """Runs of one operator become one gate, and OR is the negated AND of negations."""
     stack: list[tuple[_Gate | int, bool]] = []
     for token in formula.tolist():
@@ -61,7 +66,8 @@ def _parsed(formula: Formula, wires: dict[int, int]) -> tuple[_Gate | int, bool]
             else:
                 operands.append((operand, negated))
         depth = 1 + max(part.depth if isinstance(part, _Gate) else 0 for part, _ in operands)
-        stack.append((_Gate(depth, XOR if token == XOR else AND, tuple(operands)), token == OR))
+        gate = _Gate(depth, XOR if token == XOR else AND, tuple(operands))
+        stack.append((gates.setdefault((gate.operator, frozenset(operands)), gate), token == OR))
     return stack[0]
 
 
