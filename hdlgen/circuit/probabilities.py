@@ -75,6 +75,8 @@ def leaves(circuit: Circuit, codes: Codes) -> tuple[NDArray[np.int64], int]:
     wire = circuit.result
     while isinstance(block := (circuit.driver(wire) or (None,))[0], Override):
         wire = block.inputs[0]
+    if circuit.ranges[wire].low == circuit.ranges[wire].high:  # the rules are the whole circuit
+        wire = circuit.result
     if not (isinstance(block, TreeCascade) and len(block.trees) == 1 and block.trees[0].splits):
         answers = circuit.values(codes, [wire])[0].astype(np.int64)
         return answers, circuit.output_range.high + 1

@@ -30,7 +30,7 @@ def require_covered(column: Column, cells: pd.Series, place: Callable[[int], str
         for low, high in column.refused:
             refused |= (low is None or values > low) & (high is None or values < high)
         finer = ":".join(map(number_text, (*column.seen, column.step / 10)))
-        remedy = f"round it, or build again with a finer {option('ranges')}, such as {finer}"
+        remedy = f"round it, or build again with a step: {option('ranges')} {column.name}={finer}"
         if (column.steps(values[refused][:1]) < column.low).any():
             remedy = f"correct it, or build again with a wider {option('ranges')}"
     if refused.any():
@@ -68,7 +68,7 @@ def misread_cells(column: Column, cells: pd.Series) -> Iterator[str]:
         yield (
             f"{start} {len(fractions):,} of {len(cells):,} values are fractions, such as "
             f"{number_text(fractions[0])}, though training had only whole numbers; the circuit "
-            "rounds them down, and a proved rule need not hold for them"
+            "rounds them down, so a rule that `verify` proves with a limit need not hold for them"
         )
     elif column.rounding == "down":
         # Those that the encoding's tolerance lifts to the edge of a step.
@@ -77,8 +77,8 @@ def misread_cells(column: Column, cells: pd.Series) -> Iterator[str]:
         if lifted := [value for value in near if value < column.value(int(column.steps(value)))]:
             yield (
                 f"{start} {np.isin(values, lifted).sum():,} values such as {lifted[0]} lie just "
-                "under a step's edge and are rounded up to it, so a proved rule "
-                "need not hold for them"
+                "under a step's edge and are rounded up to it, so a rule that `verify` proves "
+                "with a limit need not hold for them"
             )
 
 

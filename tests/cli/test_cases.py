@@ -46,6 +46,7 @@ def test_a_rule_far_below_the_largest_values_is_the_whole_circuit(build, tmp_pat
     ran = build({"hcg": hcg}, hcg >= 25, *RULES, "--rule", "hcg >= 25 => admit")
     assert ran.json["scorecard"] == ["If hcg >= 25: admit. Otherwise:", "Always home."]
     assert ran.json["costs"]["rules"]["without"]["accuracy"] > 0.9
+    assert ran.json["circuit"]["auc"] == 1 and ran.json["circuit"]["brier"] < 0.01
     probes = np.array([[0], [24.9], [np.nextafter(25, 0)], [25], [1e9]])
     assert list(package.load(tmp_path / "out").predict(probes)) == ["home"] * 3 + ["admit"] * 2
 
@@ -62,7 +63,7 @@ def test_fractions_of_whole_degrees_are_refused_and_a_blank_is_counted(build, hd
     (new := tmp_path / "new.csv").write_text("age,temp\n50,37.5\n50,38.9\n50,\n")
     ran = hdlgen("predict", tmp_path / "out", new)
     assert ran.code == 2 and "line 3: column 'temp' holds 38.9" in ran.err
-    assert "1 of 3 cells is missing" in ran.err
+    assert "1 of 3 cells is missing" in ran.err and "--range temp=35:41:0.1" in ran.err
     new.write_text("age,temp\n50,37.5\n50,39.5\n")
     ran = hdlgen("predict", tmp_path / "out", new)
     assert ran.out.split() == ["prediction", "home", "admit"] and "2 of 2 values are fr" in ran.err
@@ -103,3 +104,9 @@ def test_a_constraint_that_leaves_a_constant_is_named(build, tmp_path, flags, bl
     ran = build({"x": x}, x > 20, "--method", "rules", *flags)
     assert ran.code == 2 and blamed in json.loads(ran.out)["error"]
     assert not (tmp_path / "out" / "model.json").exists()
+
+
+def test_a_recall_floor_that_only_a_constant_meets_is_named(build):
+    smoker, is_unusual = np.arange(200) % 2, np.arange(200) % 5 == 0
+    ran = build({"smoker": smoker}, smoker != is_unusual, *RULES, "--min-recall", "admit=0.95")
+    assert ran.code == 2 and "with --min-recall," in ran.err and "'admit' for every row" in ran.err
