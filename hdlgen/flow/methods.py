@@ -1,6 +1,7 @@
 """The table of methods. The command line reads it, so a learner is imported only when it runs."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from hdlgen.errors import InputError, option
 from hdlgen.learn.compact.settings import CompactSettings
@@ -59,5 +60,7 @@ def require_taken(method: str, name: str) -> None:
     """Refuse an option that the method would ignore, and name the methods that take it."""
     if not METHODS[method].takes(name):
         others = [option("method", other) for other in METHODS if METHODS[other].takes(name)]
-        remedy = f"use {' or '.join(others)}" if others else "no method does"
+        close = get_close_matches(name, settings_of(METHODS[method].settings), n=1)
+        remedy = f"did you mean {option(close[0])}?" if close else "no method does"
+        remedy = f"use {' or '.join(others)}" if others else remedy
         raise InputError(f"{option('method', method)} does not take {option(name)}; {remedy}")

@@ -25,7 +25,7 @@ from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
 from hdlgen.formal.symbolic import SymbolicCell, SymbolicRow
 from hdlgen.formal.values import cut_at
-from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
+from hdlgen.formal.verdict import Verdict, out_of_time
 from hdlgen.logic.building import FALSE, TRUE, negate
 from hdlgen.logic.words import Word
 
@@ -55,7 +55,7 @@ def verify_equal(design: Design, other: Design, name: str, seconds: float) -> Ve
     try:
         point = search.find(TRUE if differ is None else differ, TRUE, *row.preferences())
     except UndecidedError:
-        return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
+        return replace(verdict, status="unknown", notes=[out_of_time()])
     if point is None:
         return verdict
     rows = [row.row(point)]

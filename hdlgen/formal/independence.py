@@ -6,7 +6,7 @@ from hdlgen.errors import UndecidedError
 from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.search import Search
 from hdlgen.formal.symbolic import SymbolicRow
-from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
+from hdlgen.formal.verdict import Verdict, out_of_time
 from hdlgen.logic.building import TRUE
 
 
@@ -20,7 +20,7 @@ def verify_ignores(design: Design, column: str, seconds: float) -> Verdict:
     try:
         point = search.find(one.differs(other), TRUE, *preferences)
     except UndecidedError:
-        return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
+        return replace(verdict, status="unknown", notes=[out_of_time()])
     if point is None:
         return verdict
     rows = [each.row(point) for each in pair]

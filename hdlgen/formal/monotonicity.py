@@ -12,7 +12,7 @@ from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Row
 from hdlgen.formal.search import Search
 from hdlgen.formal.symbolic import SymbolicRow
-from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
+from hdlgen.formal.verdict import Verdict, out_of_time
 from hdlgen.logic.building import FALSE, TRUE, negate
 from hdlgen.logic.simulate import Simulator
 from hdlgen.logic.words import Word
@@ -47,7 +47,7 @@ def verify_monotone(design: Design, monotone: Monotone, seconds: float) -> Verdi
                 answers = _replayed(design, monotone, rows)
                 return replace(verdict, status="refuted", counterexample=rows, predictions=answers)
     except UndecidedError:
-        return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
+        return replace(verdict, status="unknown", notes=[out_of_time()])
     return verdict
 
 

@@ -16,7 +16,7 @@ from hdlgen.formal.design import Design, require_replayed
 from hdlgen.formal.fields import Row, raw_row
 from hdlgen.formal.language import find_column
 from hdlgen.formal.search import Search
-from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
+from hdlgen.formal.verdict import Verdict, out_of_time
 from hdlgen.logic.building import negate
 from hdlgen.progress import track
 
@@ -79,7 +79,7 @@ def verify_robust(
     given = f"{len(rows):,} given row{'s' * (len(rows) != 1)}"
     claim = f"errors of {stated} change no decision on {given}"
     fragile = [int(rows.index[row]) for row in sorted(changed)]
-    notes = [OUT_OF_TIME] * bool(unsettled)
+    notes = [out_of_time()] * bool(unsettled)
     details = {"rows": len(rows), "fragile_rows": fragile, "covered": _covered(rows, source)}
     if not changed:
         return Verdict(

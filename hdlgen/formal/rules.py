@@ -11,7 +11,7 @@ from hdlgen.formal.fields import Fields
 from hdlgen.formal.search import Search
 from hdlgen.formal.symbolic import SymbolicRow, bound_cut
 from hdlgen.formal.values import range_text
-from hdlgen.formal.verdict import OUT_OF_TIME, Verdict
+from hdlgen.formal.verdict import Verdict, out_of_time
 from hdlgen.logic.building import negate
 
 NEVER = "Its condition can never hold, so the rule is vacuous and says nothing; check it."
@@ -36,7 +36,7 @@ def verify_rule(design: Design, rule: Rule, seconds: float) -> Verdict:
         obeyed = search.logic.any_of(output.within(*span) for span in rule.allowed)
         point = search.find(negate(obeyed), condition, *preferences)
     except UndecidedError:
-        return replace(verdict, status="unknown", notes=[OUT_OF_TIME])
+        return replace(verdict, status="unknown", notes=[out_of_time()])
     if point is None:
         return replace(verdict, notes=[*notes, *coverage_notes(design.circuit, rule)])
     rows = [row.row(point)]

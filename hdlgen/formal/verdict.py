@@ -3,10 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from hdlgen.errors import option
 from hdlgen.formal.fields import Row
 
 Status = Literal["proved", "refuted", "unknown"]
-OUT_OF_TIME = "The solver ran out of time; --seconds allows longer."
+
+
+def out_of_time() -> str:
+    return f"The solver ran out of time; {option('seconds')} allows longer."
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from hdlgen.errors import option
 from hdlgen.formal.fields import cell_text, row_text
 from hdlgen.formal.verdict import Verdict
 
 if TYPE_CHECKING:
     from hdlgen.formal.explain import Explanation
 
-MORE_TIME = "the solver ran out of time, and --seconds allows longer"
 MOST_DOMAIN_LINES = 40
 COVERED = "Proved for every combination of these inputs (numbers beyond them are saturated):"
 
@@ -67,21 +67,21 @@ def _reason_lines(found: "Explanation") -> list[str]:
         *(f"  {line}" for line in found.reason_text),
         "No condition can be dropped or widened."
         if found.reason_is_minimal
-        else f"Whether a condition can be dropped or widened is unknown: {MORE_TIME}.",
+        else f"Whether a condition can be dropped or widened is unknown: {_more_time()}.",
     ]
 
 
 def _change_lines(found: "Explanation") -> list[str]:
     change, exact = found.nearest_change, found.change_is_nearest
     if change is None:
-        return ["No change alters it." if exact else f"No change was found: {MORE_TIME}."]
+        return ["No change alters it." if exact else f"No change was found: {_more_time()}."]
     return [
         f"{'The nearest' if exact else 'A'} change that gives {cell_text(change['prediction'])}:",
         *(
             f"  {cell_text(name)} from {cell_text(move['from'])} to {cell_text(move['to'])}"
             for name, move in change["changes"].items()
         ),
-        *([] if exact else [f"Whether there is a nearer one is unknown: {MORE_TIME}."]),
+        *([] if exact else [f"Whether there is a nearer one is unknown: {_more_time()}."]),
     ]
 
 
@@ -92,3 +92,7 @@ def _controlling_lines(found: "Explanation") -> list[str]:
         "Controlling inputs, the bits whose flip alone changes the decision:",
         *(f"  {name}: {', '.join(bits)}" for name, bits in found.controlling_inputs.items()),
     ]
+
+
+def _more_time() -> str:
+    return f"the solver ran out of time, and {option('seconds')} allows longer"

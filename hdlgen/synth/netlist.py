@@ -175,8 +175,8 @@ class Netlist:
         if proved is None:
             log.warning(
                 "circuit.v was not proved equal to circuit.aig in %g s. It passed simulation and "
-                "is recorded as unproved; --proof-seconds allows longer",
-                proof_seconds,
+                "is recorded as unproved; %s allows longer",
+                *(proof_seconds, option("proof_seconds")),
             )
         return "proved" if proved else "unproved"
 

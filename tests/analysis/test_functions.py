@@ -40,6 +40,10 @@ def test_verify_a_circuit_with_no_folder():
     assert len(set(circuit.predict(pd.DataFrame(found.counterexample)))) == 2
 
 
+def test_running_out_of_time_names_the_parameter(scorecard_folder):
+    assert "; seconds allows longer" in repr(verify(scorecard_folder, TRUE_RULE, seconds=1e-9))
+
+
 def test_evaluate_by_bands_and_crossed(scorecard_folder):
     bands = evaluate(scorecard_folder, ROWS, LABELS, by="age:65,80")
     assert (bands.accuracy, bands.auc) == (5 / 6, None)

@@ -85,6 +85,7 @@ def test_one_number_is_one_hidden_layer():
         ({"random_state": -1}, "^random_state must be at least 0"),
         ({"max_gates": -1}, "^max_gates must be at least 0"),
         ({"options": {"max_tests": 0}}, "^max_tests must be at least 1"),
+        ({"options": {"max_test": 2}}, "does not take max_test; did you mean max_tests"),
         ({"options": {"trees": 2}}, "^method='auto' does not take trees; use method='forest'"),
         ({"method": "forest", "options": {"tie": 0}}, "^tie .* bitwise=True"),
     ],
