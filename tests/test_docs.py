@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+import hdlgen
 from examples.patients import patients
 from hdlgen.cli import main
+from hdlgen.cli.program import make_parser
 from hdlgen.data.arrays import dataset_from_arrays
 from hdlgen.learn.api import Task
 from hdlgen.tools.finding import search_path
@@ -49,8 +51,28 @@ def test_the_commands_run(page, start, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_within_the_project_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    links = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for link, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / (link or page.name)
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), f"{link}#{anchor}"
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_reference_has_every_command_flag_and_public_name():
+    def quoted(page):
+        spans = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / page).read_text())
+        return set(re.findall(r"[\w-]+", " ".join(spans)))
+
+    commands = make_parser()._subparsers._group_actions[0].choices
+    flags = {flag for command in commands.values() for flag in command._option_string_actions}
+    assert {*commands, *flags} - quoted("commands.md") == {"-h"}
+    assert {*hdlgen.__all__} <= quoted("python.md")
 
 
 @pytest.mark.slow

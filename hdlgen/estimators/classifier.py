@@ -31,12 +31,13 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
     max_gates : The most ANDs that the circuit's AIG may have. None finds the knee of the curve.
     max_luts : In place of `max_gates`, the most LUTs that the circuit may map to.
     lut_inputs : The inputs of the device's LUT: 4, which is the default, or 6.
-    method : "auto", "rules", "score", "compact", "arithmetic", "forest", "logicnet" or "tsetlin".
+    method : "auto", "rules", "score", "compact", "lutnet", "tsetlin", or one of the paper's
+        "arithmetic", "forest" and "logicnet".
     metric : "balanced_accuracy" or "accuracy".
     min_recall : From a class to the share of its rows that must be found.
     rules : Rules to obey, each as "EXPR => CLASS".
     monotone : Directions to keep, each as "COLUMN:up|down[:CLASS]".
-    ranges : From a column to the (low, high) codes of its converter.
+    ranges : From a column, or a pattern, to the (low, high) or (low, high, step) of its values.
     quant : The fixed-point scheme (m, i) of "arithmetic", "forest" and "logicnet".
     hidden : The widths of the network's hidden layers, for the methods that train one.
     options : The method's other settings, by name, such as {"trees": 4, "lut_size": 3}.
@@ -60,7 +61,7 @@ class CircuitClassifier(ClassifierMixin, TableEstimator):
         min_recall: Mapping[Any, float] | None = None,
         rules: Sequence[str] = (),
         monotone: Sequence[str] = (),
-        ranges: Mapping[str, tuple[int, int]] | None = None,
+        ranges: Mapping[str, tuple[float, ...]] | None = None,
         quant: tuple[int, int] | None = None,
         hidden: Sequence[int] | None = None,
         options: Mapping[str, Any] | None = None,
