@@ -157,7 +157,8 @@ class _Predictors:
 
     def forest_error(self, columns: Columns) -> float:
         """The squared error on the rows that each tree left out."""
-        shares = np.nan_to_num(self._forest(columns).oob_decision_function_)
+        shares = self._forest(columns).oob_decision_function_ / self.truth.mean(axis=0)
+        shares /= shares.sum(axis=1, keepdims=True)
         return float(self.weights @ ((shares - self.truth) ** 2).sum(axis=1))
 
     def _forest(self, columns: Columns) -> Any:
@@ -167,7 +168,8 @@ class _Predictors:
             60, min_samples_leaf=5, oob_score=True, random_state=self.seed
         )
         own = np.isin(self.names, list(columns))
-        return forest.fit(self.codes[:, own], self.targets, self.weights)
+        # With weights, a rare class's rows would be drawn for every tree, and never left out.
+        return forest.fit(self.codes[:, own], self.targets)
 
 
 def _shares(weights: NDArray[Any]) -> NDArray[np.float64]:

@@ -58,7 +58,9 @@ def explain(design: Design, rows: pd.DataFrame, position: int, seconds: float) -
     row = raw_row(frame, 0)
     missing = [name for name, cell in row.items() if cell is None]
     saturated = [field.name for field in design.fields if _is_saturated(field, row[field.name])]
-    notes = [note for field in design.fields if (note := _note(field, row[field.name]))]
+    optional = design.circuit.optional_columns
+    needed = [field for field in design.fields if field.name not in optional]
+    notes = [note for field in needed if (note := _note(field, row[field.name]))]
     design = _with_row_categories(design, row)
     fields, levels = design.fields, design.fields.levels(frame)[0]
     change = ClassChange(design, levels, seconds)

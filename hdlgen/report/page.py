@@ -31,6 +31,9 @@ MANY_COLUMNS = 60
 # The table of risks stands in parts side by side, each of about this many totals.
 TOTALS_IN_A_PART, MOST_PARTS = 14, 3
 MOST_CONFUSIONS = 15
+# A sheet of A4 holds about this many of the card's rows, of this many letters. Headings and notes
+# take some rows, and below the least scale the print is too small to read.
+SHEET_ROWS, ROW_LETTERS, FRAME_ROWS, LEAST_SCALE = 46, 80, 15, 0.6
 
 _TEMPLATES = Environment(
     loader=PackageLoader("hdlgen.report"),
@@ -69,6 +72,7 @@ def report_page(
     used = [_column(field, circuit) for field in firsts if field.name not in unread]
     read = [column for column in encoding.columns if column.name not in unread]
     built = [(summary["scored_on"], summary["circuit"])] if "circuit" in summary else []
+    score, lines = _score(circuit) if is_score(circuit) else None, decision_lines(circuit)
     page = _TEMPLATES.get_template("page.html").render(
         target=circuit.output.column,
         classes=circuit.output.names if isinstance(circuit.output, ClassOutput) else None,
@@ -77,8 +81,9 @@ def report_page(
         aig=design.aig,
         summary=summary,
         results=[*built, *([measured] if measured else [])],
-        score=_score(circuit) if is_score(circuit) else None,
-        scorecard=list(map(_scorecard_line, decision_lines(circuit))),
+        score=score,
+        scorecard=list(map(_scorecard_line, lines)),
+        card_scale=_card_scale(score, lines),
         has_rules=bool(rule_lines(circuit)),
         prices=price_lines(summary),
         costs=cost_lines(summary),
@@ -142,6 +147,15 @@ def _score(circuit: Circuit) -> dict[str, Any]:
         "lines": [x._replace(condition=_with_signs(x.condition)) for x in score_lines(circuit)],
         "risks": [risks[at : at + size] for at in range(0, len(risks), size)],
     }
+
+
+def _card_scale(score: dict[str, Any] | None, lines: list[str]) -> float:
+    """The scale at which the card prints on one sheet, or 1 if it would be too small to read."""
+    if score:
+        lines = [*score["rules"], *(line.condition for line in score["lines"])]
+    rows = FRAME_ROWS + sum(math.ceil(len(line) / ROW_LETTERS) for line in lines)
+    rows += max(map(len, score["risks"]), default=0) if score else 0
+    return 1 if rows * LEAST_SCALE > SHEET_ROWS else round(min(1, SHEET_ROWS / rows), 2)
 
 
 def _scorecard_line(line: str) -> dict[str, Any]:

@@ -29,6 +29,11 @@ def test_columns_that_only_matter_together():
     assert kept((COLUMNS.d > 0) != (COLUMNS.e > 0), 2, a=1, b=1, c=1, d=1, e=1) == "de"
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_rare_class_is_judged_too():
+    assert kept(COLUMNS.c > 2, 2, a=1, b=1, c=2, d=1, e=1) == "c"
+
+
 @pytest.mark.parametrize("method", ["score", pytest.param("rules", marks=pytest.mark.slow)])
 def test_a_learner_does_without(method):
     prices = {"age": 6, "ph": 6, "lactate": 11}

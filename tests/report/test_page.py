@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from msgspec.structs import replace
@@ -189,6 +190,19 @@ def test_long_names_are_not_cut_off(score_page, media, width):
         assert media == "screen" or score_page.locator("#rules").bounding_box()["height"] < 1000
     finally:
         score_page.emulate_media(media="screen")
+
+
+@pytest.mark.slow
+def test_a_long_scorecard_prints_on_one_sheet(show, tmp_path):
+    bits = np.random.default_rng(0).integers(0, 2, (600, 22))
+    table = pd.DataFrame(bits).add_prefix("sign_").assign(y=bits @ np.arange(8, 30) > 205)
+    tab = show(write_report(learned(table, max_conditions=22), tmp_path / "long.html").read_bytes())
+    assert tab.locator(".points tbody tr").count() >= 20
+    tab.emulate_media(media="print")
+    tab.set_viewport_size({"width": 688, "height": 800})
+    height = tab.locator("#rules").bounding_box()["height"]
+    tab.emulate_media(media="screen")
+    assert 700 < height < 1016
 
 
 def test_every_check_of_robustness_is_kept(show, hdlgen, scorecard_folder, tmp_path):

@@ -98,6 +98,7 @@ def test_a_table_needs_only_the_columns_on_the_card(hdlgen, score_build, summary
     assert summary["unread_columns"] == ["score"] and "'score'" not in whole.err
     table.drop(columns="score").to_csv(path, index=False)
     assert hdlgen("predict", score_build, path, "--probabilities").out == whole.out
+    assert "score is missing" not in hdlgen("explain", score_build, path, "--row", 0).out
     table.drop(columns=["score", "age"]).to_csv(path, index=False)
     assert "circuit has: 'age';" in hdlgen("predict", score_build, path).err
 
