@@ -94,7 +94,7 @@ def test_a_table_with_more_columns_than_rows(build):
 @pytest.mark.parametrize(
     ("flags", "blamed"),
     [
-        (("--max-gates", 0), "with --max-gates,"),
+        (("--max-gates", 0, "--range", "x=0:100"), "with --max-gates,"),
         (("--max-gates", 50, "--monotone", "x:down:admit"), "with --monotone,"),
         (("--rule", "x >= 0 => home"), "with --rule,"),
     ],
