@@ -62,8 +62,8 @@ class ScoreFitter:
         # The first bit of a sum needs no adder.
         search = PointSearch(self._problem, sizes, most_size + costs.full_adder * (most_size > 0))
         for length in range(most_lines, -1, -1):
-            if rounded := search.rounded(self._sparse.best(length)):
-                found.append(search.polished(rounded))
+            if rounded := [*filter(None, map(search.rounded, self._sparse.best(length)))]:
+                found.append(max(map(search.polished, rounded)))
             if len(found) == (LENGTHS if most_size < math.inf else 1):
                 break
         return self._circuit(max(found))

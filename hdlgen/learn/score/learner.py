@@ -19,7 +19,7 @@ from hdlgen.learn.score.teacher import additive_teacher
 from hdlgen.progress import log, track
 
 PORT_BITS = 10
-THOROUGH, QUICK = Effort(6, 8000), Effort(1, 2500)
+THOROUGH, QUICK = Effort(12, 8000), Effort(1, 2500)
 # A few dozen parameters learn nothing more from rows beyond these.
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 40_000, 2_000_000, 4_000
 

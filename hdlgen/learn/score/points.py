@@ -1,7 +1,6 @@
 """Give each line whole points, and improve lines and points together for the AUC of the total."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,18 +34,17 @@ class PointSearch:
     def __init__(self, problem: ScoreProblem, sizes: Floats, most_size: float = math.inf) -> None:
         self.problem, self.sizes, self.most_size = problem, sizes, most_size
 
-    def rounded(self, models: Iterable[Model]) -> Score | None:
-        """The best rounding of some multiple of some model's weights; None if none fits."""
+    def rounded(self, model: Model) -> Score | None:
+        """The best rounding of some multiple of the model's weights; None if none fits."""
         most, tried = self.sizes.shape[1], []
-        for model in models:
-            weights, truth = model.weights[1:], self.problem.truth(model.lines)
-            tops = np.linspace(1, most + 1.5, MULTIPLIERS)[:, None]
-            roundings = np.rint(tops * weights / weights.max(initial=1e-9)).clip(1, most)
-            for points in sorted(set(map(tuple, roundings.astype(int).tolist()))):
-                if self._size(model.lines, points) <= self.most_size:
-                    masses = self._masses(np.array(points, np.int64) @ truth, sum(points) + 1)
-                    merit = float(auc(*masses)) - POINT_PRICE * sum(points)
-                    tried.append(Score(merit, model.lines, points))
+        weights, truth = model.weights[1:], self.problem.truth(model.lines)
+        tops = np.linspace(1, most + 1.5, MULTIPLIERS)[:, None]
+        roundings = np.rint(tops * weights / weights.max(initial=1e-9)).clip(1, most)
+        for points in sorted(set(map(tuple, roundings.astype(int).tolist()))):
+            if self._size(model.lines, points) <= self.most_size:
+                masses = self._masses(np.array(points, np.int64) @ truth, sum(points) + 1)
+                merit = float(auc(*masses)) - POINT_PRICE * sum(points)
+                tried.append(Score(merit, model.lines, points))
         return max(tried, default=None)
 
     def polished(self, score: Score) -> Score:

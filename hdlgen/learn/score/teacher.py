@@ -18,7 +18,7 @@ from hdlgen.learn.distillation.soft_dataset import (
 from hdlgen.learn.logistic import Floats, fit_logistic
 
 # The soft labels together count as much as this many real ones.
-TEACHER_WEIGHT = 3000
+TEACHER_WEIGHT = 1000
 KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 LINE_RIDGE, BEND_RIDGE = 20.0, 20.0
 MOST_TERMS = 400
