@@ -24,6 +24,7 @@ from hdlgen.circuit import (
 )
 from hdlgen.circuit.points import SCORE
 from hdlgen.learn.api import Task
+from hdlgen.learn.logistic import Floats
 from hdlgen.learn.score.conditions import Condition, propose
 from hdlgen.learn.score.points import PointSearch, Score
 from hdlgen.learn.score.problem import ScoreProblem
@@ -34,6 +35,8 @@ from hdlgen.learn.score.teacher import with_soft_labels
 NEGATION = TreeCascade((Tree(((0, 1, ~0, ~1),), ((1,), (0,))),))
 # With a budget, this many lengths of scorecard are compared, from the longest that fits.
 LENGTHS = 3
+# The labels rule out a cut-off that is this many standard errors worse than their best.
+ERROR_BARS = 3
 
 
 class Effort(NamedTuple):
@@ -110,10 +113,21 @@ class ScoreFitter:
         """The total from which the positive class is given, chosen for the task's metric."""
         problem = self._problem
         totals = np.array(score.points, np.int64) @ problem.truth(score.lines)
-        positive, negative = (np.bincount(totals, m) for m in (problem.positive, problem.negative))
-        if self.task.metric != "accuracy":
-            positive, negative = positive / positive.sum(), negative / negative.sum()
-        gains = np.append(np.cumsum((positive - negative)[::-1])[::-1], 0)
+
+        def worths(positive: Floats, negative: Floats) -> Floats:
+            if self.task.metric == "accuracy":
+                return positive - negative
+            return positive / positive.sum() - negative / negative.sum()
+
+        def from_each_total(rows: Floats) -> Floats:
+            return np.cumsum(np.bincount(totals[: len(rows)], rows, totals.max() + 2)[::-1])[::-1]
+
+        gains = from_each_total(worths(problem.positive, problem.negative))
+        # The teacher blurs a sharp threshold, so it only chooses where the labels allow.
+        real = worths(1.0 * self.is_positive, 1.0 - self.is_positive)
+        measured, variances = from_each_total(real), from_each_total(real**2)
+        errors = np.sqrt(np.abs(variances - variances[measured.argmax()]))
+        gains[measured.max() - measured > ERROR_BARS * errors] = -np.inf
         return len(gains) - 1 - int(gains[::-1].argmax())
 
     def _with_neutral_fills(self, lines: list[tuple[Condition, int]]) -> Encoding:

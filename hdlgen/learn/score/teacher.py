@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from hdlgen.circuit import ClassOutput, Codes, Encoding
+from hdlgen.learn.distillation.skew import RankScale
 from hdlgen.learn.distillation.soft_dataset import (
     Teacher,
     design_matrix,
@@ -40,7 +41,8 @@ def with_soft_labels(
 
 def additive_teacher(encoding: Encoding, codes: Codes, labels: NDArray[np.int64]) -> Teacher:
     """A logistic model with a line for each column, which may bend where the labels insist."""
-    points = design_matrix(encoding, codes).astype(np.float64)
+    scale = RankScale.fitted(encoding, codes)
+    points = design_matrix(encoding, codes, scale).astype(np.float64)
     low, high = np.quantile(points, [0.005, 0.995], axis=0)
     is_graded = np.array([len(np.unique(column)) > 2 for column in points.T])
     low, high = np.where(is_graded, low, -np.inf), np.where(is_graded, high, np.inf)
@@ -53,7 +55,7 @@ def additive_teacher(encoding: Encoding, codes: Codes, labels: NDArray[np.int64]
     knots = np.quantile((points - centre)[:, bent] / spread[bent], KNOTS, axis=0)
 
     def terms(rows: Codes) -> Floats:
-        scaled = (design_matrix(encoding, rows).clip(low, high) - centre) / spread
+        scaled = (design_matrix(encoding, rows, scale).clip(low, high) - centre) / spread
         bends = [np.tanh(2 * (scaled[:, bent] - knot)) for knot in knots]
         return np.column_stack([np.ones(len(rows)), scaled[:, ranked], *bends])
 
