@@ -58,8 +58,8 @@ def misread_cells(column: Column, cells: pd.Series) -> Iterator[str]:
         if len(unseen := cells[column.indices(cells) == -2]):
             fate = "missing" if column.other is None else "none of the known ones"
             yield (
-                f"{start} {len(unseen)} cells hold a category not seen in training "
-                f"({listed(unseen.unique(), 5)}) and count as {fate}"
+                f"{start} {len(unseen):,} of {len(cells):,} cells hold a category not seen in "
+                f"training ({listed(unseen.unique(), 5)}) and count as {fate}"
             )
         return
     values = column.numbers(cells)
@@ -72,8 +72,10 @@ def misread_cells(column: Column, cells: pd.Series) -> Iterator[str]:
         )
     elif column.rounding == "down":
         # Those that the encoding's tolerance lifts to the edge of a step.
-        edges = column.offset + column.steps(values) * column.step
-        near = np.unique(values[values < edges])
+        steps = column.steps(values).clip(column.low, column.high)
+        near = np.unique(
+            values[(values < column.offset + steps * column.step) & (steps > column.low)]
+        )
         if lifted := [value for value in near if value < column.value(int(column.steps(value)))]:
             yield (
                 f"{start} {np.isin(values, lifted).sum():,} values such as {lifted[0]} lie just "
@@ -87,7 +89,7 @@ def saturated_cells(column: Column, cells: pd.Series) -> Iterator[str]:
         steps = column.steps(column.numbers(cells))
         if count := np.sum((steps < column.low) | (steps > column.high)):
             yield (
-                f"column {column.name!r}: {count} values lie beyond its port "
+                f"column {column.name!r}: {count:,} of {len(cells):,} values lie beyond its port "
                 f"({column.value(column.low):g} to {column.value(column.high):g}) and are saturated"
             )
 
@@ -98,8 +100,8 @@ def untrained_cells(column: Column, cells: pd.Series) -> Iterator[str]:
         steps = column.steps(values[(values < column.seen[0]) | (values > column.seen[1])])
         if count := np.sum((steps >= column.low) & (steps <= column.high)):
             yield (
-                f"column {column.name!r}: {count} values lie outside the trained range "
-                f"({column.seen[0]:g} to {column.seen[1]:g})"
+                f"column {column.name!r}: {count:,} of {len(cells):,} values lie outside the "
+                f"trained range ({column.seen[0]:g} to {column.seen[1]:g})"
             )
 
 

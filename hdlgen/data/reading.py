@@ -123,10 +123,17 @@ def read_features(path: Path, options: TableOptions) -> pd.DataFrame:
     return features
 
 
-def read_rows(path: Path, circuit: Circuit, options: TableOptions, every_row: bool = True) -> Rows:
+def read_rows(
+    path: Path,
+    circuit: Circuit,
+    options: TableOptions,
+    every_row: bool = True,
+    row: int | None = None,
+) -> Rows:
     """Rows for a circuit, read with the choices that it was built with.
 
-    A caller that only scores the labelled rows has no need of `every_row`.
+    A caller that only scores the labelled rows has no need of `every_row`. One that answers a
+    single `row` isn't told of the others' unusual cells.
     """
     if circuit.front_end:
         from hdlgen.data.signal_rows import read_signal_rows
@@ -147,9 +154,10 @@ def read_rows(path: Path, circuit: Circuit, options: TableOptions, every_row: bo
     }
     table, optional = _last_table(path, options, list(kinds), every_row), circuit.optional_columns
     rows = _rows(table, kinds, circuit.output, encoding.image, options, optional)
-    log_warnings(encoding.input_warnings(rows.features, optional=optional))
+    answered = rows.features if row is None else rows.features[row : row + 1]
+    log_warnings(encoding.input_warnings(answered, optional=optional))
     if every_row:
-        encoding.require_accepted(rows.features, table.place)
+        encoding.require_accepted(answered, lambda at: table.place(at + (row or 0)))
     return rows
 
 

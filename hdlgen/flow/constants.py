@@ -62,7 +62,8 @@ def check_not_constant(
             others = ", ".join(option(name) for name in given if name not in names)
             raise ConstantError(
                 f"with {dropped}, the only circuit found is a constant, which answers "
-                f"{category_text(answer)!r} for every row, so nothing was written. Relax that"
+                f"{category_text(answer)!r} for every row, so nothing was written. "
+                f"Relax {dropped}"
                 + f", or one of the other constraints ({others})" * bool(others)
                 + f". A larger {option('max_conditions')} may meet the floor"
                 * (is_score(circuit) and "min_recall" in names)

@@ -35,6 +35,11 @@ def test_a_label_that_turns_low_in_six_decades(build, tmp_path):
     assert "share one code" not in ran.err
 
 
+def test_a_score_finds_that_label_too(build):
+    ran = build({"load": decades(0)}, decades(0) >= 200, "--method", "score")
+    assert ran.json["circuit"]["accuracy"] >= 0.97 and ran.json["float"]["accuracy"] > 0.85
+
+
 def test_a_coarse_range_is_warned_of_and_shows_against_the_float_reference(build):
     ran = build({"load": decades(0)}, decades(0) >= 200, *RULES, "--range", "lo*=0:1e7:2e3")
     assert "share one code" in ran.err and "--range load=" in ran.err
@@ -64,6 +69,9 @@ def test_fractions_of_whole_degrees_are_refused_and_a_blank_is_counted(build, hd
     ran = hdlgen("predict", tmp_path / "out", new)
     assert ran.code == 2 and "line 3: column 'temp' holds 38.9" in ran.err
     assert "1 of 3 cells is missing" in ran.err and "--range temp=35:41:0.1" in ran.err
+    ran = hdlgen("explain", tmp_path / "out", new, "--row", 0)
+    assert ran.code == 0 and "is missing" not in ran.err
+    assert "line 3: column 'temp'" in hdlgen("explain", tmp_path / "out", new, "--row", 1).err
     new.write_text("age,temp\n50,37.5\n50,39.5\n")
     ran = hdlgen("predict", tmp_path / "out", new)
     assert ran.out.split() == ["prediction", "home", "admit"] and "2 of 2 values are fr" in ran.err

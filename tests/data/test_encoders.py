@@ -79,3 +79,9 @@ def test_images_may_be_flat_but_not_laid_out_another_way():
     assert (encoding.encode(images) == flat).all() and (encoding.encode(flat) == flat).all()
     with pytest.raises(InputError, match=r"shape \(4, 2, 3\), not \(3, 4, 2\)"):
         encoding.encode(images.transpose(0, 3, 1, 2))
+
+
+def test_the_largest_floats_saturate():
+    encoding = fit_encoding(pd.DataFrame({"x": [0.001, 0.25]}))
+    (warning,) = encoding.input_warnings([[1e308], [-1e308]])
+    assert "2 of 2 values lie beyond its port" in warning

@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.formal.wording import explanation_text
 
     folder = BuildFolder(args.folder)
-    rows = read_rows(args.data, folder.circuit, table_options(args)).features
+    rows = read_rows(args.data, folder.circuit, table_options(args), row=args.row).features
     require_row(args.row, len(rows), args.data)
     found = explain(folder, rows.iloc[[args.row]], seconds=args.seconds)
     exit_code = 0 if found.status == "proved" else UndecidedError.exit_code

@@ -124,7 +124,7 @@ def _values(args: argparse.Namespace, circuit: "Circuit", part: "Part") -> Secti
 
     if args.data is None:
         return [], {}
-    rows = read_rows(args.data, circuit, table_options(args)).features
+    rows = read_rows(args.data, circuit, table_options(args), row=args.row).features
     require_row(args.row, len(rows), args.data)
     inputs, outputs = part.values(circuit, circuit.encoding.encode(rows.iloc[[args.row]])[0])
     lines = [
