@@ -1,7 +1,8 @@
 """`hdlgen.convert`: the circuit for a trained model."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from scipy.sparse import issparse
 
 from hdlgen.circuit import Circuit
 from hdlgen.data.arrays import features_from_array
+from hdlgen.data.npz import image_shape
+from hdlgen.errors import InputError
 from hdlgen.flow.constants import check_not_constant
 from hdlgen.flow.importing import Imported, in_order_of
 from hdlgen.flow.inputs import Inputs
@@ -44,7 +47,7 @@ def convert(
 
     The rows `X` calibrate it, and need no labels. The circuit is as narrow as it can be while it
     differs from the model on at most the share `tolerance` of them. If it would exceed
-    `max_gates` ANDs, or the model has parts that hdlgen can't convert, the model is distilled.
+    `max_gates` ANDs or `max_luts` LUTs, or has parts that hdlgen can't convert, it is distilled.
     With `signal`, `X` is (windows, samples, channels), and the circuit has the signal ports.
     The other arguments, and a method's `settings`, mean what the flags of `hdlgen build` do.
     """
@@ -61,7 +64,13 @@ def convert(
             rows = plain_rows(in_order_of(table, source))
         imported = Imported(source, labelling(source, classes), tolerance)
         data = imported.self_labelled(rows)
-    data = windows(data.features, data.targets, data.output) if signal else data
+    if signal:
+        data = windows(data.features, data.targets, data.output)
+    else:
+        with suppress(InputError):  # a model may read other shapes than an image's
+            data = replace(
+                data, image=image_shape("X", (len(table), *table.attrs.get("shape", ())))
+            )
     options = options_for(data, options)
     found = search(inputs := Inputs(data, model=imported), options)
     for note in found.learned.notes:

@@ -16,6 +16,7 @@ from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.columns import category_text
 from hdlgen.data.cells import Cells
 from hdlgen.data.dataset import Dataset
+from hdlgen.data.features import image_of
 from hdlgen.data.files import open_tables
 from hdlgen.data.labels import known_labels, learn_labels
 from hdlgen.data.matching import match_columns
@@ -73,7 +74,8 @@ def _calibration(
         data = Rows(rows, table, options.label, labels.output, options).labelled()
     groups = row_groups(table, options)
     kept = data.features.index.to_numpy()
-    data = replace(data, features=data.features.set_axis(table.row_numbers(kept)))
+    numbered = data.features.set_axis(table.row_numbers(kept))
+    data = replace(data, features=numbered, image=image_of(table, numbered))
     return imported, data if groups is None else replace(data, groups=groups[kept]), options
 
 

@@ -19,6 +19,8 @@ from hdlgen.search.selection import LARGEST_WITHOUT_BUDGET, best_of
 PORT_BITS = 10
 # The most tests in one rule. Longer rules spare adders, and shorter ones are easier to read.
 READABLE_TESTS, EFFICIENT_TESTS = 3, 8
+# With fewer images than this, and fewer gates for each class, a scorecard can beat a LUT network.
+MANY_IMAGES, LUTNET_GATES_A_CLASS = 20_000, 200
 
 
 def learn_rules(task: Task, settings: RuleSettings) -> Learned:
@@ -61,7 +63,10 @@ def learn_auto(task: Task, settings: RuleSettings) -> Learned:
 
 def _suits_lutnet(task: Task) -> bool:
     data, is_free = task.data, not (task.monotone or task.unaffordable)
-    return bool(data.image and is_free and has_room_for_lutnet(task))
+    if not (data.image and is_free and task.max_gates and has_room_for_lutnet(task)):
+        return False
+    classes = len(data.class_output("lutnet").classes)
+    return len(data) >= MANY_IMAGES or task.max_gates >= LUTNET_GATES_A_CLASS * classes
 
 
 def _distiller(task: Task) -> Distiller:

@@ -1,8 +1,12 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
+from sklearn.tree import DecisionTreeClassifier
 
+from hdlgen import convert
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.cost import LUTS
 from hdlgen.data.encoders import fit_encoding
@@ -81,8 +85,21 @@ def test_a_slightly_smaller_size_keeps_the_network_and_drops_votes(digits):
 def test_auto_fills_a_budget_of_luts_from_images(tmp_path, hdlgen):
     digits = load_digits()
     np.savez(tmp_path / "digits.npz", x=digits.images.astype(np.uint8), y=digits.target)
-    flags = "--max-luts", 300, "--lut-inputs", 6, "--shifted-copies", 10, "--json"
+    flags = "--max-luts", 400, "--lut-inputs", 6, "--shifted-copies", 10, "--json"
     summary = hdlgen("build", tmp_path / "digits.npz", "-o", tmp_path / "out", *flags).json
-    assert summary["method"] == "lutnet" and 270 <= summary["luts"] <= 300
+    assert summary["method"] == "lutnet" and 360 <= summary["luts"] <= 400
     assert summary["circuit"]["accuracy"] > 0.94
     assert {summary["checks"][name] for name in ("equivalence", "verilog", "blif")} == {"proved"}
+
+
+def test_a_trained_model_labels_shifted_copies(tmp_path, hdlgen):
+    digits = load_digits(n_class=2)
+    images = digits.images.astype(np.uint8)
+    model = DecisionTreeClassifier(max_depth=2, random_state=0).fit(digits.data, digits.target)
+    circuit = convert(model, images, method="lutnet", epochs=30, shifted_copies=1)
+    assert np.mean(circuit.predict(images) == model.predict(digits.data)) > 0.95
+    np.savez(data := tmp_path / "digits.npz", x=images, y=digits.target)
+    (file := tmp_path / "tree.pkl").write_bytes(pickle.dumps(model))
+    flags = "--method=lutnet", "--epochs=30", "--shifted-copies=1", "--max-luts=30", "--json"
+    ran = hdlgen("build", data, "--model", file, "--allow-pickle", "-o", tmp_path / "out", *flags)
+    assert ran.json["luts"] <= 30 and ran.json["agreement"] > 0.9
