@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
+from hdlgen.artifacts.saving import LUT_INPUTS
 from hdlgen.errors import InputError, flag_of, option_value
 from hdlgen.flow.methods import METHODS, require_taken
 from hdlgen.flow.options import BuildOptions
@@ -90,6 +91,8 @@ def _points(
             # Such a route has one circuit for each network.
             choices = {axis: value for axis, value in choices.items() if axis not in _BUDGETS}
         goals = {axis: choices[axis] for axis in ("method", *_SHARED_AXES) if axis in choices}
+        if "max_luts" in axes and "max_luts" not in choices:  # to be compared with the others
+            goals.setdefault("lut_inputs", LUT_INPUTS[0])
         options = replace(shared, **goals, settings=MethodSettings())
         settings = {axis: value for axis, value in choices.items() if axis not in goals}
         try:

@@ -3,13 +3,13 @@
 import io
 import math
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from hdlgen.circuit import ClassOutput
-from hdlgen.data.signals import Signal
 from hdlgen.data.writing import csv_bytes
 from hdlgen.errors import option_value
 from hdlgen.sweep.grid import Point
@@ -18,15 +18,21 @@ from hdlgen.sweep.worker import Study
 
 TABLE, PLOT, POINTS = "sweep.csv", "sweep.png", "points"
 ERROR = "mean_absolute_error"
-SIZES = ("luts", "gates", "flip_flops", "ands")
+SIZES = ("luts", "lut_levels", "gates", "flip_flops", "ands")
+UNITS = {"luts": "LUTs", "gates": "gates", "ands": "ANDs"}
 MARKERS = "os^DvPX"
 
 Row = dict[str, Any]
 
 
-def size_of(row: Row) -> int:
-    """In LUTs if it was mapped, else in ANDs, or for a signal in gates."""
-    return next(int(row[unit]) for unit in ("luts", "gates", "ands") if unit in row)
+def size_column(rows: Sequence[Row]) -> str:
+    """The one unit in which all these points are compared: LUTs if all have them, else gates.
+
+    A budget in gates keeps that unit, even for a method that is always mapped.
+    """
+    has_gates = any(row.get("max_gates") is not None for row in rows)
+    keys = ("gates", "ands") if has_gates else UNITS
+    return next(key for key in keys if all(key in row for row in rows))
 
 
 def pareto_front(rows: Sequence[Row], metric: str) -> list[Row]:
@@ -35,8 +41,8 @@ def pareto_front(rows: Sequence[Row], metric: str) -> list[Row]:
     def loss(row: Row) -> float:
         return float(row[f"validation_{metric}"]) * (1 if metric == ERROR else -1)
 
-    front, best = [], math.inf
-    for row in sorted(rows, key=lambda row: (size_of(row), loss(row))):
+    front, best, size = [], math.inf, size_column(rows)
+    for row in sorted(rows, key=lambda row: (row[size], loss(row))):
         if loss(row) < best:
             front.append(row)
             best = loss(row)
@@ -51,12 +57,13 @@ class Results:
     ) -> None:
         has_classes = isinstance(study.test.output, ClassOutput)
         self.metric = points[0].options.metric if has_classes else ERROR
-        self.reused, self.is_signal = reused, isinstance(study.test, Signal)
+        self.reused = reused
         self.failures = {name: o for name, o in outcomes.items() if isinstance(o, Failure)}
         self._scores = ("balanced_accuracy", "accuracy") if has_classes else (ERROR,)
         self._axes = list(dict.fromkeys(axis for point in points for axis in point.choices))
         self.rows = [self._row(point, outcomes[point.name]) for point in points]
         self.built = [row for row in self.rows if row["status"] == "built"]
+        self.size = size_column(self.built)
         self.front = pareto_front(self.built, self.metric)
         for row in self.front:
             row["pareto"] = True
@@ -82,7 +89,8 @@ class Results:
         }
 
     def csv(self) -> bytes:
-        columns = list((self.built or self.rows)[0])
+        # Only some points may have been mapped to LUTs.
+        columns = list(max(self.built or self.rows, key=len))
         return csv_bytes(pd.DataFrame(self.rows, columns=columns, dtype=object))
 
     def png(self) -> bytes:
@@ -90,10 +98,10 @@ class Results:
         plot = figure.subplots()
 
         def places(rows: Sequence[Row]) -> tuple[list[int], list[float]]:
-            return [max(1, size_of(row)) for row in rows], [r[f"test_{self.metric}"] for r in rows]
+            return [max(1, r[self.size]) for r in rows], [r[f"test_{self.metric}"] for r in rows]
 
         methods = dict.fromkeys(row["method"] for row in self.built)
-        for method, marker in zip(methods, MARKERS, strict=False):
+        for method, marker in zip(methods, cycle(MARKERS), strict=False):
             own = [row for row in self.built if row["method"] == method]
             plot.scatter(*places(own), marker=marker, label=method, alpha=0.8, zorder=3)
         plot.plot(
@@ -105,8 +113,7 @@ class Results:
             fillstyle="none",
             label="Pareto front, chosen\non validation rows",
         )
-        unit = "gates" if self.is_signal else "AND gates"
-        plot.set(xscale="log", xlabel="LUTs" if any("luts" in r for r in self.built) else unit)
+        plot.set(xscale="log", xlabel="AND gates" if self.size == "ands" else UNITS[self.size])
         plot.set_ylabel(f"{self.metric.replace('_', ' ')} on test rows")
         plot.grid(alpha=0.3)
         figure.legend(loc="outside right upper")

@@ -15,7 +15,7 @@ from hdlgen.flow.inputs import Inputs, split_off
 from hdlgen.progress import log
 from hdlgen.sweep.grid import Point
 from hdlgen.sweep.pools import Failure, Pool, dask_pool, local_pool
-from hdlgen.sweep.results import PLOT, POINTS, TABLE, Results, size_of
+from hdlgen.sweep.results import PLOT, POINTS, TABLE, UNITS, Results, size_column
 from hdlgen.sweep.worker import Study, build_point, train
 
 VALIDATION_SHARE = 0.2
@@ -53,7 +53,8 @@ def sweep(
                 if isinstance(outcome, Failure):
                     log.warning("%d of %d: %s failed: %s", done, len(left), name, outcome.message)
                 else:
-                    log.info("%d of %d: %s has %d gates", done, len(left), name, size_of(outcome))
+                    size = f"{outcome[key := size_column([outcome])]:,} {UNITS[key]}"
+                    log.info("%d of %d: %s has %s", done, len(left), name, size)
     results = Results(study, points, outcomes, reused=len(points) - len(left))
     add_files(folder, {TABLE: results.csv(), PLOT: results.png()})
     return results

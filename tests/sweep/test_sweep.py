@@ -76,6 +76,20 @@ def test_the_front_looks_at_validation_scores_alone():
         assert pareto_front(rows[::-1], metric) == [rows[0], rows[2], rows[5]]
 
 
+def test_the_front_compares_all_points_in_one_unit():
+    mapped = {"ands": 400, "luts": 100, "validation_accuracy": 0.8}
+    plain = {"ands": 300, "validation_accuracy": 0.9}
+    assert pareto_front([mapped, plain], "accuracy") == [plain]
+    wider = plain | {"luts": 120}
+    assert pareto_front([mapped, wider], "accuracy") == [mapped, wider]
+    assert pareto_front([mapped, wider | {"max_gates": 500}], "accuracy")[0]["ands"] == 300
+
+
+def test_in_a_grid_of_lut_budgets_a_route_with_no_budget_is_mapped_too():
+    points = grid(BuildOptions(), {"method": ["rules", "arithmetic"], "max_luts": [20]})
+    assert [point.options.request.lut_inputs for point in points] == [4, 4]
+
+
 @pytest.mark.slow
 def test_a_grid_trains_once_survives_a_failure_and_resumes(sweep, trained, tmp_path, monkeypatch):
     flags = [*NETWORKS, "arithmetic", "forest", "--quant", "6,3", "3,9", "--depth", 3, "--jobs", 1]

@@ -1,6 +1,6 @@
 """Build a grid of methods, settings, budgets and seeds, and plot accuracy against gates.
 
---method, --max-gates, --seed and the methods' own options each take several values, as in
+--method, the budget, --seed and the methods' own options each take several values, as in
 `--method arithmetic forest --quant 7,3 10,6 --bitwise no yes`. Run it again to resume.
 """
 
@@ -26,7 +26,7 @@ from hdlgen.flow.options import BuildOptions
 if TYPE_CHECKING:
     from hdlgen.sweep.results import Results
 
-# What a sweep with no --method and no --max-gates tries.
+# What a sweep with no --method and no budget tries.
 BUDGETS = [100, 300, 1000, 3000]
 
 
@@ -133,11 +133,12 @@ def _shared_and_axes(args: argparse.Namespace) -> tuple[BuildOptions, dict[str, 
 
 def _text(results: "Results", folder: Path) -> str:
     from hdlgen.report.performance import aligned
-    from hdlgen.sweep.results import ERROR, PLOT, POINTS, TABLE, size_of
+    from hdlgen.sweep.results import ERROR, PLOT, POINTS, TABLE, UNITS
 
     metric, style = results.metric, ".4g" if results.metric == ERROR else ".1%"
+    levels = "lut_levels" if results.size == "luts" else "levels"
     front = [
-        [row["point"], f"{size_of(row):,}", str(row["levels"])]
+        [row["point"], f"{row[results.size]:,}", str(row[levels])]
         + [f"{row[f'{rows}_{metric}']:{style}}" for rows in ("validation", "test")]
         for row in results.front
     ]
@@ -145,12 +146,7 @@ def _text(results: "Results", folder: Path) -> str:
         f"{len(results.built)} of {len(results.rows)} points are built "
         f"({results.reused} from before), and {len(results.failures)} failed.",
         f"The Pareto front, by {metric.replace('_', ' ')} on validation rows:\n",
-        *aligned(
-            [
-                ["point", "gates" if results.is_signal else "ANDs", "levels", "validation", "test"],
-                *front,
-            ]
-        ),
+        *aligned([["point", UNITS[results.size], "levels", "validation", "test"], *front]),
         f"\nWrote {folder / TABLE} and {folder / PLOT}. "
         f"Each point is a build folder in {folder / POINTS}.",
     ]
