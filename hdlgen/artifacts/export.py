@@ -12,6 +12,7 @@ from typing import Any
 from hdlgen.artifacts.folder import BuildFolder, is_model_replaced, read_model
 from hdlgen.artifacts.saving import (
     AIGER,
+    LUT_INPUTS,
     MODEL,
     PROOF_SECONDS,
     SUMMARY,
@@ -23,8 +24,10 @@ from hdlgen.artifacts.targets import (
     DEFAULT_TARGETS,
     Request,
     Written,
+    checked_lut_inputs,
     chosen_targets,
     files_of,
+    needed_targets,
     unrolls,
 )
 from hdlgen.circuit import Circuit
@@ -43,15 +46,17 @@ def export(
     *,
     name: str = "classifier",
     cycles: int | None = None,
+    lut_inputs: int | None = None,
 ) -> dict[str, Any]:
     """Write `model.json` and the targets, checked as in a build. Returns their size and checks.
 
     `name` is the module's and the C functions' prefix, and `cycles` is the most that the target
-    `folded` may take for a row. Files made from any other model in the folder are removed.
+    `folded` may take for a row. `lut_inputs`, 4 or 6, adds `circuit.blif` in LUTs of that size.
+    Files made from any other model in the folder are removed.
     """
     if cycles is not None:
         require_count(option("cycles"), cycles)
-    request = Request(name, PROOF_SECONDS, cycles=cycles)
+    request = Request(name, PROOF_SECONDS, checked_lut_inputs(lut_inputs), cycles)
     return export_netlist(Netlist(circuit), Path(folder), targets, request)
 
 
@@ -59,9 +64,11 @@ def export_netlist(
     netlist: Netlist, folder: Path, targets: Iterable[str], request: Request
 ) -> dict[str, Any]:
     targets = chosen_targets(targets)
-    check_folder(folder, files_of(targets))
     if "testbench" in targets and "verilog" not in targets and _holds(folder, netlist.circuit):
         request = replace(request, module=_module_beside(folder, request.name))
+    if "blif" in targets and not request.lut_inputs and _holds(folder, netlist.circuit):
+        request = replace(request, lut_inputs=_lut_inputs_beside(folder))
+    check_folder(folder, files_of(targets, request))
     is_unrolled = unrolls(targets, request)
     checks = netlist.check(request.proof_seconds) if is_unrolled else {}
     files, found = write_targets(netlist, targets, request, checks)
@@ -88,6 +95,14 @@ def _module_beside(folder: Path, name: str) -> str | None:
     return module
 
 
+def _lut_inputs_beside(folder: Path) -> int | None:
+    """The size of LUT that the folder's circuit.blif was made for, which a new one keeps."""
+    with suppress(InputError):
+        if (lut_inputs := BuildFolder(folder).summary.get("lut_inputs")) in LUT_INPUTS:
+            return int(lut_inputs)
+    return None
+
+
 def _holds(folder: Path, circuit: Circuit) -> bool:
     """Whether the folder's model, however it is laid out, and its files are this circuit's."""
     try:
@@ -107,6 +122,8 @@ def _updated_summary(
         new["checks"] = old.get("checks", {}) | measured["checks"]
         if new.get("cycles") != old.get("cycles"):  # the data rows went through another folded.v
             new["checks"].pop("folded_rows", None)
+        if new.get("lut_inputs") != old.get("lut_inputs") and old.get("max_luts") is not None:
+            new["max_luts"] = None  # the budget was in LUTs of another size
         sizes: dict[str, int] = {key: old[key] for key in ("ands", "levels") if key in old}
         if not has_aig or (sizes and sizes.items() <= measured.items()):
             if "checks" not in old:
@@ -126,9 +143,7 @@ def write_targets(
     files: dict[str, bytes] = {}
     details: dict[str, Any] = {}
     checks = dict(checks)
-    names = [*targets, *["blif"] * bool(request.lut_inputs)]
-    names += ["verilog"] * ("testbench" in names and not request.module)
-    for name, target in chosen_targets(names).items():
+    for name, target in needed_targets(targets, request).items():
         written: Written = resolve_name(target.writer)(netlist, request)
         files |= written.files
         details |= written.details

@@ -131,13 +131,27 @@ class BuildFolder:
     def main_luts(self) -> LutNetwork | None:
         """The same in LUTs, if the folder has `circuit.blif` as hdlgen wrote it for this model."""
         path = self.path / BLIF
-        data = path.read_bytes() if path.is_file() else b""
-        if model_line(fingerprint(self.circuit)).encode() not in data:
+        if not path.is_file():
             return None
+        names = self.main_aig.output_names
+        try:
+            return self._own_luts(path).with_outputs(names)
+        except InputError as error:
+            remedy = f"`hdlgen export {self.path} --target blif` writes it again"
+            log.warning("%s, so %s is used in its place; %s", error, AIGER, remedy)
+            return None
+
+    def _own_luts(self, path: Path) -> LutNetwork:
+        if model_line(fingerprint(self.circuit)).encode() not in (data := path.read_bytes()):
+            raise InputError(f"{path} was not made from this {MODEL}")
         if is_edited(self.path, BLIF):
-            log.warning("%s has been edited, so %s is used in its place", path, AIGER)
-            return None
-        return from_blif(data, str(path)).with_outputs(self.main_aig.output_names)
+            raise InputError(f"{path} has been edited")
+        # A folder that was copied without its manifest has no record of an edit.
+        luts, aig = from_blif(data, str(path)), self.aig
+        ends = [(each.input_names, each.output_names, each.starts) for each in (luts, aig)]
+        if ends[0] != ends[1] or probe_mismatches(self.circuit, luts.to_aig()):
+            raise InputError(f"{path} differs from {AIGER}")
+        return luts
 
     @cached_property
     def verilog_path(self) -> Path:

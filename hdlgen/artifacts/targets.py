@@ -13,6 +13,7 @@ from hdlgen.artifacts.saving import (
     C_SOURCE,
     FOLDED,
     GATE_VERILOG,
+    LUT_INPUTS,
     TINY_TAPEOUT,
     VERILOG,
     VHDL,
@@ -93,6 +94,12 @@ def chosen_targets(names: Iterable[str]) -> dict[str, Target]:
     return {name: target for name, target in TARGETS.items() if name in names}
 
 
+def checked_lut_inputs(given: int | None) -> int | None:
+    if given not in (None, *LUT_INPUTS):
+        raise InputError(f"{option('lut_inputs')} is {given!r}, but must be 4 or 6")
+    return given and int(given)
+
+
 def unrolls(names: Iterable[str], request: Request) -> bool:
     """Whether these targets need the unrolled netlist, as every one but `folded` does."""
     names = set(chosen_targets(names))
@@ -103,5 +110,11 @@ def unrolls(names: Iterable[str], request: Request) -> bool:
     return names != {"folded"} or bool(request.lut_inputs)
 
 
-def files_of(names: Iterable[str]) -> list[str]:
-    return [file for target in chosen_targets(names).values() for file in target.files]
+def needed_targets(names: Iterable[str], request: Request) -> dict[str, Target]:
+    """The named targets, and those that they or the request imply."""
+    names = [*chosen_targets(names), *["blif"] * bool(request.lut_inputs)]
+    return chosen_targets(names + ["verilog"] * ("testbench" in names and not request.module))
+
+
+def files_of(names: Iterable[str], request: Request) -> list[str]:
+    return [file for target in needed_targets(names, request).values() for file in target.files]

@@ -13,13 +13,13 @@ from hdlgen.artifacts.saving import (
 )
 from hdlgen.artifacts.targets import Request, Written
 from hdlgen.circuit.model_file import fingerprint
-from hdlgen.errors import CheckError, InputError
+from hdlgen.errors import CheckError, InputError, option
 from hdlgen.gateware.folded.planning import plans_within
 from hdlgen.logic.aiger import to_aiger
 from hdlgen.logic.blif import from_blif, to_blif
 from hdlgen.progress import log
 from hdlgen.synth.folding import FoldedRunner, folded_verilog
-from hdlgen.synth.netlist import Netlist, TooLargeError
+from hdlgen.synth.netlist import Netlist, TooLargeError, probe_mismatches
 
 
 def write_aiger(netlist: Netlist, request: Request) -> Written:
@@ -37,11 +37,18 @@ def write_blif(netlist: Netlist, request: Request) -> Written:
     mapped = netlist.mapped(lut_inputs)
     blif = to_blif(mapped.network, request.name, model_line(fingerprint(netlist.circuit)))
     read = from_blif(blif)
-    proved = replace(mapped, network=read).prove(request.proof_seconds)
+    is_wrong = probe_mismatches(netlist.circuit, read.to_aig())
+    proved = False if is_wrong else replace(mapped, network=read).prove(request.proof_seconds)
     if proved is False:
         raise CheckError(
             f"{BLIF} differs from {AIGER}; this is a fault in hdlgen or its tools, "
             "and nothing was written"
+        )
+    if proved is None:
+        log.warning(
+            "%s was not proved equal to %s in %g s. It passed simulation and is recorded as "
+            "unproved; %s allows longer",
+            *(BLIF, AIGER, request.proof_seconds, option("proof_seconds")),
         )
     sizes = {"luts": read.luts, "lut_levels": read.levels, "lut_inputs": lut_inputs}
     return Written({BLIF: blif}, "proved" if proved else "unproved", sizes)

@@ -57,6 +57,12 @@ def fit(
     wanted = max(clock / 1e6, mhz or 0)
     cell = LutCell(*LUT_CELLS[family.name])
     suits = luts and all(len(table.inputs) <= len(cell.inputs) for table in luts.tables)
+    if luts and not suits:
+        log.warning(
+            "the LUTs of circuit.blif are too wide for the %s, so circuit.aig is mapped anew; "
+            "`hdlgen export --lut-inputs %d` gives the count for this board",
+            *(board.name, len(cell.inputs)),
+        )
     luts = replace(luts, cell=cell) if luts and suits else None
     count = stages or estimate_stages(aig, family, wanted, luts)
     attempts: list[FittedDesign] = []
@@ -75,7 +81,7 @@ def fit(
             log.info("that reaches only %.1f MHz; trying more stages", placed.fmax_mhz)
             count = min(limit, ceil(1.1 * count * wanted / placed.fmax_mhz))
     except NoRoomError as error:
-        raise NoRoomError(_room_message(error, board, aig, count)) from None
+        raise NoRoomError(_room_message(error, board, aig, luts, count)) from None
 
 
 def _check_capacity(aig: Aig, board: Board) -> None:
@@ -87,9 +93,12 @@ def _check_capacity(aig: Aig, board: Board) -> None:
         )
 
 
-def _room_message(error: NoRoomError, board: Board, aig: Aig, stages: int) -> str:
-    remedies = [f"build again with --max-gates well below {aig.ands}"]
-    if board.cells:
+def _room_message(
+    error: NoRoomError, board: Board, aig: Aig, luts: LutNetwork | None, stages: int
+) -> str:
+    flag, size = ("--max-luts", luts.luts) if luts else ("--max-gates", aig.size)
+    remedies = [f"build again with {flag} well below {size}"]
+    if board.cells and not (luts and luts.luts <= board.free_luts):
         remedies.append(f"with --board {board.name}")
     if stages > 1:
         remedies.append(f"try fewer --stages than {stages}")
@@ -103,7 +112,7 @@ def _room_message(error: NoRoomError, board: Board, aig: Aig, stages: int) -> st
 def _timing_message(attempts: list[FittedDesign], wanted: float, fixed: bool) -> str:
     best = max(attempts, key=lambda attempt: attempt.placed.fmax_mhz)
     reached, count = best.placed.fmax_mhz, best.staged.stages
-    remedies = ["build a smaller circuit with --max-gates"]
+    remedies = [f"build a smaller circuit with --max-{'luts' if best.staged.luts else 'gates'}"]
     if best.staged.depth > 1:
         more = "raise --stages or leave it out" if fixed else "set a higher --stages"
         remedies.insert(0, more)

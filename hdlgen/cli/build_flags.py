@@ -50,7 +50,8 @@ def add_lut_inputs_flag(parser: argparse._ActionsContainer) -> None:
         "--lut-inputs",
         type=int,
         choices=LUT_INPUTS,
-        help=f"the device's size of LUT, for circuit.blif (default: {LUT_INPUTS[0]})",
+        help=f"the device's size of LUT, for circuit.blif (default: {LUT_INPUTS[0]}, or for "
+        "export that of the build)",
     )
 
 

@@ -161,7 +161,7 @@ class Guarantees:
         if verdict.status == "unknown":
             raise UndecidedError(
                 f"'{verdict.claim}' was not proved in {self._proof_seconds:g} s, so nothing was "
-                f"written; raise {option('proof_seconds')} or lower {option('max_gates')}"
+                f"written; raise {option('proof_seconds')} or lower the budget"
             )
         pairs = zip(verdict.counterexample, verdict.predictions, strict=True)
         shown = " but ".join(f"({row_text(row)}) gets {answer}" for row, answer in pairs)

@@ -18,7 +18,7 @@ def favoured_enough(
     if decision is None:
         raise InputError(
             f"{option('min_recall')} moves a score's threshold, but this {circuit.method} circuit "
-            f"has no scores; use {option('method', 'rules')}, with a larger {option('max_gates')} "
+            f"has no scores; use {option('method', 'rules')}, with a larger budget "
             "if it is a constant"
         )
     low, high = Range.union(circuit.ranges[wire] for wire in decision.scores)

@@ -131,7 +131,7 @@ class OperatingPoint:
             circuit = favoured_enough(circuit, unmet[0], is_met)
         raise InputError(
             f"no operating point gives {self.floors} on the {self.judged_on}; "
-            f"lower a floor, raise {option('max_gates')}, or drop any {option('rules')} that gives "
+            f"lower a floor, raise the budget, or drop any {option('rules')} that gives "
             "its rows another class"
         )
 

@@ -35,6 +35,8 @@ class SignalClassifier(ClassifierMixin, TableEstimator):
     Parameters
     ----------
     max_gates : The most gates that the circuit may have: its ANDs, and six for each flip-flop.
+    max_luts : In place of `max_gates`, the most LUTs that the circuit may map to.
+    lut_inputs : The inputs of the device's LUT: 4, which is the default, or 6.
     metric : "balanced_accuracy" or "accuracy".
     rules : Rules to obey, each as "EXPR => CLASS" in the names of the learned features.
     ranges : From a channel to the (low, high) codes of its converter.
@@ -52,6 +54,8 @@ class SignalClassifier(ClassifierMixin, TableEstimator):
         self,
         max_gates: int | None = None,
         *,
+        max_luts: int | None = None,
+        lut_inputs: int | None = None,
         metric: str = "balanced_accuracy",
         rules: Sequence[str] = (),
         ranges: Mapping[str, tuple[int, int]] | None = None,
@@ -59,6 +63,8 @@ class SignalClassifier(ClassifierMixin, TableEstimator):
         random_state: Any = 0,
     ) -> None:
         self.max_gates = max_gates
+        self.max_luts = max_luts
+        self.lut_inputs = lut_inputs
         self.metric = metric
         self.rules = rules
         self.ranges = ranges
@@ -78,6 +84,8 @@ class SignalClassifier(ClassifierMixin, TableEstimator):
             method="signal",
             seed=self._seed(),
             max_gates=self.max_gates,
+            max_luts=self.max_luts,
+            lut_inputs=self.lut_inputs,
             metric=self.metric,
             rules=several(self.rules),
             ranges=self.ranges or {},

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from hdlgen.artifacts.saving import LUT_INPUTS, PROOF_SECONDS
-from hdlgen.artifacts.targets import Request, unrolls
+from hdlgen.artifacts.targets import Request, checked_lut_inputs, unrolls
 from hdlgen.errors import InputError, option, unknown_name
 from hdlgen.flow.methods import METHODS, Method, require_taken
 from hdlgen.learn.settings import MethodSettings, require_count, several
@@ -121,12 +121,11 @@ class BuildOptions:
             )
 
     def _check_sizes(self) -> None:
-        for name in ("max_gates", "max_luts", "lut_inputs", "shifted_copies"):
+        for name in ("max_gates", "max_luts", "shifted_copies"):
             if (value := getattr(self, name)) is not None:
                 require_count(option(name), value, 2**63, least=0)
                 self._set(name, int(value))
-        if self.lut_inputs not in (None, *LUT_INPUTS):
-            raise unknown_name(option("lut_inputs"), self.lut_inputs, LUT_INPUTS)
+        self._set("lut_inputs", checked_lut_inputs(self.lut_inputs))
         if self.max_gates is not None and self.max_luts is not None:
             raise InputError(
                 f"a build has one budget; give {option('max_gates')} or {option('max_luts')}"

@@ -175,6 +175,11 @@ def test_a_sweep_ranks_by_gates(hdlgen, tmp_path):
     assert point["validation_accuracy"] > 0.85
 
 
+def test_the_estimator_takes_a_budget_of_luts():
+    model = clone(package.SignalClassifier(max_luts=30, lut_inputs=6)).fit(*noise(100))
+    assert 0 < model.summary_["luts"] <= 30 and model.summary_["lut_inputs"] == 6
+
+
 def test_the_estimator_learns_windows():
     x, y = noise(400)
     names = np.array(["quiet", "loud"])[y]

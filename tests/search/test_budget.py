@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from hdlgen.circuit import Builder, ClassOutput, Clauses
 from hdlgen.circuit.cost import LUTS, Budget
+from hdlgen.data.arrays import dataset_from_arrays
 from hdlgen.data.encoders import fit_encoding
-from hdlgen.learn.api import Learned
+from hdlgen.learn.api import Learned, Task
+from hdlgen.search.auto import _suits_lutnet
 from hdlgen.search.budget import OverBudgetError, fit_budget
 from hdlgen.synth.netlist import Netlist, netlist_of
 
@@ -65,6 +67,7 @@ def test_a_budget_of_luts_is_met_and_nearly_filled(inputs):
         ("--max-luts -1", "--max-luts must be at least 0"),
         ("--board icebreaker --max-luts 9", "--board sets the budget"),
         ("--board icebreaker --lut-inputs 6", "has LUTs of 4 inputs"),
+        ("--board icebreaker --target folded", "--board is a budget for the unrolled"),
         ("--board icebraker", "did you mean 'icebreaker'"),
         ("--shifted-copies 2", "--shifted-copies needs images"),
     ],
@@ -72,3 +75,18 @@ def test_a_budget_of_luts_is_met_and_nearly_filled(inputs):
 def test_budgets_that_make_no_sense_are_refused(hdlgen, tmp_path, flags, message):
     ran = hdlgen("build", "-o", tmp_path, *flags.split())
     assert ran.code == 2 and message in ran.err
+
+
+def test_a_blif_of_the_users_own_is_found_before_any_training(hdlgen, tmp_path):
+    (tmp_path / "circuit.blif").write_text(".model mine")
+    ran = hdlgen("build", "-o", tmp_path, "--max-luts", 9)
+    assert ran.code == 2 and "did not write it" in ran.err and "learning" not in ran.err
+
+
+@pytest.mark.parametrize(
+    ("images", "luts", "is_alone"), [(1_500, 300, False), (1_500, 700, True), (20_000, 300, True)]
+)
+def test_a_lut_network_has_no_rivals_only_with_many_images_or_luts(images, luts, is_alone):
+    data = dataset_from_arrays(np.zeros((images, 2, 2), int), np.arange(images) % 10)
+    task = Task(data, max_gates=Budget(luts, LUTS[4]).gates, costs=LUTS[4])
+    assert _suits_lutnet(task) is is_alone

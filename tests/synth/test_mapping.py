@@ -1,5 +1,6 @@
 """`circuit.blif`, checked by ABC's own reader and by counting its lines."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 
 from hdlgen import export
 from hdlgen.artifacts.folder import BuildFolder
+from hdlgen.artifacts.saving import MANIFEST
 from hdlgen.boards.catalogue import LUT_CELLS
 from hdlgen.circuit import Builder, ClassOutput, LutLayer
 from hdlgen.errors import CheckError, InputError
@@ -68,11 +70,12 @@ def test_learned_tables_stay_whole():
     assert netlist.mapped(6).network.luts <= 19
 
 
-def test_a_wrong_mapping_is_never_written(tmp_path, monkeypatch):
-    def spoiled(data, source):
-        *tables, last = (network := from_blif(data)).tables
-        return replace(network, tables=(*tables, last._replace(entries=last.entries ^ 0b1111)))
+def spoiled(data, source):
+    *tables, last = (network := from_blif(data)).tables
+    return replace(network, tables=(*tables, last._replace(entries=last.entries ^ 0b1111)))
 
+
+def test_a_wrong_mapping_is_never_written(tmp_path, monkeypatch):
     monkeypatch.setattr(mapping, "from_blif", spoiled)
     with pytest.raises(CheckError, match=r"circuit\.blif differs"):
         export(samples.scorecard(), tmp_path, ["blif"])
@@ -89,9 +92,35 @@ def test_a_pipeline_of_the_devices_own_cells_is_proved(family, stages):
         prove_bypassed(Pipeline(cut(netlist.aig, stages, crossed)), netlist.aig, cell)
 
 
-def test_an_edited_blif_is_not_put_on_a_board(tmp_path, caplog):
-    luts = export(samples.scorecard(), tmp_path, ["aiger", "blif"])["luts"]
+@pytest.mark.parametrize("sample", [samples.scorecard, samples.movement])
+def test_a_blif_that_is_not_the_circuit_is_not_put_on_a_board(tmp_path, caplog, sample):
+    luts = export(sample(), tmp_path, ["aiger", "blif"])["luts"]
     assert BuildFolder(tmp_path).main_luts.luts == luts
     blif = tmp_path / "circuit.blif"
     blif.write_text(blif.read_text().replace("1 1\n", "0 1\n"))
     assert BuildFolder(tmp_path).main_luts is None and "has been edited" in caplog.text
+    (tmp_path / MANIFEST).unlink()
+    assert BuildFolder(tmp_path).main_luts is None and "differs from circuit.aig" in caplog.text
+    blif.write_text(re.sub(r"model \w+\.", "model 0123.", blif.read_text()))
+    assert BuildFolder(tmp_path).main_luts is None and "not made from this" in caplog.text
+
+
+def test_a_new_blif_keeps_the_size_of_lut_and_a_new_size_drops_the_budget(tmp_path):
+    circuit, path = samples.scorecard(), tmp_path / "summary.json"
+    luts = export(circuit, tmp_path, ["aiger"], lut_inputs=6)["luts"]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"max_luts": luts}))
+    assert export(circuit, tmp_path, ["blif"])["lut_inputs"] == 6
+    assert json.loads(path.read_text())["max_luts"] == luts
+    assert export(circuit, tmp_path, ["blif"], lut_inputs=4)["luts"] > luts
+    assert json.loads(path.read_text())["max_luts"] is None
+    with pytest.raises(InputError, match="lut_inputs is 5, but must be 4 or 6"):
+        export(circuit, tmp_path, lut_inputs=5)
+
+
+def test_a_blif_whose_proof_runs_out_is_simulated_and_warned_of(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(mapping.Mapped, "prove", lambda self, seconds: None)
+    assert export(samples.scorecard(), tmp_path, ["blif"])["checks"]["blif"] == "unproved"
+    assert "circuit.blif was not proved" in caplog.text
+    monkeypatch.setattr(mapping, "from_blif", spoiled)
+    with pytest.raises(CheckError, match=r"circuit\.blif differs"):
+        export(samples.scorecard(), tmp_path, ["blif"])

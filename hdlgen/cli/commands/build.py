@@ -3,9 +3,11 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hdlgen.artifacts.saving import check_folder, write_file
 from hdlgen.artifacts.targets import DEFAULT_TARGETS, files_of
+from hdlgen.boards.catalogue import BUFFER_CELLS
 from hdlgen.cli.build_flags import (
     add_goal_flags,
     add_method_flags,
@@ -23,6 +25,10 @@ from hdlgen.cli.table_flags import (
 from hdlgen.cli.table_output import check_output
 from hdlgen.data.options import HOLDOUT
 from hdlgen.errors import InputError
+from hdlgen.progress import log
+
+if TYPE_CHECKING:
+    from hdlgen.flow.pipeline import Built
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,7 +78,7 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         type=Path,
         help="convert this model, with DATA to calibrate it: .skops, .onnx, XGBoost's .json or "
-        ".ubj, or LightGBM's .txt. One that doesn't fit --max-gates is distilled",
+        ".ubj, or LightGBM's .txt. One that doesn't fit the budget is distilled",
     )
     group.add_argument(
         "--tolerance",
@@ -111,7 +117,7 @@ def run(args: argparse.Namespace) -> Outcome:
         cycles=args.cycles,
     )
     check_folder(args.output)
-    check_folder(args.output, files_of(options.targets))
+    check_folder(args.output, files_of(options.targets, options.request))
     _check_flags(args)
     settings = (args.tolerance or 0.0, args.allow_pickle, tuple(args.categories))
     model = ModelFile(args.model, *settings) if args.model else None
@@ -129,6 +135,8 @@ def run(args: argparse.Namespace) -> Outcome:
         kept = error.save(args.output)
         raise InputError(f"{error}. The trained model is kept in {kept}") from None
     files = built.save(args.output)
+    if args.board:
+        _warn_of_wide_rows(args.board, built)
     if args.save_holdout:
         held = inputs.holdout.features.index if inputs.holdout else ()
         rows = "".join(f"{row}\n" for row in held)
@@ -150,7 +158,24 @@ def _max_luts(args: argparse.Namespace) -> int | None:
         raise InputError(f"hdlgen doesn't know the size of {args.board}; give --max-luts")
     if args.lut_inputs not in (None, 4):
         raise InputError(f"the {board.name} has LUTs of 4 inputs; leave --lut-inputs out")
+    if set(args.target or ()) == {"folded"}:
+        raise InputError(
+            "--board is a budget for the unrolled circuit, which a folded build never makes; "
+            "leave it out, since `hdlgen fpga --board` fits a folded circuit to the board"
+        )
     return board.free_luts
+
+
+def _warn_of_wide_rows(name: str, built: "Built") -> None:
+    """The link holds each input bit that the circuit reads in a logic cell of its own."""
+    aig, summary = built.netlist.aig, built.summary
+    bits = sum(position < len(aig.port_inputs) for position in aig.read_inputs)
+    if (excess := summary["luts"] + bits - summary["max_luts"] - BUFFER_CELLS) > 0:
+        log.warning(
+            f"the circuit reads {bits:,} input bits, and --board allows for {BUFFER_CELLS:,}, so "
+            f"it takes {excess:,} logic cells more than is safe on the {name}. If `hdlgen fpga` "
+            "can't place it, build with a lower --max-luts"
+        )
 
 
 def _check_flags(args: argparse.Namespace) -> None:

@@ -87,8 +87,10 @@ def _text(report: dict[str, Any], folder: Path) -> str:
     then = f"{state}; then: hdlgen run {shlex.quote(str(folder))} DATA --port DEVICE{baud}"
     folded = ", or {rows_per_second:,.0f} rows a second in the core, from {block_rams} block RAMs"
     report = report | {"folded": folded.format(**report) if "cycles" in report else ""}
+    own = " ({circuit_luts:,} from circuit.blif)" * ("circuit_luts" in report)
+    report["own"] = own.format(**report)
     return (
-        "{board} ({device}): {luts:,} LUTs and {flip_flops:,} flip-flops, UART included, "
+        "{board} ({device}): {luts:,} LUTs{own} and {flip_flops:,} flip-flops, UART included, "
         "in {logic_cells:,} of {logic_cells_available:,} logic cells\n"
         "Fmax {fmax_mhz:.1f} MHz; it runs on the board's {clock_mhz:g} MHz clock\n"
         "Latency in cycles: {latency_cycles}{folded}\n"
