@@ -4,8 +4,9 @@ Wherever it can, torch itself runs an operator on a few made-up tensors, and the
 it does. Every option of those operators then means what torch says that it means.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,18 +29,90 @@ _SHAPE_QUESTIONS = {"size", "dim", "shape", "ndim", "dtype", "device", "numel"}
 
 def traced(module: nn.Module, inputs: Tensor) -> Tensor:
     """What a module in float64 makes of these inputs."""
-    try:
-        # Wrapped, so that a lone layer is a step of the graph and further arguments keep defaults.
-        graph = fx.symbolic_trace(nn.Sequential(module))
-    except Exception as error:  # The user's own `forward` can raise anything.
-        raise UnsupportedError(f"a `forward` that torch.fx can't trace ({error})") from None
-    interpreter = _Interpreter(graph)
-    interpreter.extra_traceback = False
+    tracer = _Tracer(inputs)
     with torch.no_grad():
-        outputs = interpreter.run(inputs)
+        try:
+            # Wrapped, so that a lone layer is a step and further arguments keep their defaults.
+            *_, last = tracer.trace(nn.Sequential(module)).nodes
+        except InputError:
+            raise
+        except Exception as error:  # The user's own `forward` can raise anything.
+            raise UnsupportedError(f"a `forward` that torch.fx can't trace ({error})") from None
+        outputs = tracer.value_of(last)
     if not isinstance(outputs, Tensor):
         raise UnsupportedError("a module whose output doesn't depend on its inputs")
     return outputs
+
+
+class _Tracer(fx.Tracer):
+    """Runs the graph so far when `forward` branches or loops on a shape, which fx alone refuses."""
+
+    def __init__(self, inputs: Tensor) -> None:
+        super().__init__()
+        self.inputs, self.is_running = inputs, False
+
+    @cached_property
+    def interpreter(self) -> "_Interpreter":
+        return _Interpreter(self.root, self.graph, self.inputs)
+
+    def value_of(self, wanted: fx.Node) -> Any:
+        self.is_running, known = True, self.interpreter.env
+        for node in self.graph.nodes:
+            if node not in known:
+                known[node] = self.interpreter.run_node(node)
+        self.is_running = False
+        return known[wanted]
+
+    def proxy(self, node: fx.Node) -> fx.Proxy:
+        return _Proxy(node, self)
+
+    def to_bool(self, obj: fx.Proxy) -> bool:
+        if _reads_values(obj.node):
+            raise ValueError("it branches on the rows' values")
+        return bool(self.value_of(obj.node))
+
+    def iter(self, obj: fx.Proxy) -> Iterator[Any]:
+        return (obj[at] for at in range(len(obj)))  # type: ignore[index]
+
+    # While it traces, fx catches every use of a layer or a parameter, the interpreter's too.
+    def call_module(self, m: nn.Module, forward: Any, args: Any, kwargs: Any) -> Any:
+        if self.is_running:
+            return forward(*args, **kwargs)
+        return super().call_module(m, forward, args, kwargs)
+
+    def getattr(self, attr: str, attr_val: Any, parameter_proxy_cache: Any) -> Any:
+        if self.is_running:
+            return attr_val
+        return super().getattr(attr, attr_val, parameter_proxy_cache)
+
+
+def _reads_values(wanted: fx.Node) -> bool:
+    """Whether a node depends on more of the rows than their shape."""
+    varying: set[fx.Node] = set()
+    for node in wanted.graph.nodes:
+        name = node.args[1] if node.target is getattr else node.target
+        is_reached = node.op == "placeholder" or varying.intersection(node.all_input_nodes)
+        if is_reached and name not in _SHAPE_QUESTIONS:
+            varying.add(node)
+    return wanted in varying
+
+
+class _Proxy(fx.Proxy):
+    tracer: _Tracer
+
+    def __getattr__(self, name: str) -> Any:
+        return _Attribute(self, name)
+
+    def __len__(self) -> int:
+        value = self.tracer.value_of(self.node)
+        return ROWS if isinstance(value, Tensor) else len(value)
+
+    def __int__(self) -> int:
+        return int(self.tracer.value_of(self.node))
+
+
+class _Attribute(_Proxy, fx.proxy.Attribute):
+    pass
 
 
 class _Interpreter(fx.Interpreter):
@@ -48,8 +121,9 @@ class _Interpreter(fx.Interpreter):
     `types` has those that don't hold floats, such as the result of a comparison.
     """
 
-    def __init__(self, graph: fx.GraphModule) -> None:
-        super().__init__(graph)
+    def __init__(self, module: nn.Module, graph: fx.Graph, inputs: Tensor) -> None:
+        super().__init__(module, garbage_collect_values=False, graph=graph)
+        self.env[next(iter(graph.nodes))] = inputs
         self.types: dict[Tensor, torch.dtype] = {}
 
     def run_node(self, node: fx.Node) -> Any:
@@ -266,7 +340,8 @@ def _reduced(call: _Call) -> Any:
     result = operators.reduced(
         tensor, np.ravel(axes).tolist(), of_ones[0].numpy(), "max" in call.name
     )
-    return (result,) if call.name == "max" else result
+    # `max` gives indices too, which are mostly unpacked and never read.
+    return (result, None) if call.name == "max" else result
 
 
 # By their names in lower case without underscores, for modules, functions and methods alike.

@@ -49,6 +49,28 @@ def test_a_users_own_module_in_training_mode():
     assert module.training and set(circuit.predict(ROWS)) == {0, 1, 2}
 
 
+def test_a_forward_that_branches_and_loops_on_shapes():
+    class Careful(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.convolve, self.last = nn.Conv1d(1, 2, 2), nn.Linear(8, 3)
+
+        def forward(self, x):
+            if x.dim() == 2:
+                x = x.unsqueeze(1)
+            x, width = self.convolve(x).relu(), 1
+            assert len(x.shape) == 3 and x.size(1) == self.convolve.weight.shape[0]
+            for side in x.size()[1:]:
+                width *= side
+            peaks, _ = torch.max(x, dim=2)
+            return self.last(torch.cat([x.view(len(x), int(width)), peaks], dim=1))
+
+    torch.manual_seed(0)
+    module = Careful()
+    centred(module, module.last)
+    assert_agrees(module, ROWS, lambda rows: outputs(module, rows).argmax(axis=1))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_random_networks(seed):
@@ -91,6 +113,7 @@ def test_a_lone_output_is_a_value_on_request_and_otherwise_warns(caplog):
         (functional.dropout, "training=True"),
         (lambda x: x * x.flip(1), "mul"),
         (lambda x: x if x.sum() > 0 else -x, "can't trace"),
+        (lambda x: x + x.max(dim=1, keepdim=True)[1], "add"),
     ],
 )
 def test_what_is_not_implemented_is_refused_by_name(middle, named):
