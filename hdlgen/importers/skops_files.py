@@ -5,6 +5,7 @@ index reads memory that isn't the tree's. So each is checked before the model ru
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,6 @@ _ALSO_TRUSTED = {
     "sklearn.calibration._TemperatureScaling",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.metrics._dist_metrics.EuclideanDistance32",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.metrics._scorer._CurveScorer",
     "sklearn.metrics._scorer._PassthroughScorer",
@@ -124,6 +124,8 @@ def _is_sampler(item: Any) -> bool:
 def _parts(item: Any) -> Iterable[Any]:
     if isinstance(item, np.ndarray):
         return item.flat if item.dtype == object else ()
+    if isinstance(item, partial):  # A scorer that is given a model runs it.
+        return item.func, item.args, item.keywords, vars(item)
     if isinstance(item, list | tuple | set):
         return item
     return (item if isinstance(item, dict) else getattr(item, "__dict__", {})).values()

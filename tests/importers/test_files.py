@@ -1,5 +1,6 @@
 import pickle
 import sys
+from functools import partial
 
 import joblib
 import lightgbm
@@ -15,6 +16,7 @@ from sklearn.ensemble import (
 )
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import SGDClassifier
+from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -68,6 +70,15 @@ def test_a_damaged_tree_is_refused_before_it_runs(field, value, tmp_path):
     model = make_pipeline(GradientBoostingClassifier(n_estimators=2)).fit(TABLE, LABELS)
     getattr(model[0].estimators_[1, 0].tree_, field)[0] = value
     skops.io.dump(model, tmp_path / "model.skops")
+    with pytest.raises(hdlgen.InputError, match="points outside itself"):
+        load_model(tmp_path / "model.skops")
+
+
+def test_a_damaged_tree_among_the_arguments_of_a_function_is_refused_too(tmp_path):
+    model = RandomForestClassifier(1).fit(TABLE, LABELS)
+    model[0].tree_.children_left[0] = 10**6
+    step = FunctionTransformer(partial(get_scorer("accuracy"), model, y_true=LABELS))
+    skops.io.dump(step, tmp_path / "model.skops")
     with pytest.raises(hdlgen.InputError, match="points outside itself"):
         load_model(tmp_path / "model.skops")
 
