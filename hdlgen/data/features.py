@@ -15,8 +15,13 @@ from hdlgen.errors import InputError
 from hdlgen.progress import log, track
 
 
-def choose_features(table: Table, options: TableOptions, label: str | None) -> pd.DataFrame:
-    """The feature columns in the file's order. They are taken out of `table`, to save memory."""
+def choose_features(
+    table: Table, options: TableOptions, label: str | None, learning: bool = True
+) -> pd.DataFrame:
+    """The feature columns in the file's order. They are taken out of `table`, to save memory.
+
+    Unless they are for `learning`, a trained model has settled which are read, and as what.
+    """
     columns: dict[str, Any] = {}
     absent: set[str] = set()
     for name in track(_names(table, options, label), "reading columns"):
@@ -40,7 +45,8 @@ def choose_features(table: Table, options: TableOptions, label: str | None) -> p
     if not table.raw:
         guessed = features.drop(columns=[*options.text, *options.categorical], errors="ignore")
         warn_of_sentinels(guessed)
-        warn_of_odd_columns(guessed)
+        if learning:
+            warn_of_odd_columns(guessed)
     return features
 
 

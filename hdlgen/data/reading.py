@@ -117,7 +117,7 @@ def read_features(path: Path, options: TableOptions) -> pd.DataFrame:
     options.require_table()
     table = open_tables(path, options)[0]
     table.require(options.label)
-    features = choose_features(table, options, options.label or table.label)
+    features = choose_features(table, options, options.label or table.label, learning=False)
     if image := image_of(table, features):
         features.attrs["image"] = image
     return features

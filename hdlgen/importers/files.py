@@ -18,6 +18,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from hdlgen.errors import HdlgenError, InputError
 from hdlgen.importers.skops_files import load_skops
+from hdlgen.importers.xg_boost import RECENT
 from hdlgen.progress import log
 from hdlgen.tools.finding import import_extra
 
@@ -109,13 +110,15 @@ def _xgboost(path: Path) -> Any:
     """As the class that saved it, because only the scikit-learn classes stop at the best round."""
     xgboost = import_extra("xgboost", "xgboost")
     data = bytearray(path.read_bytes())  # Given a path, it would go by the suffix.
-    booster = xgboost.Booster(model_file=data)
+    model = booster = xgboost.Booster(model_file=data)
     kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
-    if kind not in ("classifier", "regressor"):
-        return booster
-    estimator = xgboost.XGBClassifier() if kind == "classifier" else xgboost.XGBRegressor()
-    estimator.load_model(data)
-    return estimator
+    if kind in ("classifier", "regressor"):
+        model = xgboost.XGBClassifier() if kind == "classifier" else xgboost.XGBRegressor()
+        model.load_model(data)
+        booster = model.get_booster()
+    if re.search(rb'"cats"\s*:|L\0{7}\x04cats\{', data):
+        booster.set_attr(**{RECENT: "1"})
+    return model
 
 
 def _lightgbm(path: Path) -> Any:

@@ -29,6 +29,8 @@ from hdlgen.importers.responses import Given, Responses, logistic
 from hdlgen.importers.tables import Wanted, as_trained, features_of, matched
 from hdlgen.tools.finding import import_extra
 
+# An attribute for a booster whose file was saved by XGBoost 3.1 or later.
+RECENT = "hdlgen_recent"
 # The margin above which a two-class objective gives class 1. XGBClassifier.predict compares
 # whatever the objective puts out with 0.5, even a raw margin.
 _CUTS = {"binary:logistic": 0.0, "reg:logistic": 0.0, "binary:hinge": 0.0, "binary:logitraw": 0.5}
@@ -56,7 +58,7 @@ def source(booster: Any, table: pd.DataFrame, _task: str | None) -> Source:
     learner = _learner(booster)
     objective = learner["objective"]["name"]
     table = matched(table, names, width)
-    features = _coded(learner, features_of(table), table)
+    features = _coded(booster, learner, features_of(table), table)
     if table.attrs.get("sparse"):
         features = _missing_as(0, features)
     if (outputs := int(learner["learner_model_param"].get("num_target", 1))) > 1:
@@ -103,7 +105,8 @@ def respond(estimator: Any, given: Given) -> Responses:
     """An `XGBClassifier` or its kin, which stop at the best round and have a `missing` mark."""
     booster = estimator.get_booster()
     learner = _learner(booster)
-    features = _missing_as(estimator.missing, _coded(learner, given.features, given.table))
+    features = _coded(booster, learner, given.features, given.table)
+    features = _missing_as(estimator.missing, features)
     features = _missing_as(0, features) if given.sparse else features
     best = booster.attr("best_iteration")
     cuts = _CUTS if hasattr(estimator, "classes_") else None
@@ -129,7 +132,7 @@ def _trees_model(learner: dict[str, Any]) -> dict[str, Any]:
 
 
 def _coded(
-    learner: dict[str, Any], features: Sequence[Feature], table: pd.DataFrame
+    booster: Any, learner: dict[str, Any], features: Sequence[Feature], table: pd.DataFrame
 ) -> list[Feature]:
     """In float32, as XGBoost compares them, and with the category codes that it uses."""
     stored = _trees_model(learner).get("cats", {}).get("enc") or [{"values": []}] * len(features)
@@ -140,27 +143,36 @@ def _coded(
         if entry["values"]:
             feature = feature.coded(_categories(entry))
         elif kind == "c" and feature.plain:
-            feature = _coded_by_user(feature, table[feature.column])
+            feature = _coded_by_user(feature, table[feature.column], _is_recent(booster, learner))
         coded.append(feature.cast(np.float32))
     return coded
 
 
-def _coded_by_user(feature: Feature, column: pd.Series) -> Feature:
-    """Before 3.1, XGBoost took a Categorical's codes and did not save what they stood for."""
+def _is_recent(booster: Any, learner: dict[str, Any]) -> bool:
+    """Whether XGBoost 3.1 or later trained it. Loading forgets the version, and any metrics."""
+    is_trained_here = json.loads(booster.save_config())["learner"]["metrics"]
+    return bool(booster.attr(RECENT) or (is_trained_here and "cats" in _trees_model(learner)))
+
+
+def _coded_by_user(feature: Feature, column: pd.Series, is_recent: bool) -> Feature:
+    """Before 3.1, XGBoost took a Categorical's codes and did not save what they stood for.
+
+    A later one saves none only if it was given the codes themselves.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype):
         return feature.coded(list(column.dtype.categories))
     # The numbers from 0 up, with none left out, are their own codes.
     found = sorted(column.dropna().unique().tolist(), key=None if feature.dtype != object else str)
-    if found == list(range(len(found))):
+    if found == list(range(len(found))) or (is_recent and feature.dtype != object):
         return feature
-    example = f"{feature.column}={','.join(map(category_text, found[:8]))}" + ",..." * (
-        len(found) > 8
-    )
+    example = ",".join([*map(category_text, found[:8]), *["..."] * (len(found) > 8)])
     raise InputError(
         f"the model reads {feature.column!r} as categories, but XGBoost before 3.1 did not save "
         f"them, so hdlgen can't tell the codes of {listed(map(category_text, found), 5)}. "
-        f"Give all of the training categories in their order, as in --categories {example}, or in "
-        "Python give the column as the same pandas Categorical"
+        f"Give all of the training categories in their order, as in --categories "
+        f"{feature.column}={example}, or in Python give the column as the same pandas Categorical"
+        + ". If it was trained on these numbers as codes, list every number from 0 to the largest"
+        * (feature.dtype != object)
     )
 
 

@@ -63,6 +63,21 @@ def test_old_xgboost_takes_categoricals_or_codes_and_never_guesses(old_xgboost):
         hdlgen.convert(folder / "model.json", pd.read_csv(folder / "wards.csv"))
 
 
+def test_recent_xgboost_that_was_trained_on_codes_with_gaps(tmp_path):
+    table = pd.DataFrame({"ward": [0, 2, 5, 9] * 20})
+    model = xgboost.XGBClassifier(**SMALL, enable_categorical=True, feature_types=["c"])
+    assert_agrees(model.fit(table, table["ward"] % 2), table)
+    for path in tmp_path / "model.json", tmp_path / "model.ubj":
+        model.save_model(path)
+        assert_agrees(path, table, model.predict)
+    # Once loaded, it can't be told from an old one, but the remedy holds.
+    (loaded := xgboost.XGBClassifier()).load_model(path)
+    with pytest.raises(hdlgen.InputError, match="list every number from 0"):
+        hdlgen.convert(loaded, table)
+    listed = table.astype(pd.CategoricalDtype(range(10)))
+    assert_agrees(loaded, listed, lambda _: model.predict(table))
+
+
 def build(folder, table, model, *flags):
     words = ["build", folder / table, "--model", folder / model, "-o", folder / "out", *flags]
     return main([*map(str, words), "--target", "aiger"])
@@ -73,7 +88,8 @@ def test_old_xgboost_on_the_command_line(old_xgboost, capsys):
     folder, table, expected = old_xgboost
     given = (folder, "wards.csv", "model.json", "--label", "says")
     wards = ",".join(map(str, table["ward"].cat.categories))
-    assert build(*given) == 2 and "--categories ward=" in capsys.readouterr().err
+    assert build(*given) == 2 and "--categories ward=" in (said := capsys.readouterr().err)
+    assert "--categorical" not in said
     assert build(*given, "--categories", f"ward={wards.partition(',')[2]}") == 2
     assert "which --categories lacks" in capsys.readouterr().err
     assert build(*given, "--categories", f"ward={wards}") == 0
