@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from measuring import timed
-from split import split
 
 import hdlgen
 
@@ -36,10 +35,12 @@ def build_and_place(arguments, board, folder):
 def xgboost(data, folder):
     from xgboost import XGBClassifier
 
-    train, test = split(data / "tables/support2.csv", folder, seed=0)
-    rows, model = pd.read_csv(train), XGBClassifier(n_estimators=100, max_depth=6, n_jobs=1)
-    model.fit(rows.iloc[:, :-1], rows.label).save_model(saved := folder / "model.ubj")
-    build_and_place([train, "--test", test, "--model", saved], "icebreaker", folder / "out")
+    table = pd.read_csv(path := data / "tables/support2.csv")
+    rows, label = table.iloc[:, :-1], table.columns[-1]
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
+    model = XGBClassifier(n_estimators=100, max_depth=6, n_jobs=1, enable_categorical=True)
+    model.fit(rows, table[label] == "survived").save_model(saved := folder / "model.ubj")
+    build_and_place([path, "--label", label, "--model", saved], "icebreaker", folder / "out")
 
 
 def budgets(data, folder):

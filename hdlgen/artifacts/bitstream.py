@@ -19,6 +19,7 @@ from hdlgen.boards.toolchain import TOP, PlacedDesign
 from hdlgen.circuit.model_file import fingerprint
 from hdlgen.errors import InputError, option
 from hdlgen.gateware.folded.planning import nearest_plans, plans_within
+from hdlgen.gateware.folded.storage import SINGLE_PORT
 from hdlgen.logic.stages import Staged
 from hdlgen.progress import log
 from hdlgen.synth.folding import FoldedRunner, folded_verilog, stated_cycles
@@ -84,7 +85,7 @@ def folded_bitstream(
         max(clock / 1e6, mhz or 0),
     )
     files = {"protocol.json": _json({"baud": baud, **frames.description()})}
-    if plan.cycles != own:
+    if plan.cycles != own or any(store.style == SINGLE_PORT for store in plan.stores):
         log.info("simulating this form, which the build has not checked")
         files[FOLDED] = folded_verilog(plan).encode()
         FoldedRunner(circuit, files[FOLDED]).check()

@@ -92,6 +92,7 @@ class Board:
     programmer: tuple[str, ...] = ()
     spare_pins: str = ""
     block_rams: int = 0
+    single_port_rams: int = 0
 
     @property
     def free_luts(self) -> int:
@@ -117,6 +118,7 @@ BOARDS = {
             ("iceprog",),
             "4 2 47 45 42 36 43 38 34 31",
             30,
+            4,
         ),
         Board(
             "tangnano9k",

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hdlgen.circuit import Builder
+from hdlgen.circuit import Builder, WeightedSums
 from hdlgen.importers.cascades import CascadeBuilder
 from hdlgen.importers.ensemble import FloatTree
 from hdlgen.importers.features import Cells, Feature, Floats
 from hdlgen.importers.ports import Ports
+
+# A port, its flag, and 1 or -1: a missing cell is to lie above every code, or below.
+Flagged = tuple[int, int, int]
 
 
 class Test(NamedTuple):
@@ -71,8 +74,9 @@ class PortTests:
         return [c.name for c, t in columns if not c.flag and t.differences[t.run_of(c.fill)]]
 
     def added(self, builder: Builder) -> dict[Test, Comparison]:
-        """Add the lookups to the circuit."""
+        """Add the lookups to the circuit, and the words that put a missing cell beyond a port."""
         lookups, first_bit, found = CascadeBuilder(builder), len(builder.ranges), {}
+        wires, flagged = builder.encoding.wires, []
         for name, table in self.tables.items():
             column, bits = self.ports.columns[name], {}
             for test, left, missing_left in zip(
@@ -80,9 +84,12 @@ class PortTests:
             ):
                 flips = table.starts[1:][left[1:] != left[:-1]].tolist()
                 needs_flag = bool(column.flag and missing_left != left[table.run_of(column.fill)])
-                if len(flips) <= 1 and not needs_flag:
-                    wire = builder.encoding.wires[column.port] if flips else None
+                if len(flips) == 1 or not (flips or needs_flag):
+                    wire = wires[column.port] if flips else None
                     found[test] = Comparison(wire, flips[0] if flips else 0, bool(left[-1]))
+                    if column.flag and needs_flag:
+                        side = 1 if missing_left == left[-1] else -1
+                        flagged.append((test, (wires[column.port], wires[column.flag], side)))
                     continue
                 # The bit says whether a row goes the other way than the lowest code does.
                 if (shape := (*flips, missing_left != left[0])) not in bits:
@@ -91,7 +98,19 @@ class PortTests:
                     lookups.column_lookup(column, [table.starts[0], *flips], values, int(shape[-1]))
                 found[test] = Comparison(bits[shape], 1, not left[0])
         lookups.add("tests")
-        return found
+        words = _with_flags(builder, sorted({word for _, word in flagged}))
+        return found | {test: found[test]._replace(wire=words[word]) for test, word in flagged}
+
+
+def _with_flags(builder: Builder, words: Sequence[Flagged]) -> dict[Flagged, int]:
+    """The wire of each word. The flag is only a further top bit, so the sums need no adders."""
+    terms = tuple(
+        ((2 * at, 1), (2 * at + 1, side << builder.ranges[port].width))
+        for at, (port, _, side) in enumerate(words)
+    )
+    inputs = (wire for port, flag, _ in words for wire in (port, flag))
+    wires = builder.add("flagged", WeightedSums(terms, (0,) * len(terms)), inputs)
+    return dict(zip(words, wires, strict=True))
 
 
 class _TestOutcomes:

@@ -3,11 +3,13 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from examples.patients import patients
 from hdlgen import load
+from hdlgen.boards.catalogue import BOARDS
 from hdlgen.boards.frames import Answer, FoldedFrames, FrameReader
 from hdlgen.boards.simulated import SimulatedFoldedBoard
 from hdlgen.cli import main
@@ -91,11 +93,13 @@ def test_the_report_unrolls_and_says_that_the_folded_form_is_not_proved(built, t
 
 
 @pytest.mark.slow
-def test_a_folded_bitstream_is_built(folder, hdlgen):
+def test_a_folded_bitstream_is_built(folder, hdlgen, monkeypatch):
+    monkeypatch.setitem(BOARDS, "icebreaker", replace(BOARDS["icebreaker"], block_rams=1))
     report = hdlgen("fpga", folder, "--board", "icebreaker", "--fold", "--json").json
     assert report["cycles"] == json.loads((folder / "summary.json").read_text())["cycles"]
     assert report["fmax_mhz"] > 12 and report["block_rams"] > 0
     assert json.loads((folder / "fpga/icebreaker/protocol.json").read_text())["folded"]
+    assert re.search(r"SPRAM: +[1-4]/", (folder / "fpga/icebreaker/nextpnr.log").read_text())
 
 
 @pytest.mark.slow

@@ -110,6 +110,15 @@ def test_memories_move_to_logic_until_the_block_ram_suffices():
     assert {store.name: store.style for store in plan.stores}["splits0"] == "block"
 
 
+def test_buffers_move_to_single_port_rams_only_when_block_ram_runs_out():
+    circuit = forest(40, 4, 8)
+    plan, family = plans(circuit)[-1], FAMILIES["ice40"]
+    roomy = assign_memories(plan, family, 30, 4)
+    assert "huge" not in {store.style for store in plan.stores}
+    assert assign_memories(plan, family, roomy.blocks - 1, 4) == (roomy.cells, roomy.blocks - 1)
+    assert [store.depth for store in plan.stores if store.style == "huge"] == [40]
+
+
 def test_what_can_not_fold_is_refused_by_name():
     builder = Builder(encoding_of({f"x{at}": (0, 1) for at in range(12)}))
     tables = LutLayer((tuple(range(12)),) * 120, tuple(range(1, 121)))

@@ -8,6 +8,7 @@ import random
 import pytest
 
 from hdlgen import circuit as ir
+from hdlgen.gateware.folded.storage import SINGLE_PORT
 from hdlgen.logic.aiger import from_aiger
 from hdlgen.logic.building import FALSE, TRUE, AigBuilder
 from hdlgen.synth.abc import equivalent
@@ -64,6 +65,8 @@ def test_each_folded_block_equals_its_unrolled_form(group):
     rng = random.Random(group)
     circuit = chain_of(GROUPS[group], rng, SPANS)
     plan = any_plan(circuit, rng)
+    for store in plan.stores[::2]:  # as on a board whose block RAM has run out
+        store.style = SINGLE_PORT if store.takes_turns else None
     assert is_proved(circuit, folded_verilog(plan), plan.cycles) is True
 
 

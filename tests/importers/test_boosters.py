@@ -80,6 +80,12 @@ def test_categoricals_from_objects_and_from_files(model, suffix, tmp_path):
     assert_matches(tmp_path / f"model{suffix}", table, lambda _: model.predict(typed))
 
 
+def test_missing_cells_that_go_both_ways_need_no_lookups():
+    table, labels = numbers(0, missing=0.2)
+    circuit = assert_matches(xgboost.XGBClassifier(n_estimators=4).fit(table, labels), table)
+    assert [block.name for block in circuit.blocks] == ["flagged", "trees", "scores", "decision"]
+
+
 def test_early_stopping_as_each_predict_has_it(tmp_path):
     table, labels = numbers(0, rows=300)
     noisy = [(table[150:], labels[150:] ^ (np.arange(150) % 3 == 0))]

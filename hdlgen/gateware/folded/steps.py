@@ -28,6 +28,8 @@ MOST_PLAIN_ANDS = 200_000
 MOST_GROWTH = 16
 # A further engine takes about the room of this much memory.
 LEAST_SAVED_BITS = 8192
+# Beside its threshold, a test of its own takes about this much: its input, and its result.
+TEST_BITS = 4
 
 Engines = Callable[[], Iterable[Engine]]
 Test = tuple[int, int]
@@ -236,7 +238,7 @@ class _Steps:
         )
         width = Range.spanning([0, *(threshold for _, threshold in wide)]).width
         saved = len(splits) * (len(slots).bit_length() + width - len(tests).bit_length())
-        if not wide or saved < 2 * len(wide) * width + LEAST_SAVED_BITS:
+        if not wide or saved < len(wide) * (width + TEST_BITS) + LEAST_SAVED_BITS:
             return tests
         sums = self._same([slot for slot, _ in wide])
         sums = replace(sums, biases=[1 - at for _, at in wide], limits=[BIT] * len(wide))

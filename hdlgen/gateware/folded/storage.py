@@ -18,6 +18,9 @@ from hdlgen.gateware.base import named, shape_of
 # Each run of slots that a buffer keeps costs two comparators; beyond this many, gaps are kept too.
 MOST_RUNS = 4
 
+# Yosys's name for a large memory that has one address for reading and writing, and no contents.
+SINGLE_PORT = "huge"
+
 Row = dict[str, Value]
 
 
@@ -32,12 +35,16 @@ class BusSignature(wiring.Signature):
 
 @dataclass
 class Store:
-    """One memory. For a board, `style` tells synthesis what to make it of."""
+    """One memory. For a board, `style` tells synthesis what to make it of.
+
+    One that `takes_turns` is written in full before it is read, so one port will do.
+    """
 
     name: str
     depth: int
     width: int
     writable: bool = False
+    takes_turns: bool = False
     style: str | None = None
 
     @property
@@ -45,8 +52,7 @@ class Store:
         return self.depth * self.width
 
     def build(self, m: Module, words: Sequence[int] = ()) -> memory.Memory:
-        # No engine uses a word in the cycle that writes it, so synthesis need not order the two.
-        attrs = {"no_rw_check": 1} | ({"ram_style": self.style} if self.style else {})
+        attrs = {"ram_style": self.style} if self.style else {}
         built = memory.Memory(shape=self.width, depth=max(self.depth, 2), init=words, attrs=attrs)
         m.submodules[self.name] = built
         return built
@@ -188,7 +194,8 @@ class Buffer:
         return slots + (addresses - firsts)[np.searchsorted(firsts, slots, "right") - 1]
 
     def copies(self, count: int) -> list[Store]:
-        return [Store(f"inputs{at}", self.depth, self.span.width, True) for at in range(count)]
+        size = self.depth, self.span.width
+        return [Store(f"inputs{at}", *size, writable=True, takes_turns=True) for at in range(count)]
 
     def read(
         self, m: Module, bus: Any, copies: Sequence[Store], addresses: Sequence[Value]
@@ -197,8 +204,11 @@ class Buffer:
         wanted, place = decode(m, bus, self._runs, self.depth)
         words = []
         for copy, address in zip(copies, addresses, strict=True):
-            built = copy.build(m)
-            write_port(m, built, wanted, place, bus.value)
-            word = read_port(m, built, address)
+            built, written, read = copy.build(m), place, address
+            if copy.style == SINGLE_PORT:
+                written = read = Signal.like(place, name=f"{copy.name}_address")
+                m.d.comb += read.eq(Mux(wanted, place, address))
+            write_port(m, built, wanted, written, bus.value)
+            word = read_port(m, built, read)
             words.append(word.as_signed() if self.span.signed else word)
         return words
