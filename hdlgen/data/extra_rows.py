@@ -5,7 +5,8 @@ out only on firm evidence.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -42,13 +43,16 @@ def describes_columns(cells: Sequence[str], names: Sequence[str]) -> bool:
     return bool(found) and 2 * sum(found) >= len(found)
 
 
-def stands_above(cells: Sequence[str], below: Sequence[str]) -> bool:
-    """Whether the next row has the names, and this one their long forms or a serial number."""
-    pairs = list(zip(cells, below, strict=True))
-    if 2 * sum(bool(_UNIT.fullmatch(name)) for name in below) >= len(pairs):
-        return False
-    longer = sum(len(cell) > len(name) and _share_a_word(cell, name) for cell, name in pairs)
-    return 2 * longer >= len(pairs) or any(map(is_number, cells))
+def describing_rows(rows: Mapping[int, Sequence[str]]) -> set[int]:
+    """Of rows that could be the header: units, long forms of names, and an instrument's line."""
+    found = set()
+    for (upper, above), (lower, below) in pairwise(rows.items()):
+        are_units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in below) > len(below)
+        if are_units or _spells_out(below, above):
+            found.add(lower)
+        elif _spells_out(above, below) or any(map(is_number, above)):
+            found.add(upper)
+    return found
 
 
 def starts_like_totals(table: Table) -> bool:
@@ -72,6 +76,11 @@ def adds_up(table: Table) -> bool:
         totals = [above.sum(), above.mean(), len(above)]
         agreed.append(np.isclose(totals, numbers.iloc[-1], atol=0.51 / 10**decimals).any())
     return bool(agreed) and all(agreed)
+
+
+def _spells_out(cells: Sequence[str], names: Sequence[str]) -> bool:
+    pairs = zip(cells, names, strict=True)
+    return 2 * sum(len(c) > len(name) and _share_a_word(c, name) for c, name in pairs) >= len(cells)
 
 
 def _share_a_word(one: str, other: str) -> bool:

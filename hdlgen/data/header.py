@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hdlgen.circuit.columns import sentinels
 from hdlgen.data.cells import decimal_marks
-from hdlgen.data.extra_rows import adds_up, describes_columns, stands_above, starts_like_totals
+from hdlgen.data.extra_rows import adds_up, describes_columns, describing_rows, starts_like_totals
 from hdlgen.data.grid import Grid
 from hdlgen.data.options import NO_HEADER, TableOptions
 from hdlgen.data.spelling import ANY_NUMBER, BOUND, NO_NUMBER, is_number, loose, tidy
@@ -190,8 +190,8 @@ def _find(grid: Grid, sample: _Sample, expected: Collection[str], stated: set[st
     # the table is what follows the last blank line.
     blocks = grid.lines[: len(top)] - top
     cells = {row: sample.above_data(row) for row in candidates}
-    upper = {row for row, below in pairwise(cells) if stands_above(cells[row], cells[below])}
-    ranks = {row: (len({*cells[row]} - {""}), blocks[row], row not in upper) for row in cells}
+    extra = describing_rows(cells)
+    ranks = {row: (len({*cells[row]} - {""}), row not in extra, blocks[row]) for row in cells}
     named = [row for row in candidates if stated <= {loose(tidy(c)) for c in sample.rows[row]}]
     return max(named or candidates, key=ranks.__getitem__, default=0)
 

@@ -40,6 +40,8 @@ SAME = {
     "survey tool": f"{HEADER}\nHow old?,Which sex?,Urea?,BE?,outcome\n"
     + ",".join(f'"{{""ImportId"":""QID{at}""}}"' for at in range(5))
     + f"\n{BODY}",
+    "units after a blank row": f"{HEADER}\n,,,,\nyears,f/m,mmol/l,mM,text\n{BODY}",
+    "long names below": f"{HEADER}\n\nAge in years,Sex at birth,Serum urea,BE,Decision\n{BODY}",
     "long names above": "Age in years,Sex at birth,Serum urea,BE,Decision\n" + CLEAN,
     "column numbers above": "1,2,3,4,5\n" + CLEAN,
     "a logger's line": "TOA5,ward,CR1000,4711,Std.32,CPU:a.CR1,9\n" + CLEAN,
