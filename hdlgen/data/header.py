@@ -136,7 +136,7 @@ def _below_descriptions(
     grid: Grid, sample: _Sample, start: int, names: list[str], options: TableOptions, sure: bool
 ) -> int:
     """The first row of data. With `sure`, a doubtful row above it is an error."""
-    skipped = []
+    skipped: list[tuple[list[str], list[str]]] = []
     for row in range(start, min(start + MOST_ROWS_UNDER_HEADER, len(sample.rows) - 1)):
         if not (columns := sample.misfits(row, names, options.missing, not skipped)):
             break
