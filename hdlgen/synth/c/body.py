@@ -6,7 +6,7 @@ is then computed just before its first use, which keeps few variables alive at o
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 from hdlgen.circuit import Range
@@ -28,7 +28,10 @@ from hdlgen.synth.c.forms import FORMS
 # A use of a wire, until its text is known: as a number, compared, or as a test that holds or fails.
 _USE = re.compile(r"@(\d+)([nchf])(?:(?<=c) ([<>=!]+) (-?\w+))?")
 # On an 8-bit processor, a source that is compared this often is worth copying to a byte.
-MANY_USES = 4
+MANY_USES, MANY_USES_BY_CALL = 4, 2
+
+# From a shift and a number of bits to a call that gives a source so shifted, and clipped to those.
+Reader = Callable[[int, int], str]
 
 
 class Body:
@@ -39,22 +42,29 @@ class Body:
         self._names: list[str] = []
         self._spans: list[Range] = []
         self._sources: dict[int, Value] = {}
+        self._readers: dict[int, Reader | None] = {}
         self._bytes: dict[int, tuple[str, int, Step]] = {}
         self._inlined: dict[int, Condition | str] = {}
         self._steps: dict[int, Step] = {}
         self._blocks: list[tuple[Block, int]] = []
         self._lines: list[str] = []
 
-    def source(self, name: str, span: Range, given: Value) -> None:
+    def source(self, name: str, span: Range, given: Value, reader: Reader | None = None) -> None:
         """Add a wire from outside. Beyond the wire's range, `given` counts as the nearest end."""
         wire = len(self._names)
         self._names.append(name)
         self._spans.append(span)
-        self._sources[wire] = given
+        self._sources[wire], self._readers[wire] = given, reader
         if span == BIT:
             self._inlined[wire] = Condition(f"{given.text} > 0", f"{given.text} <= 0")
         else:
-            self._define(wire, clipped(given, 0, span))
+            self._define(wire, self._clipped(wire, 0, span))
+
+    def _clipped(self, wire: int, shift: int, limits: Range) -> str:
+        given, reader = self._sources[wire], self._readers[wire]
+        if reader and not limits.signed and limits.width < given.span.width - 1:
+            return reader(shift, limits.width)
+        return clipped(given, shift, limits)
 
     def add(self, block: Block) -> None:
         if type(block) not in FORMS:
@@ -97,15 +107,17 @@ class Body:
                 if sign and int(wire) in self._sources:
                     limits[int(wire)] += range(int(limit), int(limit) + 1 + (sign in ("==", "!=")))
         for wire, given in self._sources.items():
-            if given.span.width <= 8 or uses[wire] < MANY_USES:
+            many = MANY_USES_BY_CALL if self._readers[wire] else MANY_USES
+            if given.span.width <= 8 or uses[wire] < many:
                 continue
             if self._spans[wire] == BIT:
-                self._define(wire, self._inlined.pop(wire))
+                test = self._inlined.pop(wire)
+                self._define(wire, self._clipped(wire, 0, BIT) if self._readers[wire] else test)
             elif limits[wire] and min(limits[wire]) > 0:
                 shift = max(0, max(limits[wire]).bit_length() - 8)
                 if not any(limit % (1 << shift) for limit in limits[wire]):
                     name = f"{self._names[wire].removesuffix('_code')}_byte"
-                    text = clipped(given, shift, Range(0, 255))
+                    text = self._clipped(wire, shift, Range(0, 255))
                     step = [f"const uint8_t {name} = (uint8_t){text};"]
                     self._bytes[wire] = name, shift, step
 

@@ -39,6 +39,8 @@ from hdlgen.synth.c.expressions import (
 TAPS_A_WORD = 4
 # Below this depth a tree goes on at a label, since C promises only so many levels of nesting.
 DEEPEST_BRANCH = 12
+# A lone tree's leaf that ends this many branches is written once, which saves a quarter of its code.
+MANY_BRANCHES = 8
 
 
 def thresholds(block: Thresholds, inputs: Sequence[Value], code: Code) -> None:
@@ -111,25 +113,47 @@ def tree_cascade(block: TreeCascade, inputs: Sequence[Value], code: Code) -> Non
     for index, tree in enumerate(block.trees):
         numbers = [k for k in range(first, first + len(tree.leaves[0])) if k in code.outputs]
         if outputs := {k - first: code.outputs[k] for k in numbers}:
-            declared = [f"{type_of(output.span)} {output.text};" for output in outputs.values()]
-            branches = _branches(tree, inputs, outputs, f"{code.name}_tree{index}")
-            code.step(numbers, [*declared, branches])
+            # A forest would keep a word on the stack for each tree.
+            tree, leaves = _with_shared_leaves(tree) if len(block.trees) == 1 else (tree, set())
+            qualifier = "volatile " * bool(leaves)
+            declared = [f"{qualifier}{type_of(out.span)} {out.text};" for out in outputs.values()]
+            notes = ["// Volatile, or compilers copy the leaves into every branch."] * bool(leaves)
+            branches = _branches(tree, leaves, inputs, outputs, f"{code.name}{index}")
+            code.step(numbers, [*notes, *declared, branches])
         first += len(tree.leaves[0])
 
 
-def _branches(tree: Tree, inputs: Sequence[Value], outputs: dict[int, Value], label: str) -> str:
-    """Nested ifs. A split that is shared, or lies deep, comes later and is reached by a goto."""
+def _with_shared_leaves(tree: Tree) -> tuple[Tree, set[int]]:
+    """The tree with equal leaves as one, and those of them that end many branches."""
+    firsts = {values: ~at for at, values in reversed(list(enumerate(tree.leaves)))}
+
+    def merged(child: int) -> int:
+        return child if child >= 0 else firsts[tree.leaves[~child]]
+
+    splits = tuple((at, limit, merged(low), merged(high)) for at, limit, low, high in tree.splits)
+    ends = Counter(child for split in splits for child in split[2:] if child < 0)
+    return Tree(splits, tree.leaves), {leaf for leaf in ends if ends[leaf] >= MANY_BRANCHES}
+
+
+def _branches(
+    tree: Tree, leaves: set[int], inputs: Sequence[Value], outputs: dict[int, Value], label: str
+) -> str:
+    """Nested ifs. A goto leads to a split that is shared or lies deep, and to these `leaves`."""
     parents = Counter(child for split in tree.splits for child in split[2:])
     waiting: set[int] = set()
 
+    def place(node: int) -> str:
+        return f"{label}_split{node}" if node >= 0 else f"{label}_leaf{~node}"
+
     def walk(node: int, depth: int) -> list[str]:
+        is_apart = node in leaves if node < 0 else parents[node] > 1 or depth > DEEPEST_BRANCH
+        if depth and is_apart:
+            waiting.add(node)
+            return [f"goto {place(node)};"]
         if node < 0:
             return [
                 f"{out.text} = {number(tree.leaves[~node][at])};" for at, out in outputs.items()
             ]
-        if depth and (parents[node] > 1 or depth > DEEPEST_BRANCH):
-            waiting.add(node)
-            return [f"goto {label}_split{node};"]
         index, threshold, below, above = tree.splits[node]
         test = at_least(inputs[index], threshold)
         if test in (ALWAYS, NEVER) or below == above:
@@ -142,6 +166,7 @@ def _branches(tree: Tree, inputs: Sequence[Value], outputs: dict[int, Value], la
     lines = walk(0 if tree.splits else ~0, 0)
     end = [f"{label}_end:;"] * bool(waiting)
     while waiting:
-        waiting.remove(node := min(waiting))  # its children are later splits
-        lines += [f"goto {label}_end;", f"{label}_split{node}:", *walk(node, 0)]
+        # A split's children are later splits, or leaves.
+        waiting.remove(node := min(waiting, key=lambda node: (node < 0, abs(node))))
+        lines += [f"goto {label}_end;", f"{place(node)}:", *walk(node, 0)]
     return "\n".join(lines + end)

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from hdlgen.circuit import Circuit, ClassOutput, Encoding, FrontEnd, Port, Range
@@ -30,6 +31,20 @@ _ABOUT = (
     "A code that is beyond its port's bits counts as the nearest one that the port can carry.",
 )
 
+# On an AVR, a call takes a quarter of the flash that clipping a code of 32 bits in place does.
+_CLIP = """\
+// A port's code, shifted right, and then clipped to so many bits.
+#ifdef __OPTIMIZE_SIZE__
+__attribute__((noinline))
+#endif
+static {code} {name}_clip(
+        const {code} *codes, {index} port, uint8_t shift, uint8_t bits) {{
+    const {code} most = ({code})((({code})1 << bits) - 1);
+    if (codes[port] < 1) return 0;
+    const {code} code = ({code})(codes[port] >> shift);
+    return code < most ? code : most;
+}}"""
+
 
 class Function(NamedTuple):
     signature: str
@@ -52,6 +67,9 @@ def c_files(circuit: Circuit, name: str) -> dict[str, str]:
         types, functions = _signal(circuit, circuit.front_end, name, helpers)
     else:
         types, functions = [], [_answer(circuit, p, name, helpers) for p in circuit.output_ports]
+        if any(f"{name}_clip(" in line for function in functions for line in function.statements):
+            index = type_of(Range(0, len(encoding.ports)))
+            helpers["clip"] = _CLIP.format(name=name, code=f"{name}_code_t", index=index)
     encode = Function(
         f"void {name}_encode(const double *values, {name}_code_t *codes)",
         [*encoder_notes(encoding), f"Define {macro}_NO_ENCODER to compile {SOURCE} without it."],
@@ -115,9 +133,12 @@ def _code_type(encoding: Encoding) -> tuple[str, Range]:
 
 def _ports(body: Body, encoding: Encoding, array: str, name: str) -> None:
     _, span = _code_type(encoding)
+    # A signal's few channels are read at every sample, so there speed counts for more than size.
+    has_clip = array == "codes" and span.width > 16
     for port in encoding.ports:
-        given = Value(f"{array}[{name.upper()}_PORT_{port.name}]", span)
-        body.source(f"{port.name}_code", port.span, given)
+        place = f"{name.upper()}_PORT_{port.name}"
+        reader = partial("{}_clip(codes, {}, {}, {})".format, name, place) if has_clip else None
+        body.source(f"{port.name}_code", port.span, Value(f"{array}[{place}]", span), reader)
 
 
 def _returning(body: Body, circuit: Circuit, port: str, kind: str, argument: str) -> list[str]:
@@ -225,6 +246,9 @@ def wrapped(text: str) -> str:
         if len(line) <= LINE_LENGTH:
             return line
         margin = " " * (len(line) - len(line.lstrip()) + 8)
+        head, equals, value = line.partition(" = ")
+        if equals and head.lstrip().startswith("const ") and len(margin + value) <= LINE_LENGTH:
+            return f"{head} =\n{margin}{value}"
         # A comparison or a product stays on one line, and so do a condition's end and its brace.
         joined = re.sub(r" ([<>=!]=?|[*/]|>>) ", "\0\\1\0", line).replace(") {", ")\0{")
         parts = textwrap.wrap(
