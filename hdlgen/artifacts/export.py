@@ -38,6 +38,9 @@ from hdlgen.errors import InputError, option
 from hdlgen.learn.settings import require_count
 from hdlgen.synth.netlist import Netlist
 
+# From about this many ANDs, synthesis takes minutes, which an export of C alone is spared.
+MOST_ANDS_FOR_C = 20_000
+
 
 def export(
     circuit: Circuit,
@@ -69,7 +72,7 @@ def export_netlist(
     if "blif" in targets and not request.lut_inputs and _holds(folder, netlist.circuit):
         request = replace(request, lut_inputs=_lut_inputs_beside(folder))
     check_folder(folder, files_of(targets, request))
-    is_unrolled = unrolls(targets, request)
+    is_unrolled = unrolls(targets, request) and not _is_large_c(netlist.circuit, targets, request)
     checks = netlist.check(request.proof_seconds) if is_unrolled else {}
     files, found = write_targets(netlist, targets, request, checks)
     summary = size_summary(netlist, is_unrolled) | found
@@ -80,6 +83,11 @@ def export_netlist(
         model = to_json(netlist.circuit)
         replace_files(folder, {MODEL: model, SUMMARY: summary_bytes(summary), **files})
     return summary | {"files": [str(folder / file) for file in files]}
+
+
+def _is_large_c(circuit: Circuit, targets: Iterable[str], request: Request) -> bool:
+    is_alone = list(targets) == ["c"] and not (request.lut_inputs or circuit.front_end)
+    return is_alone and circuit.estimate_ands() > MOST_ANDS_FOR_C
 
 
 def _module_beside(folder: Path, name: str) -> str | None:
@@ -142,7 +150,7 @@ def write_targets(
     """The targets' files, and what the summary says of them. `checks` are the netlist's own."""
     files: dict[str, bytes] = {}
     details: dict[str, Any] = {}
-    checks = dict(checks)
+    checks, request = dict(checks), replace(request, is_unrolled="equivalence" in checks)
     for name, target in needed_targets(targets, request).items():
         written: Written = resolve_name(target.writer)(netlist, request)
         files |= written.files

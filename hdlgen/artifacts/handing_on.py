@@ -28,7 +28,7 @@ from hdlgen.synth.c.program import c_files
 from hdlgen.synth.gate_verilog import netlist_verilog, prove_gates
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.pins import given_inputs, pins_of
-from hdlgen.synth.stimulus import answered_inputs, vectors_for
+from hdlgen.synth.stimulus import answered_inputs, model_vectors, vectors_for
 from hdlgen.synth.testbench import bench_files
 from hdlgen.synth.tinytapeout import project
 from hdlgen.synth.verilog import check_module_name
@@ -45,7 +45,10 @@ def write_c(netlist: Netlist, request: Request) -> Written:
 
     def agrees() -> bool:
         values, codes = probe_values(given_inputs(circuit), VECTORS)
-        vectors = answered_inputs(circuit, netlist.aig, 4 * VECTORS)
+        if request.is_unrolled:
+            vectors = answered_inputs(circuit, netlist.aig, 4 * VECTORS)
+        else:
+            vectors = model_vectors(circuit, 4 * VECTORS)
         ran = run_c(
             circuit, files, request.name, vectors.inputs, values, seconds=request.proof_seconds
         )

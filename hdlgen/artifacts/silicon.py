@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from hdlgen.artifacts.folder import BuildFolder
-from hdlgen.artifacts.saving import CELLS, check_folder
+from hdlgen.artifacts.saving import CELLS, VERILOG, check_folder
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.model_file import fingerprint
+from hdlgen.cosim.harness import top_module
 from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
 from hdlgen.progress import log
@@ -33,9 +34,13 @@ TIMED_KEYS = ("delay_ns", "energy_pj", "switching_pj", "internal_pj", "activity"
 
 
 def save_cells(
-    folder: BuildFolder, liberty: Path, given: Given | None, name: str, proof_seconds: float
+    folder: BuildFolder, liberty: Path, given: Given | None, name: str | None, proof_seconds: float
 ) -> dict[str, Any]:
+    """With no `name`, the cells take that of circuit.v's module, so that they can replace it."""
     check_folder(folder.path, [CELLS])
+    if name is None:
+        source = folder.path / VERILOG
+        name = top_module(source.read_bytes()) if source.is_file() else "classifier"
     verilog, report = measure_cells(folder.circuit, folder.aig, liberty, given, name, proof_seconds)
     folder.add({CELLS: verilog.encode()})
     return report | {"files": [str(folder.path / CELLS)]}
@@ -47,6 +52,8 @@ def measure_cells(
     """The mapped netlist's Verilog, and its figures. Those that need OpenSTA may be None."""
     design = netlist_verilog(circuit, aig, name, starts=False)
     text, library = read_liberty(liberty)
+    if name in (known := cells_of(library)):
+        raise InputError(f"{name!r} is a cell of the library, so it can't name the module too")
     log.info("mapping %s ANDs to %s", f"{aig.ands:,}", library.name)
     timed: dict[str, Any] = dict.fromkeys(TIMED_KEYS)
     with scratch_folder({LIBRARY: text}) as scratch:
@@ -57,7 +64,8 @@ def measure_cells(
             timed = _delay_and_energy(circuit, aig, library, cells, timing, given)
         else:
             log.warning("there is no delay or energy; for those, %s", REMEDIES["sta"])
-    counts, known = Counter(instance.cell for instance in cells.instances), cells_of(library)
+    counts = Counter(instance.cell for instance in cells.instances)
+    _warn_of_gaps([known[cell] for cell in sorted(counts)])
     report = {
         "model": fingerprint(circuit),
         "library": library.name,
@@ -71,6 +79,14 @@ def measure_cells(
     }
     note = f"// Cells of the library {quoted(library.name)}, before layout.\n"
     return f"{header(circuit)}\n{note}{cells.verilog}", report
+
+
+def _warn_of_gaps(used: list[Group]) -> None:
+    if unsized := [cell.name for cell in used if not cell.number("area")]:
+        log.warning("the library has no area for %s, so the area is too low", ", ".join(unsized))
+    pins = (pin for cell in used for pin in cell.each("pin"))
+    if used and not any(any(pin.each("internal_power")) for pin in pins):
+        log.warning("the library has no tables of internal power, so the energy is too low")
 
 
 def _delay_and_energy(

@@ -45,6 +45,7 @@ class Request:
 
     `lut_inputs` asks for the target `blif` too. `cycles` limits the target `folded`.
     The test bench takes its vectors from `data`, and drives `module` if a circuit.v has one.
+    Unless `is_unrolled`, there is no AIG, and the C is checked against the model.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Request:
     cycles: int | None = None
     data: "Given | None" = None
     module: str | None = None
+    is_unrolled: bool = True
 
 
 @dataclass(frozen=True)
@@ -101,13 +103,13 @@ def checked_lut_inputs(given: int | None) -> int | None:
 
 
 def unrolls(names: Iterable[str], request: Request) -> bool:
-    """Whether these targets need the unrolled netlist, as every one but `folded` does."""
+    """Whether these targets need the unrolled netlist, as all but `folded` and `c` do."""
     names = set(chosen_targets(names))
     if request.cycles is not None and "folded" not in names:
         raise InputError(
             f"{option('cycles')} limits a folded circuit; add {option('target', 'folded')}"
         )
-    return names != {"folded"} or bool(request.lut_inputs)
+    return names - {"c"} != {"folded"} or bool(request.lut_inputs)
 
 
 def needed_targets(names: Iterable[str], request: Request) -> dict[str, Target]:

@@ -67,7 +67,7 @@ def size_line(summary: Summary) -> str:
         sizes.append(
             "about {tiles} Tiny Tapeout tiles (no layout was run)".format(**summary["tinytapeout"])
         )
-    return f"Size: {'; '.join(sizes)}, by {summary['method']}"
+    return f"Size: {'; '.join(sizes) or 'not synthesised'}, by {summary['method']}"
 
 
 def _lut_size(summary: Summary) -> str:
@@ -87,6 +87,8 @@ def checks_line(summary: Summary) -> str:
             f"folded.v was simulated, NOT proved: it matches the model on {data}{PROBE_ROWS} "
             "random and extreme rows"
         )
+    if "c" in checks and "equivalence" not in checks:
+        parts.append(f"circuit.c {_VERDICTS[checks['c']]} the model")
     return f"Checks: {'; '.join(parts)}"
 
 

@@ -51,7 +51,8 @@ class _Synthesis:
         if (estimate := self.circuit.estimate_ands()) > MOST_ANDS:
             raise TooLargeError(
                 f"the circuit would have about {estimate:,} ANDs, and hdlgen synthesises up to "
-                f"{MOST_ANDS:,}; fold it over time with {option('target', 'folded')} alone, or "
+                f"{MOST_ANDS:,}; fold it over time with {option('target', 'folded')} alone, "
+                f"export it with {option('target', 'c')} alone, or "
                 f"build with {option('max_gates')}, or with a smaller model (fewer clauses, trees "
                 f"or neurons, or a lower {option('literal_budget')})"
             )

@@ -53,6 +53,14 @@ def vectors_for(
     return Vectors(given, runner.outputs(given), origin)
 
 
+def model_vectors(circuit: Circuit, count: int) -> Vectors:
+    """Generated rows with the IR's answers, for a table's circuit that is never synthesised."""
+    wires = list(circuit.outputs.values())
+    rows = _generated(circuit, lambda rows: circuit.values(rows, wires), count)
+    answers = {port: circuit.evaluate(rows, port) for port in circuit.outputs}
+    return Vectors(rows, answers, GENERATED)
+
+
 def answered_inputs(circuit: Circuit, aig: Aig, count: int) -> Vectors:
     """Generated rows; or samples with no handshake, where `label` is -1 until a window ends."""
     if not circuit.front_end:

@@ -12,7 +12,7 @@ from hdlgen.synth.gate_verilog import netlist_verilog
 from hdlgen.synth.pins import given_inputs
 from hdlgen.synth.stimulus import answered_inputs
 from hdlgen.synth.templates import render
-from hdlgen.synth.verilog import header, quoted
+from hdlgen.synth.verilog import check_module_name, header, quoted
 
 TEMPLATES = (
     "info.yaml",
@@ -61,10 +61,12 @@ def project(circuit: Circuit, aig: Aig, name: str) -> Project:
     tiles, is_triggered = _tiles(area), bool(front_end and front_end.is_triggered)
     target = circuit.output.column or circuit.output.port
     verb = "Classifies" if isinstance(circuit.output, ClassOutput) else "Predicts"
+    top = f"tt_um_{check_module_name(name).removeprefix('tt_um_')}"
     fields = {
         "model": fingerprint(circuit),
         "name": name,
-        "top": f"tt_um_{name}",
+        "top": top,
+        "core": (core := f"{top}_circuit"),
         "description": quoted(f"{verb} {target} with a learned circuit"),
         "header": [line[3:] for line in header(circuit, ()).splitlines()[2:]],
         "unit": "sample" if front_end else "row",
@@ -82,7 +84,7 @@ def project(circuit: Circuit, aig: Aig, name: str) -> Project:
         "is_triggered": is_triggered,
     }
     files = {file: render(f"tinytapeout/{file}", **fields) for file in TEMPLATES}
-    files["src/circuit.v"] = netlist_verilog(circuit, aig, name, starts=False)
+    files["src/circuit.v"] = netlist_verilog(circuit, aig, core, starts=False)
     files["test/vectors.json"] = _vectors(circuit, aig, loaded, shown)
     return Project(files, tiles, area)
 

@@ -17,6 +17,8 @@ from hdlgen.circuit import (
     Encoding,
     NumberColumn,
     Thresholds,
+    Tree,
+    TreeCascade,
     ValueOutput,
     WeightedSums,
 )
@@ -99,6 +101,66 @@ def test_a_small_circuit_takes_little_of_an_avr():
     circuit = hdlgen.load(SAVED["compact"])
     flash, ram = avr.footprint(circuit)
     assert flash < 1500 and ram + avr.run(circuit, stimulus(circuit, 20)[0]).stack < 64
+
+
+def bushy_tree(bits):
+    """A tree of 150 splits on 21 ports, with a leaf of its own at the end of every branch."""
+    rng = random.Random(0)
+    spans = {f"x{at}": (0, 1023 if at % 3 else 1) for at in range(20)} | {"wide": (0, 2**bits - 1)}
+    splits, ends = [], []
+    for at in range(150):
+        if ends:
+            parent, side = ends.pop(rng.randrange(len(ends)))
+            splits[parent][side] = at
+        port = rng.randrange(21)
+        splits.append(
+            [port, 16 * rng.randrange(1, 64) if port % 3 else 1, ~(2 * at), ~(2 * at + 1)]
+        )
+        ends += [(at, 2), (at, 3)]
+    tree = Tree(tuple(map(tuple, splits)), tuple((at % 2 + (at > 295),) for at in range(300)))
+    builder = Builder(encoding_of(spans | {"spare": (0, 7)}))
+    (label,) = builder.add("tree", TreeCascade((tree,)), range(21))
+    return builder.finish("test", label, ClassOutput((0, 1, 2)))
+
+
+@pytest.mark.parametrize(("bits", "most_flash"), [(10, 1450), (20, 1400)])
+def test_a_tree_is_small_on_an_avr_even_with_wide_codes(bits, most_flash):
+    circuit = bushy_tree(bits)
+    check(circuit)
+    codes, expected = stimulus(circuit, 40)
+    assert avr.run(circuit, codes).answers.tolist() == expected[:, 0].tolist()
+    assert avr.footprint(circuit)[0] <= most_flash
+
+
+def test_a_code_of_32_bits_beyond_its_port_counts_as_the_nearest():
+    circuit = bushy_tree(20)
+    codes = np.random.default_rng(0).choice([-(2**31), -1, 1, 500, 2**16, 2**31 - 1], (500, 22))
+    nearest = codes.clip(0, [port.span.high for port in circuit.encoding.ports])
+    ran = run_c(circuit, c_files(circuit, "c"), "c", codes, NO_VALUES, flags=STRICT)
+    assert ran.answers[:, 0].tolist() == circuit.evaluate(nearest).tolist()
+
+
+def test_the_header_marks_unread_ports_and_gives_a_score_s_risks():
+    assert "C_PORT_spare /* never read */" in c_files(bushy_tree(10), "c")["circuit.h"]
+    score = hdlgen.load(SAVED["score"])
+    header, table = c_files(score, "c")["circuit.h"], score.calibration
+    assert f"risk of class {table.positive} " in header
+    rows = re.findall(r"(?m)^// +(\d+): +[<>]?([\d.]+) %", header)
+    assert [int(total) for total, _ in rows] == list(table.totals)
+    assert [float(risk) / 100 for _, risk in rows] == pytest.approx(table.risks, abs=0.006)
+
+
+def test_a_model_too_large_for_gates_still_goes_to_c(scorecard_folder, hdlgen, monkeypatch):
+    monkeypatch.setattr("hdlgen.synth.netlist.MOST_ANDS", 0)
+    monkeypatch.setattr("hdlgen.artifacts.export.MOST_ANDS_FOR_C", 0)
+    assert "--target c alone" in hdlgen("export", scorecard_folder, "--target", "vhdl").err
+    with monkeypatch.context() as patch:
+        wrong = c_files(scorecard(66), "classifier")
+        patch.setattr("hdlgen.artifacts.handing_on.c_files", lambda *_: wrong)
+        assert hdlgen("export", scorecard_folder, "--target", "c").code == 1
+    ran = hdlgen("export", scorecard_folder, "--target", "c")
+    assert "circuit.c simulated against the model" in ran.out
+    assert (scorecard_folder / "circuit.c").exists()
 
 
 def first_port(encoding):

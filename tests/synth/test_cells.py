@@ -95,6 +95,20 @@ def test_the_cells_pass_the_bench_with_the_library_s_own_models(make, hdlgen, tm
 
 
 @pytest.mark.slow
+def test_a_library_that_was_edited_by_hand_gives_the_same_figures(hdlgen, tmp_path):
+    export(difference(), tmp_path, name="mine")
+    clean = hdlgen("asic", tmp_path, "--liberty", SMALL_LIBRARY, "--json").json
+    assert "module mine(" in (tmp_path / "circuit.cells.v").read_text()
+    edited = f'// my "copy\n/* http://x */\n{SMALL_LIBRARY.read_text()}'.replace("\n", " \r")
+    (library := tmp_path / "edited.lib").write_text(edited)
+    assert hdlgen("asic", tmp_path, "--liberty", library, "--json").json == clean
+    assert "is a cell" in hdlgen("asic", tmp_path, "--liberty", library, "--name", "INVX1").err
+    library.write_text(edited.replace("area :", "size :").replace("internal_power", "other"))
+    warnings = hdlgen("asic", tmp_path, "--liberty", library).err
+    assert "the area is too low" in warnings and "the energy is too low" in warnings
+
+
+@pytest.mark.slow
 def test_energy_follows_the_rows(scorecard_folder, hdlgen, tmp_path):
     def asic(rows):
         pd.DataFrame(rows, columns=["age", "urea", "systolic"]).to_csv(

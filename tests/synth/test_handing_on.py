@@ -137,6 +137,13 @@ def test_sim_runs_the_vhdl_that_is_in_the_folder(scorecard_folder, hdlgen):
     assert hdlgen(*command).code == 2
 
 
+@pytest.mark.parametrize("name", ["tb", "tt_um_tb"])
+def test_tiny_tapeout_s_modules_have_its_prefix_once(name):
+    files = project(scorecard(), netlist_of(scorecard()).aig, name).files
+    modules = re.findall(r"(?m)^module (\w+)", "".join(files.values()))
+    assert sorted(modules) == ["tb", "tt_um_tb", "tt_um_tb_circuit"]
+
+
 def test_a_name_that_vhdl_reserves_is_refused():
     with pytest.raises(InputError, match="can't name a VHDL entity"):
         circuit_vhdl(difference(), None, "Entity")

@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the library of cells, as .lib or .lib.gz",
     )
     add_data_flags(parser, "whose switching gives the energy (default: random rows)")
-    parser.add_argument("--name", default="classifier", metavar="MODULE", help="the module's name")
+    parser.add_argument(
+        "--name", metavar="MODULE", help="the module's name (default: that in circuit.v)"
+    )
     parser.add_argument(
         "--proof-seconds",
         type=float,

@@ -39,7 +39,7 @@ from hdlgen.synth.c.expressions import (
 TAPS_A_WORD = 4
 # Below this depth a tree goes on at a label, since C promises only so many levels of nesting.
 DEEPEST_BRANCH = 12
-# A lone tree's leaf that ends this many branches is written once, which saves a quarter of its code.
+# A lone tree's leaf that ends this many branches is written once, saving a quarter of the flash.
 MANY_BRANCHES = 8
 
 

@@ -2,13 +2,15 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from hdlgen.circuit import Circuit, ClassOutput, Encoding, FrontEnd, Port, Range
 from hdlgen.circuit.blocks.streaming import Register
+from hdlgen.circuit.calibration import RiskTable
 from hdlgen.circuit.model_file import fingerprint
+from hdlgen.circuit.points import SCORE, risk_rows
 from hdlgen.errors import InputError
 from hdlgen.synth.c import streaming
 from hdlgen.synth.c.body import Body
@@ -76,6 +78,8 @@ def c_files(circuit: Circuit, name: str) -> dict[str, str]:
         [],
     )
     classes = len(circuit.output.classes) if isinstance(circuit.output, ClassOutput) else 0
+    definitions = [*helpers.values(), *(braced(f.signature, f.statements) for f in functions)]
+    places = [f"{macro}_PORT_{port.name}" for port in encoding.ports]
     declarations = [
         f"#ifndef {macro}_H\n#define {macro}_H\n\n#include <stdint.h>",
         f"#define {macro}_MODEL_{fingerprint(circuit)}\n"
@@ -84,7 +88,7 @@ def c_files(circuit: Circuit, name: str) -> dict[str, str]:
         + f"\n#define {macro}_CLASSES {classes}"
         * bool(classes),
         "// Each port's place in `codes`.\n"
-        + _enum(f"{macro}_PORT_{port.name}" for port in encoding.ports),
+        + _enum(places, {*places} - {*re.findall(r"\w+", "\n".join(definitions))}),
         "// Each column's place in `values`, by its port's name, or for a text by its number.\n"
         + _enum(column_constant(encoding, name, at) for at in range(len(encoding.columns))),
         f"typedef {_code_type(encoding)[0]} {name}_code_t;",
@@ -93,7 +97,6 @@ def c_files(circuit: Circuit, name: str) -> dict[str, str]:
         *(f"{_comment(f.about)}{f.signature};" for f in (*functions, encode)),
         "#ifdef __cplusplus\n}\n#endif\n\n#endif",
     ]
-    definitions = [*helpers.values(), *(braced(f.signature, f.statements) for f in functions)]
     if any(" >> " in text for text in definitions):
         check = f"typedef char {name}_needs_signed_shifts[-2 >> 1 == -1 ? 1 : -1];"
         definitions.insert(0, f"// C leaves this to the compiler.\n{check}")
@@ -154,9 +157,19 @@ def _answer(circuit: Circuit, port: Port, name: str, helpers: dict[str, str]) ->
     _ports(body, circuit.encoding, "codes", name)
     return Function(
         f"{kind} {name}_{function_name(circuit, port.name)}(const {name}_code_t *codes)",
-        [f"The output `{port.name}`, from {name.upper()}_PORTS codes in port order."],
+        [
+            f"The output `{port.name}`, from {name.upper()}_PORTS codes in port order.",
+            *(_risks(circuit) if port.name == SCORE else []),
+        ],
         _returning(body, circuit, port.name, kind, "codes"),
     )
+
+
+def _risks(circuit: Circuit) -> list[str]:
+    if not isinstance(table := circuit.calibration, RiskTable):
+        return []
+    rows = (f"  {row.total:4d}: {row.risk:>7}  ({row.interval})" for row in risk_rows(table))
+    return [f"The risk of class {table.positive} at each score, with its 95 % interval:", *rows]
 
 
 def _signal(
@@ -231,8 +244,9 @@ def _step(front_end: FrontEnd, name: str, helpers: dict[str, str]) -> list[str]:
     return [*unread, *lines, "if (!is_last) return -1;", *ending]
 
 
-def _enum(names: Iterable[str]) -> str:
-    return braced("enum", [",\n".join(names)]) + ";"
+def _enum(names: Iterable[str], unread: Container[str] = ()) -> str:
+    lines = (f"{name}{' /* never read */' * (name in unread)}" for name in names)
+    return braced("enum", [",\n".join(lines)]) + ";"
 
 
 def _comment(lines: Iterable[str]) -> str:

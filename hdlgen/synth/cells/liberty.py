@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from hdlgen.errors import InputError
 
 MOST_BYTES = 256 << 20
-_SKIPPED = r"(?:[\s;\\]+|/\*.*?\*/|//[^\n]*)*+"
+_SKIPPED = r"(?:[\s;\\]+|/\*.*?\*/)*+"
 # The end of a group, `name : value`, or `name (arguments)`, which may open a group.
 _STATEMENT = re.compile(
     _SKIPPED + r'(?:(\})|([\w.\[\]]+)\s*(?::[\s\\]*("[^"]*"|[^;\n}]*)|\(((?:"[^"]*"|[^")])*+)\)'
     rf"(?:{_SKIPPED}(\{{))?)|\Z)",
     re.DOTALL,
 )
+# OpenSTA can't read a comment that starts with two slashes.
+_COMMENT_OR_STRING = re.compile(r'//.*|("[^"]*"|/\*(?s:.*?)\*/)')
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
 
@@ -60,13 +62,16 @@ def read_liberty(path: Path) -> tuple[bytes, Group]:
         raise InputError(
             f"{path} holds over {MOST_BYTES >> 20} MB; give a library without CCS data"
         )
-    data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    library = next(_parse(data.decode("latin-1"), path).each("library"), None)
+    # Yosys stops at any space between a backslash and the end of its line.
+    lines = data.removeprefix(b"\xef\xbb\xbf").splitlines()
+    text = b"\n".join([*map(bytes.rstrip, lines), b""]).decode("latin-1")
+    text = _COMMENT_OR_STRING.sub(r"\1", text) if "//" in text else text
+    library = next(_parse(text, path).each("library"), None)
     if library is None or not any(library.each("cell")):
         raise InputError(
             f"{path} has no cells; give a standard-cell library in Liberty (.lib) form"
         )
-    return data, library
+    return text.encode("latin-1"), library
 
 
 def _parse(text: str, path: Path) -> Group:
@@ -86,4 +91,7 @@ def _parse(text: str, path: Path) -> Group:
             break
         at = found.end()
     line = 1 + text.count("\n", 0, at)
-    raise InputError(f"{path} is not a Liberty (.lib) file, or is damaged after line {line}")
+    raise InputError(
+        f"{path} is not a Liberty (.lib) file in ASCII or UTF-8, plain or gzipped; "
+        f"or it is damaged after line {line}"
+    )
