@@ -118,7 +118,8 @@ def add_signal_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--events",
         metavar="COLUMN",
-        help="a column that is 1 at each event; the circuit learns to find events and label them",
+        help="a column that is 1 at each event, or the label itself if it is empty between them; "
+        "the circuit learns to find events and label them",
     )
     group.add_argument(
         "--pretrigger",

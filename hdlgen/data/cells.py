@@ -207,9 +207,10 @@ class Cells:
                 f"{self._first(strays)}, but the decimal mark is a {MARK_NAMES[mark]} there; "
                 "write its numbers one way, or check --decimal"
             )
+        remedies = "--drop" if self.options.is_signal else "--categorical or --drop"
         raise InputError(
             f"{self._first(strays)}, which is not a plain number; correct it, or use --missing "
-            f"{cell[:40]!r} if it means that, or build with --categorical or --drop {self.name!r}"
+            f"{cell[:40]!r} if it means that, or build with {remedies} {self.name!r}"
             + "; if the names are on a later line, give --header LINE"
             * bool(above_numbers)
         )

@@ -17,14 +17,15 @@ from hdlgen.data.cells import Cells
 from hdlgen.data.encoders import Ranges, fit_encoding, number_column_over, round_step
 from hdlgen.data.options import TableOptions
 from hdlgen.data.signals import Samples
+from hdlgen.data.stated_ranges import ranges_by_column
 from hdlgen.data.table import Table
-from hdlgen.errors import InputError, listed, option, unknown_name
+from hdlgen.errors import InputError, listed, option
 from hdlgen.progress import log
 
 # Each channel's samples in the user's units, with NaN where missing.
 Values = Mapping[str, NDArray[Any]]
 
-SCALED_BITS = 12
+SCALED_BITS, FEWEST_CODES = 12, 32
 WIDEST_UNSCALED = 32
 MOST_CHANNELS = 256
 SAMPLES_AT_ONCE = 1 << 20
@@ -53,6 +54,14 @@ def choose_channels(table: Table, options: TableOptions, others: Collection[str 
             )
     if not values:
         raise InputError(f"{table.source} has no column of samples; name one with --features")
+    if not options.features:
+        log.info("the channels are %s", listed(values))
+        for name in (name for name, samples in values.items() if _only_rises(samples)):
+            log.warning(
+                "channel %r nearly always rises; if it is a time or a count, name it with --time "
+                "or --drop it",
+                name,
+            )
     return values
 
 
@@ -62,6 +71,11 @@ def channel_values(table: Table, name: str, options: TableOptions) -> NDArray[An
     with np.errstate(over="ignore"):
         single = numbers.astype(np.float32)
     return single if np.array_equal(single, numbers, equal_nan=True) else numbers
+
+
+def _only_rises(samples: NDArray[Any]) -> bool:
+    steps = np.diff(samples[:SAMPLES_AT_ONCE])
+    return bool((steps > 0).sum() > 100 * (1 + (steps < 0).sum()))
 
 
 def _is_identifier(samples: NDArray[Any], window: int) -> bool:
@@ -81,8 +95,7 @@ def fit_channels(parts: Sequence[Values], ranges: Ranges) -> Encoding:
             f"there are {len(names):,} channels, beyond the limit of {MOST_CHANNELS}; channels "
             f"come last in an array, and {option('features')} chooses among them"
         )
-    for name in ranges.keys() - names:
-        raise unknown_name("channel", name, names)
+    ranges = ranges_by_column(ranges, pd.DataFrame(columns=names, dtype=float))
     namer, columns = PortNamer(names, ("label", "score", "triggered", *CONTROL_PORTS)), []
     for name in names:
         values = parts[0][name]
@@ -97,6 +110,7 @@ def fit_channels(parts: Sequence[Values], ranges: Ranges) -> Encoding:
             column = number_column_over(name, port, ends, Range.union([codes, Range(0, 1)]).full)
         else:
             column = _scaled(name, port, ends)
+            _warn_of_outliers(column, values)
         columns.append(column)
     return Encoding(tuple(columns))
 
@@ -111,6 +125,17 @@ def _scaled(name: str, port: str, ends: NDArray[np.float64]) -> NumberColumn:
     return number_column_over(
         name, port, ends, Range.union([codes, Range(0, 1)]).full, step, offset
     )
+
+
+def _warn_of_outliers(column: NumberColumn, values: NDArray[Any]) -> None:
+    """A few wild samples set the scale, and leave all the others too few codes."""
+    low, high = np.nanquantile(values[:: 1 + len(values) // SAMPLES_AT_ONCE], (0.001, 0.999))
+    if 0 < high - low < FEWEST_CODES * column.step:
+        log.warning(
+            "channel %r lies mostly from %g to %g, but reaches from %g to %g, so its step is %g; "
+            "if those ends are faults, give %s for it",
+            *(column.name, low, high, *column.seen, column.step, option("ranges")),
+        )
 
 
 def encode_channels(channels: Encoding, values: Values) -> Samples:

@@ -20,8 +20,12 @@ from hdlgen.data.options import TableOptions
 from hdlgen.data.signals import Positions
 from hdlgen.data.table import Table
 from hdlgen.data.timing import find_times, read_clock
+from hdlgen.data.waveforms import refuse_part_of_record
 from hdlgen.errors import InputError, listed, unknown_name
 from hdlgen.progress import log
+
+# A shorter window, on more channels than it has samples, may be an array in PyTorch's order.
+FEWEST_SAMPLES = 16
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ def open_recordings(
         with reading_errors(path):
             parts = read_windows(path)
         return [from_windows(table, x, options, channels) for table, x in parts]
+    refuse_part_of_record(path)
     if not (channels or options.window):
         raise InputError(f"{path} has a row for each sample, so it needs --window N")
     return [from_table(open_tables(path, options, channels, every_row=True)[0], options, channels)]
@@ -108,7 +113,18 @@ def from_windows(
     if not values:
         raise InputError(f"--drop leaves {source} with no channel")
     if not channels:
-        table.require(options.label, options.group)
+        if options.group and options.group not in table.columns:
+            raise InputError(
+                f"{source} can't be grouped by {options.group!r}: save the groups as the array "
+                "`groups` or `groups_train`, and leave --group out"
+            )
+        table.require(options.label)
+        if x.shape[1] < min(x.shape[2], FEWEST_SAMPLES):
+            log.warning(
+                "%s is taken as windows of %d samples on %d channels; if it is the other way "
+                "round, give x.transpose(0, 2, 1)",
+                *(source, *x.shape[1:]),
+            )
     starts = x.shape[1] * np.arange(len(x))
     group = "group" if "group" in table.columns else None
     options = replace(options, label=table.label, group=group, time=None)
@@ -127,7 +143,8 @@ def from_table(table: Table, options: TableOptions, channels: Sequence[str] = ()
         log.info("the label is the column %r; choose another with --label", options.label)
     others = [options.label, options.group, options.time, options.events]
     table.require(*others)
-    if twice := {name for name in others if name and others.count(name) > 1}:
+    roles = others[:-1] if options.events == options.label else others
+    if twice := {name for name in roles if name and roles.count(name) > 1}:
         raise InputError(f"{listed(twice)} can be only one of the label, group, time and events")
     taken = {*others, *channels, *options.features, *options.drop}
     times = find_times(table, (name for name in table.columns if name not in taken), options)

@@ -16,8 +16,9 @@ from hdlgen.data.table import Table
 from hdlgen.errors import InputError
 
 HEAD_ROWS = 2_000
-# A step this many times the usual one has lost a sample.
-GAP = 1.5
+# A step this many times the usual one has lost a sample. A clock that rounds may step 2, 2, 3.
+GAP = 1.6
+DURATION = r"\d+ days?,? \d+:\d\d:[\d.]+"
 _PER_SECOND = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e3),
@@ -69,9 +70,17 @@ def read_clock(table: Table, name: str, options: TableOptions) -> Clock:
         raise InputError(f"{table.source}: the time {name!r} never rises; sort the rows by it")
     # A coarse clock repeats its value, and then moves by a whole tick.
     usual = np.median(steps[steps > 0])
-    is_gap = (steps < 0) | (steps > GAP * usual)
+    is_gap = ((steps < 0) | (steps > GAP * usual)) & ~_is_rounding(steps / usual)
     rate = per_second and float(f"{per_second / steps[~is_gap].mean():.4g}")
     return Clock(1 + np.flatnonzero(is_gap), rate)
+
+
+def _is_rounding(ticks: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The double steps, if they come as often and evenly as those of milliseconds at 800 Hz."""
+    is_double = abs(ticks - 2) < 0.01
+    spacing = np.diff(np.flatnonzero(is_double))
+    is_often = len(spacing) > max(8, len(ticks) / 50)
+    return is_double & (is_often and (abs(spacing - np.median(spacing)) <= 2).mean() > 0.9)
 
 
 def _words(name: str) -> list[str]:
@@ -81,9 +90,11 @@ def _words(name: str) -> list[str]:
 def _times(table: Table, name: str, options: TableOptions) -> tuple[NDArray[Any], float | None]:
     """The times as numbers, and how many of them make a second, if that is known."""
     cells = table.cells(name)
-    if pa.types.is_string(cells.type) and matches(cells[:20], DATE).mean() > 0.8:
-        text = cells.to_pandas().str.replace(",", ".")
-        if ":" in text[0] and not re.search("[-/ ]", text[0]):
+    if pa.types.is_string(cells.type) and matches(cells[:20], f"{DATE}|{DURATION}").mean() > 0.8:
+        text = cells.to_pandas().str.replace(r",(\d)", r".\1", regex=True)
+        if re.fullmatch(DURATION, text[0]):
+            stamps = pd.to_timedelta(text, errors="coerce")
+        elif ":" in text[0] and not re.search("[-/ ]", text[0]):
             stamps = pd.to_timedelta(
                 ("0:" if text[0].count(":") < 2 else "") + text, errors="coerce"
             )

@@ -5,6 +5,7 @@ at each one and `label` names it. A folder of such files is read as one table.
 """
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from hdlgen.data.limits import check_shape
 from hdlgen.data.options import TableOptions
 from hdlgen.data.spelling import tidy
 from hdlgen.data.table import Table
-from hdlgen.errors import InputError, listed
+from hdlgen.errors import InputError, listed, unknown_name
 from hdlgen.progress import log, track
 from hdlgen.tools.finding import import_extra
 
@@ -63,7 +64,12 @@ def read_waveforms(path: Path, options: TableOptions, wanted: list[str]) -> Tabl
         tables.append(pa.table([*own.values(), *record.channels.values()], names))
     joined = pa.concat_tables(tables, promote_options="permissive")
     columns = dict(zip(joined.column_names, joined.columns, strict=True))
-    label = "label" if "label" in columns else None
+    label = next((name for name in ("label", "rhythm") if name in columns), None)
+    if not (label or wanted or options.label):
+        raise InputError(
+            f"{path} has no annotations to learn from: a WFDB record's must be in its .atr file, "
+            "and an EDF file's within it"
+        )
     return Table(
         str(path), columns, label=label, categorical={"record", "event", "label", "rhythm"}
     )
@@ -71,6 +77,14 @@ def read_waveforms(path: Path, options: TableOptions, wanted: list[str]) -> Tabl
 
 def is_record(path: Path) -> bool:
     return path.suffix.lower() in READERS
+
+
+def refuse_part_of_record(path: Path) -> None:
+    """A WFDB record is often named without a suffix, or by one of its other files."""
+    if path.suffix in ("", ".dat", ".atr") and not path.is_dir():
+        header = path.parent / f"{path.stem}.hea"
+        if header.exists():
+            raise InputError(f"a WFDB record is read from its header; give {header}, not {path}")
 
 
 def _read(file: Path, wanted: list[str]) -> _Record:
@@ -85,25 +99,37 @@ def _read(file: Path, wanted: list[str]) -> _Record:
     except (ValueError, LookupError, ArithmeticError, TypeError, AttributeError) as error:
         raise InputError(f"{file} is damaged, or is not a {file.suffix} file: {error}") from None
     if not any(len(samples) for samples in record.channels.values()):
-        raise InputError(f"{file} has no samples{f' of {listed(wanted)}' * bool(wanted)}")
+        raise InputError(f"{file} has no samples")
     return record
+
+
+def _chosen(file: Path, labels: list[str | None], wanted: list[str]) -> dict[str, int]:
+    """The place of each wanted signal, by its name."""
+    names = distinct_names([tidy(label or "") or "signal" for label in labels])
+    for name in (name for name in wanted if name not in names):
+        raise InputError(f"{file}: {unknown_name('signal', name, names)}")
+    return {name: at for at, name in enumerate(names) if name in (wanted or names)}
 
 
 def _read_wfdb(wfdb: Any, file: Path, wanted: list[str]) -> _Record:
     stem = str(file.absolute().with_suffix(""))
     record = wfdb.rdrecord(stem, physical=False, return_res=32)
-    names = distinct_names([tidy(name or "") or "signal" for name in record.sig_name])
+    kept = _chosen(file, record.sig_name, wanted)
     # Each format has its own code for a missing sample, which the library knows.
     missing = np.isnan(record.dac(return_res=32))
-    kept = {name: at for at, name in enumerate(names) if name in (wanted or names)}
     codes = {n: pa.array(record.d_signal[:, at], mask=missing[:, at]) for n, at in kept.items()}
     scales = {name: (record.adc_gain[at], record.baseline[at]) for name, at in kept.items()}
     annotations, count = {}, record.sig_len
     if file.with_suffix(".atr").exists():
         marks = wfdb.rdann(stem, "atr")
-        notes = list(zip(marks.sample.tolist(), marks.symbol, marks.aux_note, strict=True))
+        # Annotations may count time at a finer rate of their own.
+        places = (marks.sample * record.fs / (marks.fs or record.fs)).round().astype(int)
+        notes = list(zip(places.tolist(), marks.symbol, marks.aux_note, strict=True))
         beats = [(at, 1, symbol) for at, symbol, _ in notes if symbol in BEATS]
-        rhythms = [(at, count, note[1:].strip("\0 ")) for at, _, note in notes if note[:1] == "("]
+        changes = [(at, note[1:].strip("\0 ")) for at, _, note in notes if note[:1] == "("]
+        rhythms = [
+            (at, end - at, text) for (at, text), (end, _) in pairwise([*changes, (count, "")])
+        ]
         annotations = _annotations(beats, count) if beats else {}
         annotations |= {"rhythm": _annotations(rhythms, count)["label"]} if rhythms else {}
     return _Record(record.fs, codes, scales, annotations)
@@ -113,8 +139,7 @@ def _read_edf(edfio: Any, file: Path, wanted: list[str]) -> _Record:
     edf = edfio.read_edf(file, lazy_load_data=False)
     if not edf.is_continuous:
         raise InputError(f"{file} has gaps (EDF+D); save each stretch as a file of its own")
-    names = distinct_names([tidy(signal.label) or "signal" for signal in edf.signals])
-    signals = {n: s for n, s in zip(names, edf.signals, strict=True) if n in (wanted or names)}
+    signals = {name: edf.signals[at] for name, at in _chosen(file, [*edf.labels], wanted).items()}
     rate = max((signal.sampling_frequency for signal in signals.values()), default=1)
     if slower := [name for name, signal in signals.items() if signal.sampling_frequency != rate]:
         if wanted:
@@ -132,13 +157,11 @@ def _read_edf(edfio: Any, file: Path, wanted: list[str]) -> _Record:
 
 
 def _annotations(notes: list[tuple[int, int, str]], count: int) -> Columns:
-    """Each note is a start, a length and a text. One as long as the record lasts until the next."""
-    notes = sorted(note for note in notes if 0 <= note[0] < count)
+    """Each note is a start, a length and a text. One that lies within another shows over it."""
+    notes = sorted((n for n in notes if 0 <= n[0] < count), key=lambda note: (note[0], -note[1]))
     events, which = np.zeros(count, np.int8), np.full(count, len(notes))
     for number, (start, length, _) in enumerate(notes):
-        following = notes[number + 1][0] if number + 1 < len(notes) else count
-        stop = start + length if length < count else following
-        events[start], which[start:stop] = 1, number
+        events[start], which[start : start + length] = 1, number
     return {"event": events, "label": pa.array([*(text for *_, text in notes), ""]).take(which)}
 
 

@@ -64,13 +64,29 @@ def training_set(recording: Recording, channels: Encoding) -> Labelled:
     if absent := np.delete(data.class_output("signal").names, np.unique(data.targets)).tolist():
         raise InputError(
             f"{recording.table.source}: the label is never {listed(absent)} for a whole window of "
-            f"{window:,} samples; use a shorter --window, or leave it out with --ignore-class"
+            f"{window:,} samples; use a shorter --window, mark events with --events, or leave it "
+            "out with --ignore-class"
         )
+    if not recording.window:
+        _warn_of_labels_among_channels(data)
     if recording.groups is None:
         return _in_stretches(data) if isinstance(data, Events) else data
     if data.groups is not None and len(np.unique(data.groups)) == 1:
         raise InputError(f"--group {options.group!r} has one value, so nothing could be held out")
     return data
+
+
+def _warn_of_labels_among_channels(data: Labelled) -> None:
+    """A file often has its classes twice, by name and by number."""
+    held = data.samples[data.positions] if isinstance(data, Events) else data.samples[:, 0]
+    classes = len(np.unique(data.targets))
+    for column, codes in zip(data.channels.columns, held.T, strict=True):
+        is_few = len(np.unique(codes)) == classes < len(data) / 4
+        if is_few and len(np.unique([codes, data.targets], axis=1).T) == classes:
+            log.warning(
+                "channel %r has one value for each class; if it is no sensor's, --drop it",
+                column.name,
+            )
 
 
 def _like(recording: Recording, like: Labelled) -> Labelled:
@@ -156,7 +172,7 @@ def _marks(recording: Recording, name: str) -> Positions:
     table = recording.table
     if recording.options.events is None:
         raise InputError(f"{table.source} lacks the column {name!r}, which marks the events")
-    flags = Cells(table, name, recording.options).numbers()
+    flags = _flags(Cells(table, name, recording.options))
     if (strays := (flags != 0) & (flags != 1) & ~np.isnan(flags)).any():
         raise InputError(
             f"{table.place(row := int(strays.argmax()))}: --events {name!r} holds {flags[row]:g}, "
@@ -173,6 +189,14 @@ def _marks(recording: Recording, name: str) -> Positions:
     return marks
 
 
+def _flags(cells: Cells) -> NDArray[Any]:
+    """Labels can mark their own events. Between them they are empty or, if never that, 0."""
+    if cells.name != cells.options.label:
+        return cells.numbers()
+    names = cells.categories(cells.options.ignore_class)
+    return (names.notna() if names.hasnans else names != "0").to_numpy(np.int8)
+
+
 def _targets(
     recording: Recording, rows: Positions, ignored: Sequence[str], output: ClassOutput | None
 ) -> tuple[Positions, ClassOutput]:
@@ -183,8 +207,11 @@ def _targets(
     for name in () if output else sorted({*ignored} - {*names.dropna().unique()}):
         raise unknown_name("class to ignore,", name, sorted(names.dropna().unique()))
     kept = np.flatnonzero(~names.isin(ignored))
-    classes = tuple(name for name in table.classes if name not in ignored)
-    cells = Cells(replace(table.take(kept), classes=classes), label, options)
+    own, stated = (
+        tuple(name for name in classes if name not in ignored)
+        for classes in (table.classes, options.classes)
+    )
+    cells = Cells(replace(table.take(kept), classes=own), label, replace(options, classes=stated))
     targets = np.full(len(rows), -1)
     targets[kept], found = (known_labels(cells, output), output) if output else learn_labels(cells)
     assert isinstance(found, ClassOutput)

@@ -55,6 +55,7 @@ def test_windows_follow_each_other_from_each_change_of_label(tmp_path):
         lambda t: {"index": np.arange(len(t)), "t": t},
         lambda t: {"Time (ms)": 20 * t + t % 3},
         lambda t: {"when": pd.Timestamp("2024-01-01 23:59:58") + pd.to_timedelta(20 * t, "ms")},
+        lambda t: {"elapsed": pd.to_timedelta(20 * t, "ms")},
         lambda t: {"clock": [f"10:00:{at / 50:06.3f}" for at in t]},
     ],
 )
@@ -66,6 +67,38 @@ def test_no_window_spans_a_gap_in_time(tmp_path, clock, caplog):
     assert {4, 12, 100, 111} <= set(rows[:, 0])
     assert data.samples.shape[2] == 2
     assert "2 gaps" in caplog.text
+
+
+@pytest.mark.parametrize("rate", [450, 750, 800, 960])
+def test_a_clock_that_rounds_to_milliseconds_has_only_its_true_gaps(tmp_path, rate):
+    at = np.arange(1200)
+    frame = recording(1200).assign(time_s=((at + 5 * (at >= 603)) / rate).round(3))
+    data = read(tmp_path, frame)
+    assert data.rate == pytest.approx(rate, 0.002)
+    assert (len(data), data.features.index[60:62].tolist()) == (120, [603, 611])
+
+
+def test_samples_that_are_often_lost_are_no_rounding(tmp_path):
+    lost = np.random.default_rng(0).choice(1200, 60, replace=False)
+    data = read(tmp_path, recording(1200).drop(index=lost))
+    assert (np.diff(abs(data.samples[:, :, 0])) == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("column", "warning"),
+    [
+        (np.arange(2400) * 20 + np.arange(2400) % 3, "nearly always rises"),
+        (np.arange(2400) // 20 % 2 * 7, "one value for each class"),
+        (np.append(np.sin(np.arange(2399)), 1e6), "so its step is 500"),
+        (np.sin(np.arange(2400)), ""),
+    ],
+)
+def test_a_doubtful_channel_is_named(tmp_path, caplog, column, warning):
+    caplog.set_level("WARNING", "hdlgen")
+    read(tmp_path, recording(2400).assign(odd=column), group="subject")
+    assert [warning in line and "'odd'" in line for line in caplog.messages] == [True] * bool(
+        warning
+    )
 
 
 def test_no_window_spans_two_groups_and_the_holdout_keeps_each_on_one_side(tmp_path):
@@ -89,6 +122,23 @@ def test_an_identifier_is_no_channel_but_a_smooth_signal_is(tmp_path):
 def test_a_stated_range_gives_the_port(tmp_path):
     data = read(tmp_path, recording(), {"valid": (0, 1023)}, features=("valid",))
     assert [tuple(port.span) for port in data.channels.ports] == [(0, 1023)]
+    data = read(tmp_path, recording(), {"*": (-512, 511), "valid": (0, 15)})
+    assert [tuple(port.span) for port in data.channels.ports] == [(-512, 511), (0, 15)]
+
+
+@pytest.mark.parametrize(("between", "names"), [("", ["0", "1"]), ("0", ["1", "2"])])
+def test_labels_can_mark_their_own_events(tmp_path, between, names):
+    at = np.arange(240)
+    labels = np.where(at % 10 == 4, np.array(names)[at // 10 % 2], between)
+    data = read(tmp_path, recording().assign(label=labels), events="label")
+    assert data.marks.tolist() == list(range(4, 240, 10))
+    assert (data.output.names, data.targets.tolist()) == (names, [0, 1] * 12)
+
+
+def test_an_ignored_class_may_be_among_the_stated_ones(tmp_path):
+    frame = recording().assign(label=np.array([*"abc"])[np.arange(240) // 20 % 3])
+    data = read(tmp_path, frame, classes=("c", "b", "a"), ignore_class=("b",))
+    assert (data.output.names, len(data)) == (["c", "a"], 16)
 
 
 def test_an_ignored_class_has_no_code_but_its_events_are_marked(tmp_path):
@@ -155,6 +205,8 @@ def test_an_archive_keeps_its_codes_classes_groups_and_test_windows(tmp_path):
     assert (data.output.names, len(data), len(test)) == (["c", "a"], 13, 3)
     with pytest.raises(InputError, match="windows of 6 samples, not of 8"):
         read_signal(path, TableOptions(window=8), {})
+    with pytest.raises(InputError, match="save the groups as the array"):
+        read_signal(path, TableOptions(signal=True, group="subjects"), {})
     np.savez(path, x=np.where(x == 39, np.nan, x), y=y)
     with pytest.raises(InputError, match=r"missing or infinite samples, the first being window 2"):
         read_signal(path, TableOptions(signal=True), {})
@@ -177,6 +229,17 @@ def test_a_folder_of_wfdb_records(tmp_path):
     options = TableOptions(window=20, label="rhythm", features=("V5",))
     data, _ = read_signal(tmp_path / "101.hea", options, {})
     assert data.output.decode(data.targets).tolist() == ["N"] * 3 + ["AFIB"] * 2
+    for name in ("101", "101.dat"):
+        with pytest.raises(InputError, match=r"give .*101\.hea"):
+            read_signal(tmp_path / name, options, {})
+    with pytest.raises(InputError, match="no signal 'V2'"):
+        read_signal(tmp_path, TableOptions(window=20, features=("MLII", "V2")), {})
+    wfdb.wrann("100", "atr", np.array([40, 161]), symbol=[*"NV"], fs=360, write_dir=tmp_path)
+    data, _ = read_signal(tmp_path / "100.hea", TableOptions(window=16, events="event"), {})
+    assert data.marks.tolist() == [10, 40]
+    (tmp_path / "100.atr").unlink()
+    with pytest.raises(InputError, match="no annotations"):
+        read_signal(tmp_path / "100.hea", TableOptions(window=16), {})
     (tmp_path / "101.dat").write_bytes(b"short")
     with pytest.raises(InputError, match="damaged"):
         read_signal(tmp_path / "101.hea", options, {})
@@ -191,6 +254,9 @@ def test_an_edf_file(tmp_path):
     assert data.features.index.tolist() == [0, 50, 100, 150, 250, 300, 350]
     assert (data.samples[4, :, 0] == signals[0].digital[250:300]).all()
     assert ([*data.channels.wires], data.rate) == (["EEG_Fpz"], 100)
+    notes = [edfio.EdfAnnotation(0, 4, "sleep"), edfio.EdfAnnotation(0, 1, "apnoea")]
+    edfio.Edf(signals, annotations=notes).write(path)
+    assert read_signal(path, TableOptions(window=100), {})[0].targets.tolist() == [0, 1, 1, 1]
     path.write_bytes(path.read_bytes()[:300])
     with pytest.raises(InputError, match="damaged"):
         read_signal(path, TableOptions(window=50), {})
