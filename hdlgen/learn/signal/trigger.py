@@ -63,7 +63,9 @@ class TriggerSearch:
     def __init__(self, data: Events, graph: Operations, budget: float, seed: int) -> None:
         self.graph, self.budget = graph, budget
         same_run = np.diff(run_of(data.runs, data.marks)) == 0
-        self.gaps = np.diff(data.marks)[same_run] if same_run.any() else np.array([data.window])
+        # With one event in each run, as in trials, nothing limits the hold-off.
+        apart = np.array([4 * data.window])
+        self.gaps = np.diff(data.marks)[same_run] if same_run.any() else apart
         self.gap = int(np.median(self.gaps))
         self.after = data.window - data.pretrigger - 1
         self.tolerance = max(2, min(data.window // 10, self.gap // 4))

@@ -1,17 +1,22 @@
 """Whole signal circuits, learned from generated signals and judged on new ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from hdlgen.circuit import ClassOutput
+from hdlgen.circuit.cost import ANDS
 from hdlgen.circuit.model_file import to_json
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.signals import Events, Windows
 from hdlgen.errors import InputError
 from hdlgen.learn.api import Task
 from hdlgen.learn.signal.learner import learn_signal
+from hdlgen.learn.signal.operations import Operations
 from hdlgen.learn.signal.settings import SignalSettings
+from hdlgen.learn.signal.trigger import TriggerSearch
 from tests.samples import encoding_of
 
 BYTE = (-128, 127)
@@ -82,6 +87,16 @@ def test_it_finds_events_on_their_marks_and_labels_them():
     assert (circuit.evaluate(codes) == new.targets).mean() > 0.95
     assert any("interval" in column.name for column in circuit.encoding.columns)
     assert "`volts`" in learned.notes[0]
+
+
+@pytest.mark.slow
+def test_one_event_in_each_run_leaves_the_window_whole():
+    data = cells(40, 0)
+    runs = data.marks[:, None] + [-18, 18]
+    trials = replace(data, runs=runs, run_groups=np.zeros(40, int))
+    search = TriggerSearch(trials, Operations(data.channels, ANDS, runs_freely=True), 1000, 0)
+    trigger = search.trigger(search.best())
+    assert trigger.length - trigger.delay == 15
 
 
 def test_windows_that_never_vary_are_refused():
