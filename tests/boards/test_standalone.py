@@ -1,6 +1,7 @@
 """`hdlgen fpga --adc`: from a model of each converter to the pins and the log."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from msgspec.structs import replace
 from hdlgen import circuit as ir
 from hdlgen import export
 from hdlgen.boards.converters import CONVERTERS
-from hdlgen.boards.sampling import plan_sampling
+from hdlgen.boards.sampling import Sampling, plan_sampling
 from hdlgen.boards.standalone import NO_REPLY, Standalone
+from hdlgen.boards.stepper import step_cycles
 from hdlgen.circuit.model_file import to_json
 from hdlgen.cli import main
 from hdlgen.cosim.runner import run_bench
@@ -197,6 +199,19 @@ def test_refusals(tmp_path, capsys, flags, message):
     (tmp_path / "model.json").write_bytes(to_json(signals.pulses()))
     assert main(["fpga", str(tmp_path), "--board", "icebreaker", *flags.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("converter", CONVERTERS.values(), ids=CONVERTERS)
+@pytest.mark.parametrize("mhz", [12, 25, 27])
+def test_each_boards_clock_reaches_the_manuals_rates(converter, mhz):
+    manual = (Path(__file__).parents[2] / "docs/standalone.md").read_text()
+    rate, spare = re.search(rf"`{converter.name}` .* ([\d,]+) / (\()?N", manual).groups()
+    for count in range(1, converter.channels + 1):
+        columns = (samples.number("x", 0, 3),) * count
+        most = int(rate.replace(",", "")) / (count + bool(spare))
+        Sampling(converter, columns, most).require_time(mhz * 1e6, step_cycles(4))
+        with pytest.raises(InputError, match="too fast"):
+            Sampling(converter, columns, 1.2 * most).require_time(mhz * 1e6, step_cycles(1))
 
 
 def test_a_rate_beyond_the_converter_is_refused_with_the_most(tmp_path, capsys):
