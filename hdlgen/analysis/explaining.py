@@ -3,7 +3,7 @@
 from typing import Any
 
 from hdlgen.analysis.opening import Opened
-from hdlgen.analysis.signals import feature_row
+from hdlgen.analysis.signals import feature_row, with_meanings
 from hdlgen.analysis.tables import GivenRows
 from hdlgen.formal import explain as formal
 from hdlgen.formal.explain import Explanation
@@ -19,5 +19,7 @@ def explain(circuit: Any, row: Any, *, seconds: float = SECONDS) -> Explanation:
     """
     require_seconds(seconds)
     opened = Opened(circuit)
-    row = feature_row(opened.circuit, row) if opened.circuit.front_end else row
-    return formal.explain(opened.design, GivenRows.one(opened.circuit, row).features, 0, seconds)
+    is_signal = opened.circuit.front_end is not None
+    row = feature_row(opened.circuit, row) if is_signal else row
+    found = formal.explain(opened.design, GivenRows.one(opened.circuit, row).features, 0, seconds)
+    return with_meanings(opened.circuit, found) if is_signal else found

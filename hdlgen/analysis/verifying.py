@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from hdlgen.analysis.opening import Opened
+from hdlgen.analysis.signals import feature_rows
 from hdlgen.analysis.tables import GivenRows
 from hdlgen.artifacts.proofs import save_proofs
 from hdlgen.constraints.properties import Check, Checks
@@ -92,6 +93,7 @@ def verify(
     if isinstance(robust, str | PathLike):
         checks.append(make.robust(Path(robust), several(errors)))
     elif robust is not None:
+        robust = feature_rows(opened.circuit, robust) if opened.circuit.front_end else robust
         rows: pd.DataFrame = GivenRows(opened.circuit, robust).features
         checks.append(make.robust_rows(rows, several(errors), "a table given in Python"))
     return run_checks(opened, checks, seconds)

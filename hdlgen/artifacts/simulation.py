@@ -49,6 +49,8 @@ def signal_vectors(folder: BuildFolder, given: Playback | None, most: int | None
         if SignalRunner(circuit, folder.aig).mismatches(given := given._replace(runs=runs)):
             raise CheckError(f"{folder.path / AIGER} differs from {MODEL} on these samples")
     codes, outputs, origin = vectors_for(circuit, folder.aig, 1024, given, disturbed=True)
+    if not outputs["done"][:most].any():
+        log.warning("no window ends in these cycles, so no answer is compared; try more --vectors")
     return Vectors(codes[:most], {port: own[:most] for port, own in outputs.items()}, origin)
 
 

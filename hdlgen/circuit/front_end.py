@@ -165,16 +165,24 @@ class FrontEnd(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         return blocks + flags + costs.gate * (2 + 3 * len(parts))
 
     def feature_codes(self, given: Any) -> Codes:
-        """The features of raw samples: in windows, or in one recording's rows."""
+        """The features of raw samples: in windows, or in the unbroken rows of each group."""
         shape, channels = np.shape(given), self.channels
+        if len(shape) == 3 and shape[1:] != (wanted := (self.length, len(channels.ports))):
+            takes = "a recording's rows" if self.is_triggered else f"windows of shape {wanted}"
+            raise InputError(f"this circuit takes {takes}, not windows of shape {shape[1:]}")
         is_flat = len(channels.ports) == 1 and shape[1:] in ((), (self.length,))
         if len(shape) == 3 or (is_flat and not isinstance(given, pd.DataFrame)):
             shape = shape if len(shape) == 3 else (*shape, 1)
             given = np.reshape(given, (-1, shape[-1]))
-        if (frame := channels.checked(given)).isna().any(axis=None):
+        if (frame := channels.frame(given)).isna().any(axis=None):
             raise InputError("some samples are missing; fill them in, or leave their windows out")
-        codes = channels.encode(frame)
-        return self.measure(codes.reshape(shape)) if len(shape) == 3 else self.run(codes).codes
+        codes = channels.encode(channels.checked(frame))
+        if len(shape) == 3:
+            return self.measure(codes.reshape(shape))
+        group = self.layout and self.layout.group
+        groups = pd.factorize(given[group])[0] if group in getattr(given, "columns", ()) else []
+        runs = np.split(codes, 1 + np.flatnonzero(np.diff(groups)))
+        return np.concatenate([self.run(run).codes for run in runs])
 
     def measure(self, windows: Codes) -> Codes:
         """The features' codes, a row for each of these (windows, samples, channels)."""

@@ -21,6 +21,8 @@ ROWS_AT_ONCE = 100_000
 
 def require_calibration(circuit: Circuit) -> Calibration:
     circuit.class_output("a probability")
+    if circuit.front_end:
+        raise InputError("a signal circuit gives a class for each window, and no probabilities")
     if circuit.calibration is None:
         raise InputError(
             f"this {circuit.method} circuit has no probabilities: they were never calibrated on "

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from hdlgen.circuit import Circuit, NumberColumn
 from hdlgen.circuit.phrases import number_text
@@ -20,6 +21,8 @@ from hdlgen.report.detection import SignalScores
 from hdlgen.report.signals import typical_windows
 from hdlgen.synth.netlist import Netlist
 from hdlgen.synth.playing import Playback
+
+POOR_DETECTION = 0.75
 
 
 def options_for(training: Dataset, options: BuildOptions) -> BuildOptions:
@@ -67,14 +70,25 @@ def summarise_signal(
     assert isinstance(training, Windows | Events) and isinstance(scored, Windows | Events)
     circuit, aig = netlist.circuit, netlist.aig
     scores, front_end = SignalScores(circuit, aig, scored), circuit.require_front_end()
-    if len(set(scores.answers)) == 1 < len(set(scored.targets)):
+    overall = scores.overall()
+    if isinstance(scored, Events) and (
+        min(overall["sensitivity"], overall["precision"] or 0) < POOR_DETECTION
+    ):
+        log.warning(
+            "the trigger misses many events, or fires between them. It can't fire before an event "
+            "shows in a channel, so mark each where it first stands out, or a little later"
+        )
+    elif len(set(scores.answers)) == 1 < len(set(scored.targets)):
         log.warning("the circuit gives every window the same answer; try a larger budget")
+    is_named = isinstance(scored, Windows) or scored.layout.group
+    if inputs.holdout and is_named and scored.groups is not None and np.ptp(scored.groups) == 0:
+        log.warning("the holdout is one group, so its intervals don't show how groups differ")
     read = {aig.input_names[at].partition("[")[0] for at in aig.read_inputs}
     channels = zip(front_end.channels.columns, front_end.channels.ports, strict=True)
     facts = build_facts(netlist, inputs, options)
     facts |= float_summary(learned.reference, scored, scores.answers)
     return facts | {
-        "circuit": scores.overall(),
+        "circuit": overall,
         "window": scored.window,
         "rate": scored.rate,
         "features": feature_list(circuit),

@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 from hdlgen import circuit as ir
 from hdlgen.circuit import Circuit, Range
 from hdlgen.circuit.blocks import AnyBlock
+from hdlgen.errors import InputError
 from hdlgen.gateware.arithmetic import NeuronLayer, Requantiser, SumNetwork
 from hdlgen.gateware.base import BlockComponent, shape_of
 from hdlgen.gateware.choices import Argmax, MajorityVote, PriorityOverride, WinnerTakesAll
@@ -53,6 +54,8 @@ class Core(wiring.Component):
     """
 
     def __init__(self, circuit: Circuit) -> None:
+        if circuit.front_end:
+            raise InputError("a signal circuit is clocked; its component is hdlgen.SignalStream")
         # Every public attribute is a port, so that no column's name can collide with one.
         self._circuit = circuit
         ports = {port.name: In(shape_of(port.span)) for port in circuit.encoding.ports}

@@ -24,10 +24,10 @@ class OverBudgetError(InputError):
 
     def __init__(self, budget: Budget, smallest: int, is_clocked: bool = False) -> None:
         unit = "gates" if is_clocked and not budget.costs.lut_inputs else budget.costs.unit
+        other = "use a shorter window" if is_clocked else "try another method or a smaller model"
         super().__init__(
             f"nothing fits {option(budget.parameter, budget.most)}: the smallest circuit reached "
-            f"has {smallest:,} {unit}. Raise the budget, or try another method or a "
-            "smaller model"
+            f"has {smallest:,} {unit}. Raise the budget, or {other}"
         )
         self.smallest = smallest
 

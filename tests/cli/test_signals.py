@@ -12,8 +12,14 @@ from sklearn.base import clone
 import hdlgen as package
 from hdlgen.circuit import Thresholds
 from hdlgen.circuit.front_end import Layout
-from hdlgen.errors import CheckError
+from hdlgen.data.options import TableOptions
+from hdlgen.data.signal_rows import read_signal_rows
+from hdlgen.errors import CheckError, InputError
+from hdlgen.flow.inputs import Inputs
+from hdlgen.flow.options import BuildOptions
+from hdlgen.flow.signals import summarise_signal
 from hdlgen.formal.design import Design
+from hdlgen.learn.api import Learned
 from hdlgen.logic.aiger import from_aiger
 from hdlgen.synth.netlist import netlist_of
 from tests import samples
@@ -74,6 +80,21 @@ def test_predict_gives_each_window_its_position(hdlgen, movement):
     assert scores["subgroups"]["b"]["accuracy"] == answers[5:].count("walk") / 5
 
 
+def test_python_takes_a_recording_or_windows_as_the_commands_do(movement, caplog):
+    folder, data, starts, answers = movement
+    circuit, frame = package.load(folder), pd.read_csv(data)
+    assert circuit.predict(frame).tolist() == answers
+    windows = np.array([frame[["ax", "light"]][at : at + 12] for at in starts])
+    error = {"ax_crossings": 1}
+    given, read = (package.verify(circuit, robust=rows, error=error) for rows in (windows, data))
+    assert (given.status, given.counterexample) == (read.status, read.counterexample)
+    with pytest.raises(InputError, match=r"shape \(12, 2\), not windows of shape \(12, 1\)"):
+        circuit.predict(windows[:, :, :1])
+    with pytest.raises(InputError, match="samples are missing"):
+        circuit.predict(windows * np.nan)
+    assert "counts as" not in caplog.text
+
+
 def test_events_are_found_and_scored(hdlgen, pulses):
     found = hdlgen("predict", *pulses, "--json").json
     assert found["positions"] == [22, 62, 74, 122, 172, 222]
@@ -87,8 +108,20 @@ def test_events_are_found_and_scored(hdlgen, pulses):
     assert package.evaluate(pulses[0], pd.read_csv(pulses[1])).precision == 5 / 6
 
 
+@pytest.mark.parametrize("early", [0, 8])
+def test_a_build_warns_of_marks_that_no_trigger_meets(pulses, tmp_path, caplog, early):
+    frame = pd.read_csv(pulses[1])
+    frame[["mark", "label"]] = frame[["mark", "label"]].shift(-early)
+    frame.to_csv(path := tmp_path / "early.csv", index=False)
+    circuit = package.load(pulses[0])
+    data = read_signal_rows(path, circuit, TableOptions()).signal()
+    summarise_signal(netlist_of(circuit), Learned(circuit), Inputs(data), BuildOptions())
+    assert ("the trigger misses many events" in caplog.text) == bool(early)
+
+
 def test_explain_and_verify_speak_of_the_features(hdlgen, pulses, movement):
-    assert "volts_max is 96 or more" in hdlgen("explain", *pulses, "--row", 3).out
+    why = hdlgen("explain", *pulses, "--row", 3).out
+    assert "volts_max is 96 or more" in why and "volts_max: maximum of the size" in why
     ran = hdlgen(
         "verify", pulses[0], "--rule", "volts_max >= 96 => large", "--rule", "interval < 9 => early"
     )
@@ -108,6 +141,8 @@ def test_a_clocked_aig_that_decides_otherwise_is_not_reasoned_about():
 def test_sim_passes_and_notices_a_register_that_reset_misses(hdlgen, movement, pulses, tmp_path):
     assert hdlgen("sim", *pulses, "--json").json["mismatches"] == 0
     assert hdlgen("sim", movement[0], "--simulator", "amaranth", "--vectors", 100).code == 0
+    ran = hdlgen("sim", movement[0], "--simulator", "amaranth", "--vectors", 5)
+    assert "no answer is compared" in ran.err
     folder = shutil.copytree(movement[0], tmp_path / "out")
     verilog = (folder / "circuit.v").read_text()
     assert hdlgen("sim", folder, movement[1]).code == 0

@@ -1,8 +1,10 @@
+import gc
+
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
 
-from hdlgen import SignalStream
+from hdlgen import Core, InputError, SignalStream
 from hdlgen.synth.playing import probe_samples
 from tests import samples
 
@@ -37,3 +39,10 @@ def test_no_sample_or_answer_is_lost_when_either_side_stalls(make):
     assert len(set(answers)) > 1
     assert answers == circuit.evaluate(wanted.codes).tolist()
     assert triggers == wanted.triggers.tolist()
+
+
+@pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+def test_the_combinational_component_refuses_a_signal():
+    with pytest.raises(InputError, match="SignalStream"):
+        Core(samples.movement())
+    gc.collect()  # Amaranth warns when the half-made component goes
