@@ -134,7 +134,7 @@ def _updated_summary(
             new["max_luts"] = None  # the budget was in LUTs of another size
         sizes: dict[str, int] = {key: old[key] for key in ("ands", "levels") if key in old}
         if not has_aig or (sizes and sizes.items() <= measured.items()):
-            if "checks" not in old:
+            if old and "checks" not in old:
                 return {}
             # The AIG stays, and the build checked it on data rows too, which an export has not got.
             new |= sizes

@@ -84,7 +84,8 @@ def read_inputs(
 
         if path is None:
             raise InputError("--model needs rows to calibrate on: hdlgen build DATA --model FILE")
-        imported, data, reading = read_calibration(model, path, reading)
+        imported, data, reading, has_test = read_calibration(model, path, reading)
+        test = test or (path if has_test and holdout is None else None)
         held = read_model_test(imported, test, data, reading) if test else None
     if held is None:
         data, held = split_off(data, HOLDOUT if holdout is None else holdout, seed)

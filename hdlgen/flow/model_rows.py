@@ -39,20 +39,23 @@ PANDAS_MISSING = "None"
 
 def read_calibration(
     file: ModelFile, path: Path, options: TableOptions
-) -> tuple[Imported, Dataset, TableOptions]:
+) -> tuple[Imported, Dataset, TableOptions, bool]:
     """The model and its rows, labelled by the label column if one is named, or else by itself.
 
-    The options come back with any further words that stand for a missing cell.
+    The options come back with any further words that stand for a missing cell. Last comes whether
+    the file keeps test rows apart.
     """
     with naming_version(file.path):
         model = load_model(file.path, allow_pickle=file.allow_pickle)
-        return _calibration(model, file, path, options)
+        table, *tests = open_tables(path, options)
+        has_test = any(test.label or options.label is None for test in tests)
+        return *_calibration(model, file, path, table, options), has_test
 
 
 def _calibration(
-    model: object, file: ModelFile, path: Path, options: TableOptions
+    model: object, file: ModelFile, path: Path, table: Table, options: TableOptions
 ) -> tuple[Imported, Dataset, TableOptions]:
-    table, tolerance = open_tables(path, options)[0], file.tolerance
+    tolerance = file.tolerance
     table.require(options.label, options.group)
     features = _truths_as_numbers(read_features(path, _choosing(model, table, options)))
     source = open_model(model, _with_categories(features, file.categories), options.task)

@@ -12,6 +12,7 @@ from hdlgen import load
 from hdlgen.boards.catalogue import BOARDS
 from hdlgen.boards.frames import Answer, FoldedFrames, FrameReader
 from hdlgen.boards.simulated import SimulatedFoldedBoard
+from hdlgen.circuit.model_file import to_json
 from hdlgen.cli import main
 from hdlgen.gateware.folded.planning import plans
 from hdlgen.synth import netlist
@@ -74,6 +75,14 @@ def test_a_refusal_gives_the_least_cycles_and_that_many_work(folder, hdlgen):
     assert done.json["cycles"] == least
     assert json.loads((folder / "summary.json").read_text())["cycles"] == least
     assert "--target folded" in hdlgen("export", folder).err
+
+
+@pytest.mark.slow
+def test_a_model_that_was_kept_gets_a_summary_when_it_is_folded(tmp_path, hdlgen):
+    (tmp_path / "model.json").write_bytes(to_json(difference()))
+    done = hdlgen("export", tmp_path, "--target", "folded", "--json").json
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["cycles"], summary["checks"]) == (done["cycles"], {"folded": "simulated"})
 
 
 @pytest.mark.slow

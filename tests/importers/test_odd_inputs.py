@@ -23,6 +23,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import hdlgen
 from hdlgen.cli import main
+from hdlgen.data.options import TableOptions
+from hdlgen.flow.inputs import ModelFile, read_inputs
 from hdlgen.importers.files import load_model
 from tests.importers.cases import assert_agrees, numbers
 
@@ -96,6 +98,20 @@ def test_old_xgboost_on_the_command_line(old_xgboost, capsys):
     assert (
         hdlgen.load(folder / "out").predict(pd.read_csv(folder / "wards.csv")) == expected
     ).all()
+
+
+@pytest.mark.parametrize(
+    ("label", "holdout", "sizes"),
+    [(None, None, (50, 7)), ("label", None, (50, 7)), (None, 0.2, (40, 10))],
+)
+def test_an_archive_s_test_rows_are_the_holdout(label, holdout, sizes, tmp_path):
+    x, y = np.arange(57)[:, None] % 10, np.arange(57) % 10 // 5
+    np.savez(
+        path := tmp_path / "rows.npz", x_train=x[:50], y_train=y[:50], x_test=x[50:], y_test=y[50:]
+    )
+    xgboost.XGBClassifier(**SMALL).fit(x, y).save_model(saved := tmp_path / "model.json")
+    inputs = read_inputs(path, TableOptions(label), holdout=holdout, model=ModelFile(saved))
+    assert (len(inputs.training), len(inputs.holdout)) == sizes
 
 
 @pytest.mark.oldest
