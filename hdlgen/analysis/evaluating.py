@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -100,6 +101,8 @@ def evaluate(
     positions = subgroups(levels) if levels else {}
     if groups is not None:
         data = replace(data, groups=_group_numbers(rows.column(groups, "groups")[kept]))
+        if isinstance(data, Events):  # or they would be taken for mere stretches of time
+            data = replace(data, layout=msgspec.structs.replace(data.layout, group="groups"))
     scores_of = _scoring(opened, data)
 
     def scored(at: Any, **more: Any) -> Evaluation:

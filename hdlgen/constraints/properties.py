@@ -62,6 +62,8 @@ class Checks:
         return self.robust_rows(rows, errors, path.name)
 
     def robust_rows(self, rows: pd.DataFrame, errors: Sequence[str], source: str) -> Check:
+        if not len(rows):
+            raise InputError(f"{source} has no rows or events, so there is nothing to prove")
         parsed = parse_errors(errors, self.design.circuit.encoding)
         return partial(verify_robust, self.design, rows, parsed, source=source)
 

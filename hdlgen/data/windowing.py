@@ -118,6 +118,7 @@ def labelled(
     if samples is None:
         recording.require_window(window)
         samples = encode_channels(channels, recording.values)
+    layout = msgspec.structs.replace(layout, group=options.group)  # this file's may differ
     shared: dict[str, Any] = {"channels": channels, "layout": layout, "rate": recording.rate}
     if layout.events:
         marks = _marks(recording, layout.events)

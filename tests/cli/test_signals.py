@@ -108,6 +108,16 @@ def test_events_are_found_and_scored(hdlgen, pulses):
     assert package.evaluate(pulses[0], pd.read_csv(pulses[1])).precision == 5 / 6
 
 
+def test_groups_of_events_can_be_named_after_the_build(hdlgen, pulses, tmp_path):
+    frame = pd.read_csv(pulses[1]).assign(who=np.repeat(["a", "b"], [100, 200]))
+    frame.to_csv(path := tmp_path / "people.csv", index=False)
+    assert hdlgen("evaluate", pulses[0], path, "--group", "who", "--json").json["groups"] == 2
+    assert package.evaluate(pulses[0], frame, groups="who").groups == 2
+    frame.assign(volts=0).to_csv(path, index=False)
+    ran = hdlgen("verify", pulses[0], "--robust", path, "--error", "interval=1")
+    assert (ran.code, "nothing to prove" in ran.err) == (2, True)
+
+
 @pytest.mark.parametrize("early", [0, 8])
 def test_a_build_warns_of_marks_that_no_trigger_meets(pulses, tmp_path, caplog, early):
     frame = pd.read_csv(pulses[1])
