@@ -44,6 +44,13 @@ def check_not_constant(
     circuit: Circuit, inputs: Inputs, options: BuildOptions, search: Search
 ) -> None:
     """The constraint to blame is one without which the same search finds more than a constant."""
+    if inputs.model and inputs.model.is_constant_on(inputs.training.features):
+        log.warning(
+            "%s itself gives a constant answer on the calibration rows; check that their columns "
+            "are in the order and on the scale that it was trained with",
+            inputs.model.source.name,
+        )
+        return
     if circuit.front_end:
         return
     if not _is_constant(circuit, inputs.training):

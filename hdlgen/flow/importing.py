@@ -30,6 +30,8 @@ from hdlgen.synth.netlist import netlist_of
 HOPELESS = 4
 # A number column with no more values than this may hold codes that a teacher's encoder knows.
 FEW_VALUES = 64
+# Most models show on these that they are no constant.
+FIRST_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class Imported:
                 "custom objective; train it with one of its library's own"
             )
         return self.labels.answers(predictions)
+
+    def is_constant_on(self, rows: pd.DataFrame) -> bool:
+        return all(np.ptp(self.predict(part)) == 0 for part in (rows[:FIRST_ROWS], rows))
 
     def self_labelled(self, rows: pd.DataFrame) -> Dataset:
         """The rows, with the model's own predictions for labels."""

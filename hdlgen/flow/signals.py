@@ -79,7 +79,8 @@ def summarise_signal(
             "shows in a channel, so mark each where it first stands out, or a little later"
         )
     elif len(set(scores.answers)) == 1 < len(set(scored.targets)):
-        log.warning("the circuit gives every window the same answer; try a larger budget")
+        remedy = "; try a larger budget" * (options.budget.most is not None or not inputs.model)
+        log.warning("the circuit gives every window the same answer%s", remedy)
     is_named = isinstance(scored, Windows) or scored.layout.group
     if inputs.holdout and is_named and scored.groups is not None and np.ptp(scored.groups) == 0:
         log.warning("the holdout is one group, so its intervals don't show how groups differ")

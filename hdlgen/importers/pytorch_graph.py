@@ -72,7 +72,7 @@ class _Tracer(fx.Tracer):
         return bool(self.value_of(obj.node))
 
     def iter(self, obj: fx.Proxy) -> Iterator[Any]:
-        return (obj[at] for at in range(len(obj)))  # type: ignore[index]
+        return (obj[at] for at in range(len(obj)))
 
     # While it traces, fx catches every use of a layer or a parameter, the interpreter's too.
     def call_module(self, m: nn.Module, forward: Any, args: Any, kwargs: Any) -> Any:

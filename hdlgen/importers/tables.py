@@ -30,6 +30,11 @@ def matched(table: pd.DataFrame, names: Sequence[str] | None, count: int | None)
         return table[list(found.values())]
     count = count if names is None else len(names)
     if count not in (None, table.shape[1]):
+        if window := table.attrs.get("signal"):
+            raise InputError(
+                f"the model reads {count} values, but a window of {window[0]} samples has "
+                f"{table.shape[1]}; give the window and the channels that it was trained on"
+            )
         raise InputError(
             f"the model reads {count} columns, which are matched by position, but the table has "
             f"{table.shape[1]}; keep only the model's columns, in its order, and if one is the "

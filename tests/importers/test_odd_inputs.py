@@ -114,6 +114,15 @@ def test_an_archive_s_test_rows_are_the_holdout(label, holdout, sizes, tmp_path)
     assert (len(inputs.training), len(inputs.holdout)) == sizes
 
 
+def test_rows_on_another_scale_or_in_other_windows_are_named_as_the_cause(caplog):
+    rows = np.random.default_rng(0).integers(100, 200, (60, 4))
+    model = DecisionTreeClassifier().fit(rows / 255, rows[:, 0] > 150)
+    hdlgen.convert(model, rows)
+    assert "itself gives a constant answer" in caplog.text and "method" not in caplog.text
+    with pytest.raises(hdlgen.InputError, match="reads 4 values, but a window of 3 samples has 3"):
+        hdlgen.convert(model, rows[:, :3, None], signal=True)
+
+
 @pytest.mark.oldest
 def test_multi_class_gblinear_with_unequal_classes():
     table, labels = numbers(0, rows=200, classes=3)
