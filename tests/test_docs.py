@@ -76,7 +76,7 @@ def test_the_reference_has_every_command_flag_and_public_name():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["python.md", "signals.md", "architecture.md"])
+@pytest.mark.parametrize("page", ["python.md", "signals.md", "luts.md", "architecture.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = (ROOT / "docs" / page).read_text(), {}

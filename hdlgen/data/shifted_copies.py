@@ -16,6 +16,12 @@ from hdlgen.data.limits import check_shape
 SHIFT, TURN, STRETCH = 0.023, 0.075, 0.04
 
 
+def can_shift(data: Dataset) -> bool:
+    """Whether the rows are images, with no pixel left out or taken as a category."""
+    has_image = bool(getattr(data, "image", None))
+    return has_image and all(map(pd.api.types.is_numeric_dtype, data.features.dtypes))
+
+
 def with_shifted_copies(data: Dataset, copies: int, seed: int) -> Dataset:
     """The images and this many copies of each, which any split keeps on their original's side."""
     check_shape("the images with their copies", (1 + copies) * len(data), data.features.shape[1])

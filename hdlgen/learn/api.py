@@ -15,7 +15,7 @@ from hdlgen.circuit.monotone import Monotone
 from hdlgen.circuit.network import Network
 from hdlgen.data.dataset import Dataset
 from hdlgen.data.encoders import Edges, Ranges
-from hdlgen.data.shifted_copies import with_shifted_copies
+from hdlgen.data.shifted_copies import can_shift, with_shifted_copies
 from hdlgen.errors import InputError, option
 
 # From an estimated size to the best circuit within it.
@@ -50,10 +50,10 @@ class Task:
     shifted_copies: int | None = None
 
     def __post_init__(self) -> None:
-        if self.shifted_copies is not None and not getattr(self.data, "image", None):
+        if self.shifted_copies is not None and not can_shift(self.data):
             raise InputError(
                 f"{option('shifted_copies')} needs images, as an array of rows x height x width "
-                "in an .npz file; leave it out"
+                "in an .npz file, with every pixel kept as a number; leave it out"
             )
 
     @property

@@ -6,6 +6,7 @@ from functools import partial
 from hdlgen.circuit import ClassOutput
 from hdlgen.constraints.recall import recall_floors
 from hdlgen.data.encoders import fit_encoding, text_column
+from hdlgen.data.shifted_copies import can_shift
 from hdlgen.errors import InputError, option
 from hdlgen.learn.api import Learned, Task
 from hdlgen.learn.distillation.distiller import Distiller
@@ -63,7 +64,7 @@ def learn_auto(task: Task, settings: RuleSettings) -> Learned:
 
 def _suits_lutnet(task: Task) -> bool:
     data, is_free = task.data, not (task.monotone or task.unaffordable)
-    if not (data.image and is_free and task.max_gates and has_room_for_lutnet(task)):
+    if not (can_shift(data) and is_free and task.max_gates and has_room_for_lutnet(task)):
         return False
     classes = len(data.class_output("lutnet").classes)
     return len(data) >= MANY_IMAGES or task.max_gates >= LUTNET_GATES_A_CLASS * classes

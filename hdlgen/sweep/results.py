@@ -90,7 +90,7 @@ class Results:
 
     def csv(self) -> bytes:
         # Only some points may have been mapped to LUTs.
-        columns = list(max(self.built or self.rows, key=len))
+        columns = max(map(list, self.built or self.rows), key=len)
         return csv_bytes(pd.DataFrame(self.rows, columns=columns, dtype=object))
 
     def png(self) -> bytes:

@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from hdlgen.circuit import Builder, ClassOutput, Clauses
 from hdlgen.circuit.cost import LUTS, Budget
+from hdlgen.cli.commands import build
 from hdlgen.data.arrays import dataset_from_arrays
 from hdlgen.data.encoders import fit_encoding
+from hdlgen.flow.pipeline import Built
 from hdlgen.learn.api import Learned, Task
 from hdlgen.search.auto import _suits_lutnet
 from hdlgen.search.budget import OverBudgetError, fit_budget
@@ -90,3 +92,17 @@ def test_a_lut_network_has_no_rivals_only_with_many_images_or_luts(images, luts,
     data = dataset_from_arrays(np.zeros((images, 2, 2), int), np.arange(images) % 10)
     task = Task(data, max_gates=Budget(luts, LUTS[4]).gates, costs=LUTS[4])
     assert _suits_lutnet(task) is is_alone
+
+
+def test_images_with_a_category_for_a_pixel_are_not_shifted(hdlgen, tmp_path):
+    np.savez(data := tmp_path / "x.npz", x=np.arange(160).reshape(40, 2, 2) % 3, y=[0, 1] * 20)
+    ran = hdlgen("build", data, "-o", tmp_path, "--categorical", "x1", "--shifted-copies", 2)
+    assert ran.code == 2 and "every pixel kept as a number" in ran.err
+
+
+@pytest.mark.parametrize("spare", [0, -1])
+def test_a_board_that_the_rows_bits_overfill_is_warned_of(monkeypatch, caplog, spare):
+    monkeypatch.setattr(build, "BUFFER_CELLS", 20)
+    built = Built(netlist_of(of_size(25)), {"luts": 9, "max_luts": 15 + spare}, {})
+    build._warn_of_wide_rows("icebreaker", built)
+    assert ("reads 26 input bits" in caplog.text) == (spare < 0)

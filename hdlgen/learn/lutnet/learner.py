@@ -7,6 +7,7 @@ import numpy as np
 from hdlgen.circuit import Circuit
 from hdlgen.circuit.cost import CostModel
 from hdlgen.data.encoders import fit_encoding, text_column
+from hdlgen.data.shifted_copies import can_shift
 from hdlgen.learn.api import Learned, Task, Within
 from hdlgen.learn.distillation.distiller import Distiller
 from hdlgen.learn.distillation.soft_dataset import SoftDataset
@@ -36,7 +37,7 @@ def learn_lutnet(task: Task, settings: LutNetSettings) -> Learned:
         data.features, ranges=task.ranges, edges=task.edges, texts=texts, image=data.image
     )
     with worker_threads():
-        if data.image and task.shifted_copies != 0:
+        if can_shift(data) and task.shifted_copies != 0:
             examples, trials = image_examples(task, encoding, SHARE_FOR_TESTS * gates)
             reference = None
         else:
