@@ -8,7 +8,8 @@ from amaranth import Elaboratable
 
 from hdlgen.boards.catalogue import BOARDS, LUT_CELLS, Board, Family
 from hdlgen.boards.platforms import family_of, new_platform
-from hdlgen.boards.toolchain import NoRoomError, PlacedDesign, place
+from hdlgen.boards.routing import NoRoomError
+from hdlgen.boards.toolchain import PlacedDesign, place
 from hdlgen.errors import InputError
 from hdlgen.logic.aig import Aig
 from hdlgen.logic.luts import LutCell, LutNetwork

@@ -12,6 +12,7 @@ from amaranth.lib import io
 
 from hdlgen.boards.catalogue import Family
 from hdlgen.boards.platforms import family_of
+from hdlgen.boards.routing import NoRoomError, route
 from hdlgen.errors import InputError, ToolError
 from hdlgen.gateware.folded.storage import SINGLE_PORT
 from hdlgen.progress import log
@@ -25,10 +26,6 @@ _SINGLE_PORT_RAMS = (
     "proc {0} %m; memory_collect {0}; setparam -set INIT 1'bx -set RD_COLLISION_X_MASK 1'b1 {0}"
 ).format(f"a:ram_style={SINGLE_PORT}")
 _USE = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%", re.MULTILINE)
-
-
-class NoRoomError(InputError):
-    """A design does not fit its FPGA."""
 
 
 @dataclass(frozen=True)
@@ -51,19 +48,20 @@ def place(design: Elaboratable, platform: Any, mhz: float, folded: bool = False)
         design, platform, family.memory.synth_options if folded else family.synth_options, mhz
     )
     script = json.loads(plan.files[f"build_{TOP}.json"])
-    synthesise, route, pack = (_runnable(command, family) for command in script["commands"])
+    synthesise, nextpnr, pack = (_runnable(command, family) for command in script["commands"])
     with scratch_folder(plan.files) as folder:
         # YoWASP makes a scratch folder of its own, which would outlast a tool that is stopped.
         environment = {"TMPDIR": str(folder)}
         log.info("synthesising (the first time, each tool also compiles itself for a while)")
         run_tool(synthesise, folder, environment=environment)
         log.info("placing and routing")
-        routed = run_tool(route, folder, environment=environment, check=False)
+        routed, empty = route(nextpnr, folder / f"{TOP}.json", folder / f"{TOP}.tim", environment)
         used = _utilisation(folder / f"{TOP}.tim")
         if routed.returncode:
             raise _routing_failure(used, family, routed.stdout)
         run_tool(pack, folder, environment=environment)
-        return _measured(folder, family, used[family.cell])
+        taken, there = used[family.cell]
+        return _measured(folder, family, (taken - empty, there))
 
 
 def _plan(design: Elaboratable, platform: Any, synth_options: str, mhz: float) -> Any:

@@ -32,7 +32,8 @@ class BuildOptions:
     `rules` and `monotone` are as the user typed them. `text` names the columns of free text.
     `targets` are the circuit files to make, and `name` is the module's name in them. `cycles`
     is the most that a folded circuit may take for a row. `cost` is the price of measuring each
-    column, and `cross_validate` a number of folds.
+    column, and `cross_validate` a number of folds. With `fills_board`, `max_luts` is all the
+    room that a board has.
     """
 
     method: str = "auto"
@@ -40,6 +41,7 @@ class BuildOptions:
     max_gates: int | None = None
     max_luts: int | None = None
     lut_inputs: int | None = None
+    fills_board: bool = False
     metric: str = METRICS[0]
     min_recall: Mapping[str, float] = field(default_factory=dict)
     confidence: float | None = None

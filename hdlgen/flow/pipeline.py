@@ -122,6 +122,7 @@ def search(inputs: Inputs, options: BuildOptions) -> "Found":
         metric=options.metric,
         max_gates=options.budget.gates,
         costs=options.budget.costs,
+        fills_board=options.fills_board,
         min_recall=wanted,
         ranges=ranges,
         edges=guarantees.edges,

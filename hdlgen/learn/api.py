@@ -31,7 +31,8 @@ class Task:
     and `network` a float network that is trained already. Sizes are estimated with `costs`, and
     `max_gates` is the estimate that would fill the budget, be that in gates or in LUTs.
     `ranges` and `edges`, the constants of rules, go to `fit_encoding`. The circuit must not read
-    the `unaffordable` columns. `shifted_copies` is how many to make of each image.
+    the `unaffordable` columns. `shifted_copies` is how many to make of each image. With
+    `fills_board` the budget is a whole device, whose wires may run out before its LUTs.
     """
 
     data: Dataset
@@ -48,6 +49,7 @@ class Task:
     edges: Edges = field(default_factory=dict)
     unaffordable: frozenset[str] = frozenset()
     shifted_copies: int | None = None
+    fills_board: bool = False
 
     def __post_init__(self) -> None:
         if self.shifted_copies is not None and not can_shift(self.data):

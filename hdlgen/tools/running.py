@@ -3,7 +3,7 @@
 import os
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,8 +30,12 @@ def run_tool(
     seconds: float | None = None,
     environment: Mapping[str, str] | None = None,
     check: bool = True,
+    watch: Callable[[], None] = lambda: None,
 ) -> subprocess.CompletedProcess[str]:
-    """Run a command in a folder. Its two output streams come back together, as `stdout`."""
+    """Run a command in a folder. Its two output streams come back together, as `stdout`.
+
+    `watch` is called while it runs, and may stop it by raising an error.
+    """
     name = name or Path(command[0]).name
     try:
         process = subprocess.Popen(
@@ -48,7 +52,7 @@ def run_tool(
     except OSError as error:
         raise ToolError(f"{name} could not be started: {error}") from None
     with process, _killed_on_exit(process):
-        output = _wait(process, name, seconds)
+        output = _wait(process, name, seconds, watch)
     if check and process.returncode:
         raise ToolError(f"{name} failed with status {process.returncode}:\n{last_lines(output)}")
     return subprocess.CompletedProcess(command, process.returncode, output)
@@ -68,7 +72,9 @@ def last_lines(output: str, count: int = 12) -> str:
     return "\n".join(output.strip().splitlines()[-count:])
 
 
-def _wait(process: subprocess.Popen[str], name: str, seconds: float | None) -> str:
+def _wait(
+    process: subprocess.Popen[str], name: str, seconds: float | None, watch: Callable[[], None]
+) -> str:
     start, heartbeat = time.monotonic(), HEARTBEAT_SECONDS
     waited, limit = 0.0, float("inf") if seconds is None else seconds
     while waited < limit:
@@ -76,6 +82,7 @@ def _wait(process: subprocess.Popen[str], name: str, seconds: float | None) -> s
             return process.communicate(timeout=min(POLL_SECONDS, limit - waited))[0]
         except subprocess.TimeoutExpired:
             stop_if_cancelled()
+            watch()
             if (waited := time.monotonic() - start) >= heartbeat:
                 log.info("%s has been working for %.0f s", name, waited)
                 heartbeat += HEARTBEAT_SECONDS

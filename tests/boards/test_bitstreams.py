@@ -15,7 +15,7 @@ import pytest
 
 from hdlgen import export
 from hdlgen.artifacts.saving import add_files
-from hdlgen.boards import catalogue, fitting, platforms
+from hdlgen.boards import catalogue, fitting, platforms, routing
 from hdlgen.boards.frames import FrameReader
 from hdlgen.cli import main
 from hdlgen.cosim.runner import run_bench
@@ -94,11 +94,16 @@ def contents(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("is_mapped", [False, True])
 def test_the_ice40_bitstream_itself_classifies_rows_sent_to_its_pins(
-    fpga, frames, tmp_path, is_mapped
+    fpga, frames, tmp_path, is_mapped, monkeypatch
 ):
+    verdicts = iter([is_mapped])  # so the mapped design is spread, as a congested one would be
+    monkeypatch.setattr(routing, "is_congested", lambda _: next(verdicts, False))
     luts = export(samples.classifier().circuit, "out", ["blif"])["luts"] if is_mapped else None
     code, report = fpga("--board", "icebreaker", "--baud", "1000000", "--stages", "3")
     assert report.get("circuit_luts") == luts
+    assert (
+        "router2" in Path(report["bitstream"]).with_name("nextpnr.log").read_text()
+    ) == is_mapped
     assert (code, report["latency_cycles"]) == (0, 3)
     assert 100 < report["luts"] <= report["logic_cells"] < 550 and report["fmax_mhz"] > 40
     run_tool([find_tool("yowasp-iceunpack"), report["bitstream"], "top.asc"], tmp_path)

@@ -109,9 +109,11 @@ def run(args: argparse.Namespace) -> Outcome:
     from hdlgen.synth.verilog import check_module_name
 
     options = shared_options(args).with_settings(given_settings(args))
-    options = replace(options, cross_validate=args.cross_validate, max_luts=_max_luts(args))
     options = replace(
         options,
+        max_luts=_max_luts(args),
+        fills_board=args.board is not None,
+        cross_validate=args.cross_validate,
         targets=tuple(args.target or DEFAULT_TARGETS),
         name=check_module_name(args.name),
         cycles=args.cycles,

@@ -5,7 +5,6 @@ from functools import cache, partial
 import numpy as np
 
 from hdlgen.circuit import Circuit
-from hdlgen.circuit.cost import CostModel
 from hdlgen.data.encoders import fit_encoding, text_column
 from hdlgen.data.shifted_copies import can_shift
 from hdlgen.learn.api import Learned, Task, Within
@@ -23,6 +22,8 @@ from hdlgen.progress import log
 EPOCHS, FEWEST_STEPS, MOST_STEPS = 100, 1_500, 12_000
 TABLES_A_CLASS, MOST_TABLES = 60, 8_000
 SHARE_FOR_TESTS = 0.25
+# Learned wires go anywhere, so a network that takes more of a board than this can't be routed.
+SHARE_OF_BOARD = 0.6
 # For a size within this share of its own, a network is kept or trimmed, and not trained anew.
 NEAR = 0.15
 
@@ -45,14 +46,14 @@ def learn_lutnet(task: Task, settings: LutNetSettings) -> Learned:
             dataset = distiller.trial if distiller.is_trial_final else distiller.final
             examples = examples_of(dataset, choose_tests(dataset, costs, SHARE_FOR_TESTS * gates))
             reference, trials = distiller.reference, distiller.trials(None)
-        within = _networks(examples, costs, gates, _steps(len(data), settings.epochs), task.seed)
+        within = _networks(examples, task, gates, _steps(len(data), settings.epochs))
         return Learned(within(gates), reference, within, trials=lambda _: trials)
 
 
 def lutnet_family(dataset: SoftDataset, task: Task, gates: int) -> Within:
     """From an estimated size near `gates` to a network within it."""
     examples = examples_of(dataset, choose_tests(dataset, task.costs, SHARE_FOR_TESTS * gates))
-    return _networks(examples, task.costs, gates, _steps(len(task.data), None), task.seed)
+    return _networks(examples, task, gates, _steps(len(task.data), None))
 
 
 def _steps(rows: int, epochs: int | None) -> int:
@@ -61,11 +62,14 @@ def _steps(rows: int, epochs: int | None) -> int:
     return min(max(EPOCHS * rows // BATCH, FEWEST_STEPS), MOST_STEPS)
 
 
-def _networks(examples: Examples, costs: CostModel, gates: int, steps: int, seed: int) -> Within:
+def _networks(examples: Examples, task: Task, gates: int, steps: int) -> Within:
     """One network is trained for `gates`. For a size a little lower, it loses some votes."""
+    costs, seed = task.costs, task.seed
     classes, inputs = examples.labels.shape[1], table_inputs(costs)
     tests = sum(price_of(test, examples.encoding, costs) for test in examples.tests)
     largest = int(MOST_TABLES * costs.table(inputs))
+    if task.fills_board and task.max_gates:
+        largest = min(largest, int(SHARE_OF_BOARD * task.max_gates))
     gates = min(gates, largest)
 
     def planned(size: int) -> tuple[int, int]:

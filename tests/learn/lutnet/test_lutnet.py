@@ -10,6 +10,7 @@ from hdlgen import convert
 from hdlgen.circuit import ClassOutput
 from hdlgen.circuit.cost import LUTS
 from hdlgen.data.encoders import fit_encoding
+from hdlgen.learn.api import Task
 from hdlgen.learn.distillation.soft_dataset import labelled_dataset
 from hdlgen.learn.lutnet import kernels, training
 from hdlgen.learn.lutnet.examples import choose_tests, examples_of, price_of
@@ -76,10 +77,20 @@ def test_the_tests_stay_within_their_share(digits):
 
 
 def test_a_slightly_smaller_size_keeps_the_network_and_drops_votes(digits):
-    within = _networks(examples_of(digits, choose_tests(digits, SIX, 200)), SIX, 1500, 200, 0)
+    examples = examples_of(digits, choose_tests(digits, SIX, 200))
+    within = _networks(examples, Task(None, costs=SIX), 1500, 200)
     whole, trimmed = ({b.name: b for b in within(size).blocks} for size in (1500, 1480))
     assert len(trimmed["votes"].tables) == len(whole["votes"].tables) - 10
     assert {*trimmed["layer1"].taps} <= {*whole["layer1"].taps}
+
+
+def test_a_network_leaves_part_of_a_board_for_its_wires(digits):
+    examples = examples_of(digits, choose_tests(digits, SIX, 200))
+    task = Task(None, costs=SIX, max_gates=2500, fills_board=True)
+    within = _networks(examples, task, 2500, 200)
+    assert (
+        within(2500) == within(3000) == _networks(examples, Task(None, costs=SIX), 1500, 200)(1500)
+    )
 
 
 def test_auto_fills_a_budget_of_luts_from_images(tmp_path, hdlgen):
