@@ -24,6 +24,8 @@ FOLDS = 3
 MEMBERS = ("extra trees", "network", "linear")
 ROWS, TESTING_ROWS, SYNTHETIC_FOR_EACH_ROW = 20_000, 8_000, 100
 LONGEST_RULE = 6
+# Of classifiers whose agreement with the teacher is this close, the smallest is kept.
+TIE = 0.001
 # The sizes at which each kind of classifier is worth trying.
 LARGEST_TREE, LARGEST_SCORECARD, SMALLEST_NETWORK = 600, 2000, 300
 
@@ -61,7 +63,10 @@ def learn_classifier(real: SoftDataset, clusters: Array, size: int, task: Task) 
         )
         return score, within
 
-    return max(parallel_map(tried, kinds), key=lambda pair: pair[0])[1]
+    found = parallel_map(tried, kinds)
+    best = max(score for score, _ in found)
+    tied = [within for score, within in found if score >= best - TIE]
+    return min(tied, key=lambda within: within(size).cost(task.costs))
 
 
 def _teacher(real: SoftDataset, clusters: Array, seed: int) -> Teacher:

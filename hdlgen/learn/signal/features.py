@@ -176,10 +176,9 @@ class Features:
 
         levels: tuple[int, ...] = (level(test.level),)
         if test.outside:
-            levels = (
-                level(test.level, lambda p: (1 - p) / 2),
-                level(test.level, lambda p: (1 + p) / 2),
-            )
+            low = level(test.level, lambda p: (1 - p) / 2)
+            high = level(test.level, lambda p: (1 + p) / 2)
+            levels = min(low, high - 1), high  # a band that holds no value says nothing
             over_low, over_high = (graph.at_least(word, code) for code in levels)
             bit = graph.all_of((graph.all_of((over_low, False), (over_high, True)), True))
         elif test.hysteresis and (low := level(test.level - test.hysteresis)) < levels[0]:

@@ -51,7 +51,9 @@ def learn_signal(task: Task, settings: SignalSettings) -> Learned:
     output, budget = data.class_output("signal"), task.max_gates or USUAL_GATES
     classes = len(output.classes)
     # What a feature's part of the classifier comes to, where the gates are best shared.
-    reading, deciding = costs.full_adder * (1.7 + 0.7 * min(classes, 12)), costs.decision(classes)
+    # In a budget too small for sums over many classes, a tree reads each feature for less.
+    reading = min(costs.full_adder * (1.7 + 0.7 * min(classes, 12)), budget / 12)
+    deciding = costs.decision(classes)
 
     def design_for(size: int) -> Design:
         log.info("choosing features")

@@ -105,7 +105,7 @@ class Selection:
                 continue
             rates.append(rate)
             if len(rates) % 10 == 0:
-                log.info("chose %d features, of about %.0f gates", len(self.chosen), self.cost)
+                log.info("features chosen: %d, of about %.0f gates", len(self.chosen), self.cost)
         return min(rates[-2:]) if failures < patience else self.least_gain
 
     def _add(self, rate: float | None = None, old: Term | None = None) -> float | None:

@@ -21,7 +21,7 @@ def name_of(recipe: Recipe, channels: Encoding) -> str:
 
 
 def meaning_of(recipe: Recipe, features: Features) -> str:
-    """Such as "crossings of `ax` over 512 in the second half of the window"."""
+    """Such as "crossings of `ax` upward through 512 in the second half of the window"."""
     if recipe.kind == "interval":
         which = "between the two events before" if recipe.tests[0].lag else "since the last event"
         text = f"samples {which}"
@@ -72,7 +72,7 @@ def _pooled(recipe: Recipe, features: Features) -> str:
         return f"{WORD_POOLS[recipe.kind]} {stream}"
     _, word, levels = features.condition(test, recipe.stride)
     if recipe.kind == "crossings" and len(recipe.tests) == len(levels) == 1 and not test.lag:
-        way = "under" if test.negated else "up to"
+        way = "downward through" if test.negated else "upward through"
         return f"crossings of {stream} {way} {number(word, levels[0])}"
     if recipe.differ and len(recipe.tests) == 2:
         a, b = (_test(t._replace(negated=False), recipe, features) for t in recipe.tests)
@@ -108,7 +108,9 @@ def _when(recipe: Recipe, features: Features) -> str:
     if recipe.kind == "sample":
         return f"at sample {stop // stride * stride - 1}{after}"
     parts, left = divmod(length, stop - start)
-    if after or left or parts not in (1, 2, 3, 4) or start % (stop - start):
+    if stop == start + 1:
+        place = f"at sample {start}{after}"
+    elif after or left or parts not in (1, 2, 3, 4) or start % (stop - start):
         place = f"in samples {start} to {stop - 1}{after}"
     elif parts == 1:
         place = "in the window"

@@ -92,7 +92,9 @@ def test_a_feature_says_what_it_measures(square_waves):
     assembly = Assembly(features, {features.register(recipe): recipe}, 0)
     (feature,), (column,) = assembly.front_end.features, assembly.encoding.columns
     assert column.name == "ax_crossings"
-    assert feature.meaning == "crossings of `ax` up to 512 in the second half of the window"
+    assert (
+        feature.meaning == "crossings of `ax` upward through 512 in the second half of the window"
+    )
     assert (feature.during, feature.levels, column.domain) == ((16, 32), (512,), Range(0, 7))
     assert assembly.front_end.measure(windows[:3]).ravel().tolist() == [1, 2, 4]
 

@@ -109,3 +109,13 @@ def test_a_table_is_refused():
     table = Dataset(pd.DataFrame({"x": [0, 1]}), np.arange(2), ClassOutput((0, 1)))
     with pytest.raises(InputError, match="learns from samples"):
         learn_signal(Task(table), SignalSettings())
+
+
+@pytest.mark.slow
+def test_many_classes_in_a_small_budget_still_get_several_features():
+    rng, targets = np.random.default_rng(0), np.arange(1200) % 21
+    levels = np.column_stack([targets % 7 * 32 - 112, targets // 7 * 64 - 96])
+    samples = rng.normal(0, 2, (1200, 16, 1)) + np.repeat(levels, 8, axis=1)[..., None]
+    data, new = windows_of(samples[:800], targets[:800]), windows_of(samples[800:], targets[800:])
+    circuit = learn_signal(Task(data, max_gates=250), SignalSettings()).circuit
+    assert (circuit.evaluate(circuit.front_end.measure(new.samples)) == new.targets).mean() > 0.6
