@@ -13,8 +13,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from hdlgen.learn.bit_counting import count_ones
 from hdlgen.learn.distillation.soft_dataset import Floats, Indices
-from hdlgen.learn.rules.literals import BinnedRows, Words, count_ones
+from hdlgen.learn.rules.literals import BinnedRows, Words
 
 Formula = NDArray[np.int64]
 

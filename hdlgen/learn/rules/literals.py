@@ -1,11 +1,9 @@
 """The candidate tests of rules, and their results on the training rows."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.core import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from hdlgen.circuit import Codes, Encoding
@@ -35,12 +33,6 @@ class BinnedRows(NamedTuple):
     graded: int
     packed: Words
     is_packed: NDArray[np.bool_]
-
-
-@intrinsic
-def count_ones(context: Any, word: Any) -> Any:
-    """The processor's own population count, for compiled code."""
-    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
 def pack(bits: NDArray[np.bool_]) -> Words:

@@ -3,9 +3,10 @@
 import numpy as np
 from numba import njit
 
+from hdlgen.learn.bit_counting import count_ones
 from hdlgen.learn.distillation.soft_dataset import Floats, Indices
 from hdlgen.learn.rules.formula import XOR, Formula
-from hdlgen.learn.rules.literals import BinnedRows, Words, count_ones
+from hdlgen.learn.rules.literals import BinnedRows, Words
 
 SAMPLED_ROWS = 512
 # Triples are cubic in the number of bits, so beyond this only pairs are tried.

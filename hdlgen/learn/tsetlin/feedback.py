@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hdlgen.learn.bit_counting import count_ones
 from hdlgen.learn.tsetlin.patches import ONE, Geometry, Planes, load_image, match, read_patch
 from hdlgen.learn.tsetlin.simd import (
     WORD,
     Words,
     aligned_zeros,
     count,
-    count_ones,
     inlined,
     kernel,
     lowest_one,

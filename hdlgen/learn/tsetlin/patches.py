@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hdlgen.learn.bit_counting import count_ones
 from hdlgen.learn.tsetlin.simd import (
     VECTOR_WORDS,
     WORD,
     Words,
     aligned_zeros,
-    count_ones,
     inlined,
     intersect,
     lowest_one,

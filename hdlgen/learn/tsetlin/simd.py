@@ -54,11 +54,6 @@ def _data(context: Any, builder: Any, kind: Any, array: Any, element: Any) -> An
 
 
 @intrinsic
-def count_ones(_: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
-@intrinsic
 def lowest_one(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, args: builder.cttz(args[0], _I1(0))
 
