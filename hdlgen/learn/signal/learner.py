@@ -52,7 +52,7 @@ def learn_signal(task: Task, settings: SignalSettings) -> Learned:
     classes = len(output.classes)
     # What a feature's part of the classifier comes to, where the gates are best shared.
     # In a budget too small for sums over many classes, a tree reads each feature for less.
-    reading = min(costs.full_adder * (1.7 + 0.7 * min(classes, 12)), budget / 12)
+    reading = min(costs.full_adder * (1.2 + 0.5 * min(classes, 12)), budget / 17)
     deciding = costs.decision(classes)
 
     def design_for(size: int) -> Design:

@@ -12,7 +12,7 @@ from hdlgen.learn.signal.nodes import Node
 from hdlgen.learn.signal.proposals import Proposer
 from hdlgen.learn.signal.recipes import Recipe
 from hdlgen.learn.signal.softmax import Softmax
-from hdlgen.learn.signal.terms import Reading, Term, TermMaker
+from hdlgen.learn.signal.terms import Neuron, Reading, Term, TermMaker
 from hdlgen.parallel import stop_if_cancelled
 from hdlgen.progress import log, track
 
@@ -25,6 +25,8 @@ MOST_TERMS, FEWEST_REPLACEMENTS, MOST_REPLACEMENTS = 64, 16, 24
 MOST_WEIGHTS = 1200
 # The rows can support only so many terms, so each is also charged this share of the budget.
 OVERHEAD = 0.03
+# A neuron's gain carries over to new groups less than a feature's, so it must pay this many times.
+NEURON_MARKUP = 1.85
 
 
 class Selection:
@@ -154,7 +156,9 @@ class Selection:
         if is_full and len(chosen.keys() | {r.node for r in term.readings}) > self.most_features:
             return 2 * abs(self.budget) + 1
         unpaid = sum([cost for part, cost in term.needs.items() if part not in paid])
-        return unpaid + self.reading * term.share
+        return unpaid + self.reading * term.share * (
+            NEURON_MARKUP if isinstance(term, Neuron) else 1
+        )
 
     def _changed(
         self, parents: Sequence[Term], read: list[Reading], seen: set[Hashable]
