@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from hdlgen.circuit import Circuit, Codes
-from hdlgen.circuit.cost import Budget
+from hdlgen.circuit.cost import Budget, CostModel
 from hdlgen.learn.api import Learned, Within
 from hdlgen.learn.distillation.distiller import Distiller
 from hdlgen.parallel import Job, parallel_map, worker_threads
@@ -162,7 +162,7 @@ def _size_sweep(family: Family, distiller: Distiller, budget: Budget) -> list[Ca
         circuit = within(size)
         evaluation = _evaluate(circuit.evaluate, distiller)
         found.append(Candidate(family, within, size, circuit, evaluation, fills_budget))
-        if _is_solved(found, distiller) or _has_stalled(found, distiller):
+        if _is_solved(found, distiller) or _has_stalled(found, distiller, costs):
             break
     return found
 
@@ -193,9 +193,11 @@ def _is_solved(candidates: list[Candidate], distiller: Distiller) -> bool:
     )
 
 
-def _has_stalled(found: list[Candidate], distiller: Distiller) -> bool:
+def _has_stalled(found: list[Candidate], distiller: Distiller, costs: CostModel) -> bool:
     """Whether the last two doublings, from a fair size up, gained nothing."""
-    if len(found) < 3 or found[-1].size < 400:
+    # With many classes, the argmax alone is large, and sums can gain nothing until it is paid for.
+    classes = len(distiller.validation.output.classes)
+    if len(found) < 3 or found[-1].size < max(400, 6 * costs.decision(classes)):
         return False
     scores = advantages([candidate.evaluation for candidate in found], distiller.validation)
     return max(scores[-2:]) < max(scores[:-2]) + TIE / 2
