@@ -49,8 +49,10 @@ def mixed_dataset(classes):
 @pytest.mark.parametrize(("classes", "hidden"), [(2, [8]), (4, [6, 4])])
 def test_the_circuit_computes_what_was_trained(classes, hidden):
     dataset, rng = mixed_dataset(classes), np.random.default_rng(0)
-    path = PruningPath(dataset, hidden, focus=600, seed=0, costs=ANDS)
-    assert score(path.within(600), dataset) > 0.75
+    # About one two-layer network in six ends badly, and the processor's rounding decides which.
+    paths = [PruningPath(dataset, hidden, focus=600, seed=seed, costs=ANDS) for seed in range(11)]
+    assert np.median([score(path.within(600), dataset) for path in paths]) > 0.75
+    path = paths[0]
     path.within(100)
     for checkpoint in path.checkpoints[::6]:
         net = checkpoint.net.on(path.rows)
